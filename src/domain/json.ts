@@ -1,0 +1,114 @@
+import canonicalize from 'canonicalize';
+import { messageOf, PalierError } from './errors.ts';
+import { LIMITS } from './limits.ts';
+
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export interface JsonFault {
+  code: 'too_large' | 'invalid_request';
+  message: string;
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** RFC 8785: the one spelling of a value, over which every digest is taken. */
+export function canonical(value: unknown): string {
+  return canonicalize(value) ?? 'null';
+}
+
+function isPlain(value: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+function textFault(text: string): string | undefined {
+  if (text.includes('\0')) return 'holds a NUL character';
+  return text.isWellFormed() ? undefined : 'holds a lone surrogate';
+}
+
+/**
+ * Says why a value cannot be stored as JSON, or nothing if it can. A field that is `undefined` counts as absent. The
+ * walk stops at the limits, so cyclic, deep and huge values are refused quickly.
+ */
+export function jsonFault(value: unknown, what: string, maxBytes: number = LIMITS.valueBytes): JsonFault | undefined {
+  const tooLarge: JsonFault = { code: 'too_large', message: `${what} is over the limit of ${maxBytes} bytes.` };
+  const path: string[] = [];
+  let bytesAtLeast = 0;
+
+  const fault = (problem: string | undefined): JsonFault | undefined => {
+    if (problem === undefined) return undefined;
+    const where = path.length > 0 ? ` at ${JSON.stringify(path.slice(0, 8).join('.').slice(0, 200))}` : '';
+    return { code: 'invalid_request', message: `${what} ${problem}${where}.` };
+  };
+
+  const visit = (item: unknown): JsonFault | undefined => {
+    bytesAtLeast += typeof item === 'string' ? item.length + 2 : 1;
+    if (bytesAtLeast > maxBytes) return tooLarge;
+    if (item === null || typeof item === 'boolean') return undefined;
+    if (typeof item === 'string') return fault(textFault(item));
+    if (typeof item === 'number') return fault(Number.isFinite(item) ? undefined : `holds the number ${item}`);
+    if (typeof item !== 'object') return fault(`holds a value of type ${typeof item}, which is not JSON,`);
+    if (path.length >= LIMITS.nestingDepth) return fault(`is nested more than ${LIMITS.nestingDepth} deep`);
+    const isList = Array.isArray(item);
+    if (!isList && !isPlain(item)) return fault(`holds a ${item.constructor?.name ?? 'class'}, which is not JSON,`);
+    for (const [key, child] of isList ? item.entries() : Object.entries(item)) {
+      if (child === undefined && !isList) continue;
+      path.push(String(key));
+      const found = (typeof key === 'string' ? visit(key) : undefined) ?? visit(child);
+      if (found) return found;
+      path.pop();
+    }
+    return undefined;
+  };
+
+  return visit(value) ?? (Buffer.byteLength(JSON.stringify(value)) > maxBytes ? tooLarge : undefined);
+}
+
+export function assertJson(value: unknown, what: string, maxBytes?: number): asserts value is Json {
+  const fault = jsonFault(value, what, maxBytes);
+  if (fault) throw new PalierError(fault.code, fault.message);
+}
+
+/** Parses JSON text from outside, with or without a byte order mark, and holds it to the limits. */
+export function parseJson(text: string, what: string, maxBytes?: number): Json {
+  let value: unknown;
+  try {
+    value = JSON.parse(text.replace(/^\uFEFF/, ''));
+  } catch (error) {
+    // The parser's own message may quote the text, and with it a secret.
+    const cause = messageOf(error).replace(/, (\.\.\.)?".*$/s, '');
+    throw new PalierError('malformed_json', `${what} is not valid JSON: ${cause}.`);
+  }
+  assertJson(value, what, maxBytes);
+  return value;
+}
+
+/** Turns what a tool or an agent returned into JSON as `JSON.stringify` would, but refuses what that would falsify. */
+export function toJson(value: unknown, what: string): { value: Json } | { fault: JsonFault } {
+  let plain: unknown;
+  try {
+    const text = JSON.stringify(value, (_key, item: unknown) => {
+      if (typeof item === 'number' && !Number.isFinite(item)) throw new Error(`it holds the number ${item}`);
+      const kind = Object.prototype.toString.call(item).slice(8, -1);
+      if (['Map', 'Set', 'Promise', 'Response'].includes(kind)) throw new Error(`it holds a ${kind}`);
+      return item;
+    });
+    plain = JSON.parse(text ?? 'null');
+  } catch (error) {
+    const cause = /call stack/.test(messageOf(error))
+      ? `it is nested more than ${LIMITS.nestingDepth} deep`
+      : messageOf(error).split('\n')[0];
+    return { fault: { code: 'invalid_request', message: `${what} is not JSON: ${cause}.` } };
+  }
+  const fault = jsonFault(plain, what);
+  return fault ? { fault } : { value: plain as Json };
+}
+
+/** Makes text that cannot be refused, such as an error's message, fit to store. */
+export function storableText(text: string, maxLength = 4000): string {
+  const cut = text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text;
+  return cut.toWellFormed().replaceAll('\0', '\uFFFD');
+}

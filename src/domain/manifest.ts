@@ -1,0 +1,52 @@
+import type { JsonObject } from './json.ts';
+import type { Effect } from './words.ts';
+
+/** How an unknown outcome of a write, or of its undo, can be settled. */
+export interface Settlement {
+  lookup: boolean;
+  settleMs?: number | undefined;
+  idempotentWindowMs?: number | undefined;
+}
+
+/** What the store knows of a tool: all but its code. */
+export interface ToolManifest {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+  effect: Effect;
+  category: string;
+  timeoutMs: number;
+  verifyTimeoutMs: number;
+  quick: boolean;
+  secrets: string[];
+  hasAmount: boolean;
+  hasPreview: boolean;
+  hasVerify: boolean;
+  settlement: Settlement;
+  /** Present when the tool has `compensate`. */
+  undo?: Settlement | undefined;
+}
+
+export interface AgentLimits {
+  maxSteps: number;
+  maxRepeats: number;
+  deadlineMs: number;
+  decisionMs: number;
+  unreachableMs: number;
+  suspendedMs: number;
+}
+
+/** What a worker registers for an agent version, so that the server needs none of its code. */
+export interface AgentManifest {
+  identity: string;
+  version: string;
+  fingerprint: string;
+  owner: string;
+  environment: string;
+  useCases: string[];
+  limits: AgentLimits;
+  onFailure: 'undo' | 'keep';
+  fallback?: string | undefined;
+  quick: boolean;
+  tools: ToolManifest[];
+}

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import { LIMITS } from './limits.ts';
+
+export const Effect = z.enum(['read', 'draft', 'reversible', 'irreversible']);
+export type Effect = z.infer<typeof Effect>;
+
+export const Tier = z.enum(['shadow', 'draft', 'approval', 'auto']);
+export type Tier = z.infer<typeof Tier>;
+
+export const State = z.enum(['observe', 'propose', 'prepare', 'confirm', 'execute', 'verify', 'undo']);
+export type State = z.infer<typeof State>;
+
+export const Role = z.enum(['starter', 'approver', 'owner', 'auditor', 'admin']);
+export type Role = z.infer<typeof Role>;
+
+export const EndStatus = z.enum(['completed', 'shadowed', 'failed', 'cancelled']);
+export type EndStatus = z.infer<typeof EndStatus>;
+
+export const TaskStatus = z.enum([
+  'blocked',
+  'running',
+  'awaiting_approval',
+  'awaiting_reply',
+  'suspended',
+  'handed_over',
+  ...EndStatus.options,
+]);
+export type TaskStatus = z.infer<typeof TaskStatus>;
+
+export function hasEnded(status: TaskStatus): status is EndStatus {
+  return (EndStatus.options as readonly string[]).includes(status);
+}
+
+export const StepStatus = z.enum([
+  'proposed',
+  'read',
+  'denied',
+  'shadowed',
+  'drafted',
+  'awaiting_approval',
+  'rejected',
+  'edited',
+  'expired',
+  'executing',
+  'unknown',
+  'executed',
+  'verified',
+  'failed',
+  'compensated',
+  'compensation_failed',
+]);
+export type StepStatus = z.infer<typeof StepStatus>;
+
+/** What is known of a write or an undo. `failed` means that it certainly did not happen. */
+export const OperationStatus = z.enum(['ready', 'sending', 'unknown', 'happened', 'failed']);
+export type OperationStatus = z.infer<typeof OperationStatus>;
+
+export const ApprovalStatus = z.enum(['pending', 'approved', 'rejected', 'edited', 'expired', 'withdrawn']);
+export type ApprovalStatus = z.infer<typeof ApprovalStatus>;
+
+export const AbstentionReason = z.enum([
+  'missing_data',
+  'ambiguous_match',
+  'contradictory_rules',
+  'interface_changed',
+  'slow_service',
+]);
+export type AbstentionReason = z.infer<typeof AbstentionReason>;
+
+export const SuspensionReason = z.enum([
+  ...AbstentionReason.options,
+  'requested',
+  'policy_error',
+  'facts_unavailable',
+  'facts_unstable',
+  'unknown_outcome',
+  'invalid_result',
+  'verification_failed',
+  'verification_timeout',
+  'agent_suspended',
+  'key_revoked',
+  'version_gone',
+  'workflow_lost',
+]);
+export type SuspensionReason = z.infer<typeof SuspensionReason>;
+
+export const AlertKind = z.enum([
+  'unknown_outcome',
+  'undo_failed',
+  'late_effect',
+  'unverified',
+  'handed_over',
+  'stalled',
+]);
+export type AlertKind = z.infer<typeof AlertKind>;
+
+export const TaskId = z
+  .string()
+  .max(LIMITS.idLength, { error: `must be at most ${LIMITS.idLength} characters long`, abort: true })
+  .regex(/^[A-Za-z0-9][\w.:@+=#/-]*$/, 'must start with a letter or digit, and hold only those and _ . : @ + = # / -');
+
+/** The name of a tool, an agent identity, a version, a category, a use case, a rule or a cap. */
+export const Name = z
+  .string()
+  .max(LIMITS.nameLength, { error: `must be at most ${LIMITS.nameLength} characters long`, abort: true })
+  .regex(/^[A-Za-z0-9][\w.-]*$/, 'must start with a letter or digit, and hold only those and _ . -');
+
+/** `support`, or `support@3`. */
+export const AgentName = z
+  .string()
+  .max(2 * LIMITS.nameLength + 1)
+  .regex(/^[A-Za-z0-9][\w.-]*(@[A-Za-z0-9][\w.-]*)?$/, 'must be an identity, or identity@version');
+
+export function splitAgentName(name: string): { identity: string; version: string | undefined } {
+  const [identity = '', version] = name.split('@');
+  return { identity, version };
+}
+
+export function agentName(agent: { identity: string; version: string }): string {
+  return `${agent.identity}@${agent.version}`;
+}
+
+/** A person or a program. Case and spelling variants are folded, so that one person never counts as two. */
+export const Subject = z
+  .string()
+  .normalize('NFKC')
+  .trim()
+  .toLowerCase()
+  .min(1)
+  .max(LIMITS.idLength)
+  .refine((subject) => !/\p{C}/u.test(subject), 'must hold no control or invisible character');
+
+export const Text = z
+  .string()
+  .max(LIMITS.textLength, `must be at most ${LIMITS.textLength} characters long`)
+  .regex(/\S/, 'must not be empty');
+
+export const DurationMs = z.int().positive().max(LIMITS.durationMs);
