@@ -1,0 +1,84 @@
+import { z } from 'zod';
+import { LIMITS } from './limits.ts';
+import { AgentName, Effect, Name, StepStatus } from './words.ts';
+
+/** Something wrong or doubtful in a file. Lines and columns start at 1. */
+export const Finding = z.object({
+  severity: z.enum(['error', 'warning']),
+  file: z.string(),
+  line: z.int().positive(),
+  column: z.int().positive(),
+  message: z.string(),
+});
+export type Finding = z.infer<typeof Finding>;
+
+export const RuleDecision = z.enum(['allow', 'require_approval', 'deny']);
+export type RuleDecision = z.infer<typeof RuleDecision>;
+
+export const Verdict = z.object({
+  decision: z.enum([...RuleDecision.options, 'suspend']),
+  code: z.enum(['matched', 'no_matching_rule', 'contradictory_rules', 'missing_data', 'policy_error']),
+  rules: z.array(z.string()).describe('The deciding rules: both sides of a contradiction, and none if none matched.'),
+  reason: z.string(),
+});
+export type Verdict = z.infer<typeof Verdict>;
+
+export const Explanation = Verdict.extend({
+  trace: z.array(
+    z.object({
+      rule: z.string(),
+      decision: RuleDecision,
+      priority: z.int(),
+      line: z.int().positive(),
+      outcome: z.enum(['matched', 'not_matched', 'other_agent', 'other_tool', 'error']),
+      detail: z.string().optional(),
+    }),
+  ),
+});
+export type Explanation = z.infer<typeof Explanation>;
+
+// Unknown rather than z.json(), which would copy the value and drop a key named __proto__.
+const AnyJson = z.unknown().optional();
+
+/** A call as people write it, for `policy explain` and in test cases. What is left out gets a default. */
+export const CallDescription = z.strictObject({
+  agent: AgentName,
+  tool: Name,
+  input: AnyJson,
+  facts: AnyJson,
+  resource: z.string().optional(),
+  amount: z.number().nonnegative().optional(),
+  effect: Effect.optional(),
+  category: Name.optional(),
+  environment: z.string().min(1).max(LIMITS.nameLength).optional(),
+  now: z.iso.datetime({ offset: true, error: 'must be a time with its zone, such as 2030-01-31T09:00:00Z' }).optional(),
+  task: z
+    .strictObject({
+      id: z.string().max(LIMITS.idLength).optional(),
+      useCase: Name.optional(),
+      input: AnyJson,
+      actions: z.int().nonnegative().optional(),
+      steps: z
+        .array(
+          z.strictObject({
+            call: z.string(),
+            input: AnyJson,
+            status: StepStatus.optional(),
+            output: AnyJson,
+            error: z.strictObject({ code: z.string(), message: z.string() }).optional(),
+          }),
+        )
+        .optional(),
+    })
+    .optional(),
+});
+export type CallDescription = z.infer<typeof CallDescription>;
+
+export const CaseResult = z.object({
+  name: z.string(),
+  line: z.int().positive(),
+  passed: z.boolean(),
+  expected: z.object({ decision: Verdict.shape.decision, rule: z.string().optional() }),
+  verdict: Verdict,
+});
+export type CaseResult = z.infer<typeof CaseResult>;

@@ -1,0 +1,110 @@
+import { type Environment, EvaluationError, parse } from '@marcbachmann/cel-js';
+import { LRUCache } from 'lru-cache';
+import { RE2JS } from 're2js';
+import { z } from 'zod';
+import { isTimeZone, offsetsOf } from '../time-zones.ts';
+
+const DAY_MS = 86_400_000;
+const MAX_PATTERN_LENGTH = 1000;
+const MAX_DURATION_LENGTH = 64;
+const TIMESTAMP = 'google.protobuf.Timestamp';
+
+/** The library's functions cannot be overridden, so a call to one that is replaced is renamed with this prefix. */
+export const PREFIX = 'palier_';
+
+export function fail(code: string, message: string): never {
+  throw new EvaluationError({ code, message });
+}
+
+const patterns = new LRUCache<string, RE2JS>({ max: 2000, memoMethod: (pattern) => compilePattern(pattern) });
+
+function compilePattern(pattern: string): RE2JS {
+  if (pattern.length > MAX_PATTERN_LENGTH) fail('pattern_too_long', `Pattern over ${MAX_PATTERN_LENGTH} characters`);
+  try {
+    return RE2JS.compile(pattern);
+  } catch (error) {
+    return fail('invalid_pattern', `Invalid RE2 pattern (${(error as Error).message})`);
+  }
+}
+
+/** JavaScript's regular expressions can backtrack for ever on an agent's input. RE2 takes linear time. */
+function matches(text: string, pattern: string): boolean {
+  return patterns.memo(pattern).test(text);
+}
+
+/** Each reads a date whose UTC fields show the local clock. The library's depend on the machine's own zone. */
+const CLOCK_FIELDS: Record<string, (clock: Date) => number> = {
+  getFullYear: (clock) => clock.getUTCFullYear(),
+  getMonth: (clock) => clock.getUTCMonth(),
+  getDate: (clock) => clock.getUTCDate(),
+  getDayOfMonth: (clock) => clock.getUTCDate() - 1,
+  getDayOfWeek: (clock) => clock.getUTCDay(),
+  getDayOfYear: (clock) => (clock.getTime() - new Date(clock).setUTCMonth(0, 1)) / DAY_MS,
+  getHours: (clock) => clock.getUTCHours(),
+  getMinutes: (clock) => clock.getUTCMinutes(),
+  getSeconds: (clock) => clock.getUTCSeconds(),
+  getMilliseconds: (clock) => clock.getUTCMilliseconds(),
+};
+
+function clockIn(time: Date, zone: string): Date {
+  if (!isTimeZone(zone)) fail('unknown_time_zone', `Unknown time zone "${zone}"`);
+  return new Date(time.getTime() + offsetsOf(zone)(time.getTime()));
+}
+
+const ZonedTime = z.iso.datetime({ offset: true });
+
+/** The library reads a time without a zone in the machine's own. */
+function toTimestamp(value: unknown): Date {
+  const isSeconds = typeof value === 'number' || typeof value === 'bigint';
+  const time = new Date(isSeconds ? Number(value) * 1000 : (ZonedTime.safeParse(value).data ?? Number.NaN));
+  return Number.isNaN(time.getTime()) ? fail('invalid_timestamp', 'Write a time as 2030-01-31T09:00:00Z') : time;
+}
+
+const libraryDuration = parse('duration(value)');
+const libraryDouble = parse('double(value)');
+
+/** The library's parser takes cubic time on a long run of digits. */
+function toDuration(value: string): unknown {
+  return value.length > MAX_DURATION_LENGTH ? fail('invalid_duration', 'Invalid duration') : libraryDuration({ value });
+}
+
+/** The text "NaN" would make every comparison false, and so slip past a rule that denies. */
+function toDouble(value: unknown): number {
+  const number: number = libraryDouble({ value });
+  return Number.isFinite(number) ? number : fail('not_a_finite_number', 'Not a finite number');
+}
+
+export function registerReplacements(environment: Environment): void {
+  environment
+    .registerFunction('matches(string, string): bool', matches)
+    .registerFunction('timestamp(double): google.protobuf.Timestamp', toTimestamp)
+    .registerFunction(`string.${PREFIX}matches(string): bool`, matches)
+    .registerFunction(`${PREFIX}timestamp(dyn): ${TIMESTAMP}`, toTimestamp)
+    .registerFunction(`${PREFIX}duration(string): google.protobuf.Duration`, toDuration)
+    .registerFunction(`${PREFIX}double(dyn): double`, toDouble)
+    .registerFunction(`${TIMESTAMP}.${PREFIX}getDayOfYear(): int`, (time: Date) => readClock('getDayOfYear', time))
+    // Compared as a plain object, a map literal would seem to hold inherited keys such as __proto__.
+    .registerFunction(`${PREFIX}map(map): map`, (literal: object) => new Map(Object.entries(literal)));
+  for (const name of Object.keys(CLOCK_FIELDS)) {
+    environment.registerFunction(`${TIMESTAMP}.${PREFIX}${name}(string): int`, (time: Date, zone: string) =>
+      readClock(name, clockIn(time, zone)),
+    );
+  }
+}
+
+function readClock(field: string, clock: Date): bigint {
+  return BigInt(CLOCK_FIELDS[field]?.(clock) ?? Number.NaN);
+}
+
+export function isReplaced(name: string, isMethod: boolean, argumentCount: number): boolean {
+  if (!isMethod) return name === 'timestamp' || name === 'duration' || name === 'double';
+  return name === 'matches' || name === 'getDayOfYear' || (argumentCount === 1 && Object.hasOwn(CLOCK_FIELDS, name));
+}
+
+/** Throws now what a call whose last argument is this literal text would throw each time it ran. */
+export function tryLiteral(name: string, text: string): void {
+  if (name === 'matches') patterns.memo(text);
+  else if (name === 'timestamp') toTimestamp(text);
+  else if (name === 'duration') toDuration(text);
+  else if (Object.hasOwn(CLOCK_FIELDS, name)) clockIn(new Date(0), text);
+}

@@ -1,0 +1,121 @@
+import { type ASTNode, type EvaluationError, ParseError } from '@marcbachmann/cel-js';
+import { Effect, StepStatus } from '../../domain/words.ts';
+import { isReplaced, PREFIX, tryLiteral } from './replacements.ts';
+import { bindingOf, childrenOf, nameIndexOf } from './syntax.ts';
+import { AgentValue, StepValue, TaskValue } from './variables.ts';
+
+const MAX_DEPTH = 250;
+const LOOPS = new Set(['all', 'exists', 'exists_one', 'filter', 'map']);
+const COMPARISONS = new Set(['==', '!=', '<', '<=', '>', '>=']);
+
+export const TOO_DEEP = `The condition is nested more than ${MAX_DEPTH} deep`;
+
+/** What an expression is known to stand for. `facts` includes everything inside them. */
+type Origin = 'facts' | 'amount' | 'effect' | 'agent' | 'task' | 'steps' | 'step' | 'status' | undefined;
+type Scope = ReadonlyMap<string, Origin>;
+
+const GLOBALS: Scope = new Map((['facts', 'amount', 'effect', 'agent', 'task'] as const).map((name) => [name, name]));
+const FIELDS = new Map<Origin, object>([
+  ['agent', AgentValue.fields],
+  ['task', TaskValue.fields],
+  ['step', StepValue.fields],
+]);
+const CHOICES = new Map<Origin, readonly unknown[]>([
+  ['effect', Effect.options],
+  ['status', StepStatus.options],
+]);
+
+export interface Survey {
+  readsSteps: boolean;
+  /** The nodes that read the facts, directly or through a variable. */
+  factNodes: Set<unknown>;
+  /** The text to insert, by index, so that the replacements run instead of the library's functions. */
+  insertions: [number, string][];
+}
+
+function refuse(node: ASTNode, message: string): never {
+  throw new ParseError({ message, node });
+}
+
+function elementOf(origin: Origin): Origin {
+  if (origin === 'steps') return 'step';
+  return origin === 'facts' ? origin : undefined;
+}
+
+function fieldOf(node: ASTNode, owner: Origin, field: string): Origin {
+  const fields = FIELDS.get(owner);
+  if (fields && !Object.hasOwn(fields, field)) {
+    refuse(node, `Unknown field: ${owner}.${field}. The fields are ${Object.keys(fields).join(', ')}`);
+  }
+  if (owner === 'task' && field === 'steps') return 'steps';
+  if (owner === 'step' && field === 'status') return 'status';
+  return owner === 'facts' ? owner : undefined;
+}
+
+/** A comparison that can never hold would silently switch off a rule that denies. */
+function checkComparison(origin: Origin, other: ASTNode | undefined): void {
+  if (other?.op !== 'value') return;
+  if (origin === 'amount' && (typeof other.args === 'string' || typeof other.args === 'boolean')) {
+    refuse(other, 'amount is a number or null');
+  }
+  const choices = CHOICES.get(origin);
+  if (choices && !choices.includes(other.args)) refuse(other, `${origin} is one of ${choices.join(', ')}`);
+}
+
+function checkLiteralArgument(name: string, argument: ASTNode | undefined): void {
+  if (argument?.op !== 'value' || typeof argument.args !== 'string') return;
+  try {
+    tryLiteral(name, argument.args);
+  } catch (error) {
+    refuse(argument, (error as EvaluationError).summary);
+  }
+}
+
+/** Walks a condition once, for what the library's type check does not tell. Throws a ParseError on a mistake. */
+export function survey(root: ASTNode): Survey {
+  const found: Survey = { readsSteps: false, factNodes: new Set(), insertions: [] };
+
+  const visitCall = (node: ASTNode & { op: 'call' | 'rcall' }, scope: Scope, depth: number): Origin => {
+    const binding = bindingOf(node);
+    if (binding)
+      return visit(binding.body, new Map(scope).set(binding.name, visit(binding.value, scope, depth)), depth);
+    const name = node.args[0];
+    const args = node.op === 'call' ? node.args[1] : node.args[2];
+    const receiver = node.op === 'rcall' ? visit(node.args[1], scope, depth) : undefined;
+    const variable = LOOPS.has(name) && args[0]?.op === 'id' ? args[0].args : undefined;
+    const inner = variable === undefined ? scope : new Map(scope).set(variable, elementOf(receiver));
+    for (const argument of args) visit(argument, inner, depth);
+    checkLiteralArgument(name, args.at(-1));
+    if (isReplaced(name, node.op === 'rcall', args.length)) found.insertions.push([nameIndexOf(node), PREFIX]);
+    if (name === 'last') return elementOf(receiver);
+    return name === 'filter' ? receiver : undefined;
+  };
+
+  const originOf = (node: ASTNode, scope: Scope, depth: number): Origin => {
+    if (node.op === 'id') return scope.get(node.args);
+    if (node.op === 'call' || node.op === 'rcall') return visitCall(node, scope, depth);
+    if (node.op === '.' || node.op === '.?') {
+      return fieldOf(node, visit(node.args[0], scope, depth, node.args[1]), node.args[1]);
+    }
+    const children = childrenOf(node);
+    const [left, right] = children.map((child) => visit(child, scope, depth));
+    if (node.op === 'map') found.insertions.push([node.start, `${PREFIX}map(`], [node.end, ')']);
+    if (COMPARISONS.has(node.op)) {
+      checkComparison(left, children[1]);
+      checkComparison(right, children[0]);
+    }
+    return node.op === '[]' ? elementOf(left) : undefined;
+  };
+
+  const visit = (node: ASTNode, scope: Scope, depth: number, selectedField?: string): Origin => {
+    if (depth > MAX_DEPTH) refuse(node, TOO_DEEP);
+    const origin = originOf(node, scope, depth + 1);
+    if (origin === 'facts') found.factNodes.add(node);
+    // A task that is handed on whole could have its steps read anywhere.
+    if (origin === 'task' && (selectedField ?? 'steps') === 'steps') found.readsSteps = true;
+    return origin;
+  };
+
+  visit(root, GLOBALS, 0);
+  return found;
+}

@@ -1,0 +1,102 @@
+import type { Explanation, RuleDecision, Verdict } from '../domain/policy.ts';
+import { agentName } from '../domain/words.ts';
+import type { Call } from './call.ts';
+import { type Failure, falsePart } from './conditions/condition.ts';
+import { type Variables, variablesOf } from './conditions/variables.ts';
+import { type Policy, type Rule, rulesForTool } from './policy.ts';
+
+type Failed = Failure & { rule: Rule };
+
+const VERBS: Record<RuleDecision, string> = {
+  allow: 'Allowed',
+  require_approval: 'Approval required',
+  deny: 'Denied',
+};
+
+function coversAgent({ agents }: Rule, { agent }: Call): boolean {
+  return !agents || agents.includes(agent.identity) || agents.includes(agentName(agent));
+}
+
+function idsOf(rules: Rule[]): string[] {
+  return rules.map((rule) => rule.id);
+}
+
+function named(ids: string[]): string {
+  return ids.length === 1 ? `rule ${ids[0]}` : `rules ${ids.join(', ')}`;
+}
+
+/** `top` holds the matching rules of the highest priority, in the order of the file. */
+function verdictOf(top: Rule[], call: Call): Verdict {
+  const first =
+    top.find((rule) => rule.decision === 'deny') ?? top.find((rule) => rule.decision === 'require_approval') ?? top[0];
+  if (!first) {
+    const reason = `No rule allows ${agentName(call.agent)} to make this call to ${call.tool}.`;
+    return { decision: 'deny', code: 'no_matching_rule', rules: [], reason };
+  }
+  const { decision, priority } = first;
+  const deciding = top.filter((rule) => rule.decision === decision);
+  const rules = idsOf(deciding);
+  if (decision === 'deny' && deciding.length < top.length) {
+    const others = idsOf(top.filter((rule) => rule.decision !== 'deny'));
+    const reason = `At priority ${priority}, the call is denied by ${named(rules)} but permitted by ${named(others)}.`;
+    return { decision: 'suspend', code: 'contradictory_rules', rules: idsOf(top), reason };
+  }
+  const reason = deciding.find((rule) => rule.reason)?.reason ?? `${VERBS[decision]} by ${named(rules)}.`;
+  return { decision, code: 'matched', rules, reason };
+}
+
+function suspension(failed: Failed[]): Verdict {
+  failed.sort((a, b) => a.rule.index - b.rule.index);
+  const causes = failed.slice(0, 3).map(({ rule, detail }) => `Rule ${rule.id} cannot be evaluated: ${detail}.`);
+  return {
+    decision: 'suspend',
+    code: failed.every(({ missingFact }) => missingFact) ? 'missing_data' : 'policy_error',
+    rules: failed.map(({ rule }) => rule.id),
+    reason: causes.join(' '),
+  };
+}
+
+export function judge(policy: Policy, call: Call): Verdict {
+  const variables = variablesOf(call);
+  const failed: Failed[] = [];
+  let top: Rule[] = [];
+  let priority = Number.NEGATIVE_INFINITY;
+  for (const rule of rulesForTool(policy, call.tool)) {
+    if (!coversAgent(rule, call)) continue;
+    const result = rule.when ? rule.when.evaluate(variables) : true;
+    if (result === false) continue;
+    if (result !== true) failed.push({ ...result, rule });
+    else if (rule.priority === priority) top.push(rule);
+    else if (rule.priority > priority) {
+      top = [rule];
+      priority = rule.priority;
+    }
+  }
+  if (top.length > 1) top.sort((a, b) => a.index - b.index);
+  const verdict = verdictOf(top, call);
+  // Only a denial that outranks a failed rule makes that rule's answer moot. With no match, nothing is outranked.
+  const open = verdict.decision === 'deny' ? failed.filter(({ rule }) => rule.priority >= priority) : failed;
+  return open.length > 0 ? suspension(open) : verdict;
+}
+
+type Outcome = Pick<Explanation['trace'][number], 'outcome' | 'detail'>;
+
+function outcomeOf(rule: Rule, call: Call, variables: Variables): Outcome {
+  if (rule.tools && !rule.tools.includes(call.tool)) return { outcome: 'other_tool' };
+  if (!coversAgent(rule, call)) return { outcome: 'other_agent' };
+  if (!rule.when) return { outcome: 'matched' };
+  const result = rule.when.evaluate(variables);
+  if (result === true) return { outcome: 'matched' };
+  if (result === false) return { outcome: 'not_matched', detail: `${falsePart(rule.when, variables)} is false` };
+  return { outcome: 'error', detail: result.detail };
+}
+
+/** The verdict, with what became of each rule of the file. */
+export function explain(policy: Policy, call: Call): Explanation {
+  const variables = variablesOf(call);
+  const trace = policy.rules.map((rule) => {
+    const { id, decision, priority, line } = rule;
+    return { rule: id, decision, priority, line, ...outcomeOf(rule, call, variables) };
+  });
+  return { ...judge(policy, call), trace };
+}

@@ -1,0 +1,124 @@
+import { isObject } from '../domain/json.ts';
+import type { RuleDecision } from '../domain/policy.ts';
+import { Name } from '../domain/words.ts';
+import type { Cap } from './caps.ts';
+import { type Condition, compileCondition } from './conditions/condition.ts';
+import { CapEntry, type Category, CategoryEntry, RuleEntry, Sections } from './schema.ts';
+import { SourceFile } from './source-file.ts';
+
+export type { Call, PastStep } from './call.ts';
+
+const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
+
+export interface Rule {
+  id: string;
+  /** Its place among the file's rules. */
+  index: number;
+  line: number;
+  decision: RuleDecision;
+  priority: number;
+  agents: string[] | undefined;
+  tools: string[] | undefined;
+  when: Condition | undefined;
+  reason: string | undefined;
+}
+
+export interface Policy {
+  rules: Rule[];
+  /** The rules that name each tool. A decision visits only these and `rulesForAnyTool`. */
+  rulesByTool: Map<string, Rule[]>;
+  rulesForAnyTool: Rule[];
+  caps: Cap[];
+  categories: Map<string, Category>;
+}
+
+function readRule(source: SourceFile, entry: unknown, index: number): Rule | undefined {
+  const path = ['rules', index];
+  const rule = source.validate(RuleEntry, entry, path);
+  const text = isObject(entry) ? entry.when : undefined;
+  const isWritten = typeof text === 'boolean' || (typeof text === 'string' && text.trim() !== '');
+  const when = isWritten && !source.isFull ? compileCondition(String(text)) : undefined;
+  if (when && 'fault' in when) {
+    source.error([...path, 'when'], `when: ${when.fault}`, when.index);
+    return undefined;
+  }
+  if (!rule) return undefined;
+  const { id, decision, agents, tools, reason, priority = decision === 'deny' ? 1 : 0 } = rule;
+  return { id, index, line: source.lineOf(path), decision, priority, agents, tools, when, reason };
+}
+
+function refuseRepeatedIds(source: SourceFile, section: string, entries: unknown[]): void {
+  const firstLines = new Map<string, number>();
+  for (const [index, entry] of entries.entries()) {
+    if (!isObject(entry) || typeof entry.id !== 'string') continue;
+    const path = [section, index, 'id'];
+    const line = firstLines.get(entry.id);
+    if (line === undefined) firstLines.set(entry.id, source.lineOf(path));
+    else source.error(path, `The ID "${entry.id}" is already used on line ${line}.`);
+  }
+}
+
+function readCategories(source: SourceFile, entries: Record<string, unknown>): Policy['categories'] {
+  const categories: Policy['categories'] = new Map();
+  for (const [name, entry] of Object.entries(entries)) {
+    const path = ['categories', name];
+    const category = source.validate(Name, name, path) && source.validate(CategoryEntry, entry, path);
+    if (category) categories.set(name, category);
+  }
+  return categories;
+}
+
+function indexByTool(rules: Rule[]): Policy['rulesByTool'] {
+  const byTool: Policy['rulesByTool'] = new Map();
+  for (const rule of rules) {
+    for (const tool of new Set(rule.tools)) {
+      const named = byTool.get(tool);
+      if (named) named.push(rule);
+      else byTool.set(tool, [rule]);
+    }
+  }
+  return byTool;
+}
+
+/** Reads as much as it can and leaves the faults in `source`. The result must not judge calls if there are any. */
+export function readPolicy(source: SourceFile): Policy {
+  const value = source.read();
+  if (value !== undefined) source.validate(Sections, value);
+  const sections = isObject(value) ? value : {};
+  const entriesOf = (section: string): unknown[] => {
+    const entries = Array.isArray(sections[section]) ? sections[section] : [];
+    refuseRepeatedIds(source, section, entries);
+    return entries;
+  };
+  const rules = entriesOf('rules').flatMap((entry, index) => readRule(source, entry, index) ?? []);
+  return {
+    rules,
+    rulesByTool: indexByTool(rules),
+    rulesForAnyTool: rules.filter((rule) => !rule.tools),
+    caps: entriesOf('caps').flatMap((entry, index) => source.validate(CapEntry, entry, ['caps', index]) ?? []),
+    categories: readCategories(source, isObject(sections.categories) ? sections.categories : {}),
+  };
+}
+
+export function compilePolicy(source: string, file: string): Policy {
+  const sourceFile = new SourceFile(source, file);
+  const policy = readPolicy(sourceFile);
+  sourceFile.throwIfInvalid('invalid_policy');
+  return policy;
+}
+
+export function rulesForTool(policy: Policy, tool: string): Rule[] {
+  const named = policy.rulesByTool.get(tool);
+  if (!named) return policy.rulesForAnyTool;
+  return policy.rulesForAnyTool.length === 0 ? named : named.concat(policy.rulesForAnyTool);
+}
+
+export function approvalTerms(policy: Policy, category: string): { approvers: number; expiresInMs: number } {
+  const approval = policy.categories.get(category)?.approval;
+  return { approvers: approval?.approvers ?? 1, expiresInMs: approval?.expiresIn ?? DEFAULT_EXPIRY_MS };
+}
+
+/** False only if no rule for the tool can read `task.steps`, so that they need not be loaded. */
+export function readsSteps(policy: Policy, tool: string): boolean {
+  return rulesForTool(policy, tool).some((rule) => rule.when?.readsSteps);
+}

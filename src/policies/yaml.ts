@@ -1,0 +1,113 @@
+import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, type ParsedNode, Parser } from 'yaml';
+import type { Json, JsonObject } from '../domain/json.ts';
+import { LIMITS } from '../domain/limits.ts';
+
+const TOO_DEEP = `The file is nested more than ${LIMITS.nestingDepth} deep.`;
+const QUOTE_IT = 'Put the value in quotes, or under ">-".';
+const UNFIT_CHARACTER = /[\0\p{Cs}]/u;
+
+/** Why a text cannot be read at all, and at which offset. */
+export class YamlFault extends Error {
+  override readonly name = 'YamlFault';
+  readonly offset: number;
+
+  constructor(offset: number, message: string) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+export interface Yaml {
+  value: Json;
+  root: ParsedNode | null;
+  /** The node that each alias stands for. */
+  targets: Map<ParsedNode, ParsedNode>;
+}
+
+function refuseUnfit(text: string, offsetOf: (index: number) => number): void {
+  const index = text.search(UNFIT_CHARACTER);
+  if (index < 0) return;
+  const what = text[index] === '\0' ? 'a NUL character' : 'a lone surrogate';
+  throw new YamlFault(offsetOf(index), `The file holds ${what}.`);
+}
+
+/** Feeds the parser by hand, to stop at a limit before the rest of the text is read. */
+function* tokensOf(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let previous = '';
+  for (const lexeme of new Lexer().lex(text)) {
+    // YAML reads the "!" of `when: ! has(input.x)` as a tag, which would silently reverse the condition.
+    if (previous !== CST.SCALAR && CST.tokenType(lexeme) === 'tag') {
+      throw new YamlFault(parser.offset, `YAML reads a leading "!" as a tag, and tags are not allowed. ${QUOTE_IT}`);
+    }
+    previous = lexeme;
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'error') throw new YamlFault(token.offset, `Invalid YAML: ${token.message}.`);
+      yield token;
+    }
+    // The stack also holds the document and the scalar being read.
+    if (parser.stack.length > LIMITS.nestingDepth + 2) throw new YamlFault(parser.offset, TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
+function compose(text: string): ParsedNode | null {
+  // The library's check of keys takes quadratic time, so `expand` does it.
+  const composer = new Composer({ schema: 'core', merge: false, uniqueKeys: false });
+  const [document, second] = composer.compose(tokensOf(text), true, text.length);
+  const error = document?.errors[0];
+  if (error) {
+    const inValue = error.code === 'BLOCK_AS_IMPLICIT_KEY' || error.message.startsWith('Unexpected scalar');
+    throw new YamlFault(error.pos[0], `Invalid YAML: ${error.message}.${inValue ? ` ${QUOTE_IT}` : ''}`);
+  }
+  if (second) throw new YamlFault(second.range[0], 'The file holds more than one YAML document.');
+  return document?.contents ?? null;
+}
+
+/** Builds the value, holding it to the limits as it would be with every alias written out. */
+function expand(root: ParsedNode | null): Yaml {
+  const anchors = new Map<string, ParsedNode>();
+  const targets = new Map<ParsedNode, ParsedNode>();
+  let size = 0;
+
+  const visit = (node: ParsedNode | null, depth: number, alias: ParsedNode | undefined): Json => {
+    if (!node) return null;
+    const offset = (alias ?? node).range[0];
+    if (isAlias(node)) {
+      const target = targets.get(node) ?? anchors.get(node.source);
+      if (!target) throw new YamlFault(offset, `The alias *${node.source} has no anchor before it.`);
+      targets.set(node, target);
+      return visit(target, depth, alias ?? node);
+    }
+    if (node.anchor && !alias) anchors.set(node.anchor, node);
+    size += isScalar(node) ? Math.max(node.source.length, 1) : 1;
+    if (alias && size > LIMITS.valueBytes) {
+      throw new YamlFault(offset, `Aliases expand the file past the limit of ${LIMITS.valueBytes} bytes.`);
+    }
+    if (isScalar(node)) {
+      if (typeof node.value === 'string') refuseUnfit(node.value, () => offset);
+      if (typeof node.value === 'number' && !Number.isFinite(node.value)) {
+        throw new YamlFault(offset, 'A number must be finite.');
+      }
+      return node.value as Json;
+    }
+    if (depth >= LIMITS.nestingDepth) throw new YamlFault(offset, TOO_DEEP);
+    if (isSeq(node)) return node.items.map((item) => visit(item, depth + 1, alias));
+    const entries = new Map<string, Json>();
+    for (const { key, value } of isMap(node) ? node.items : []) {
+      if (!isScalar(key)) throw new YamlFault(key?.range[0] ?? offset, 'A key must be plain text.');
+      visit(key, depth + 1, alias);
+      if (entries.has(key.source)) throw new YamlFault(key.range[0], `The key "${key.source}" is given twice.`);
+      entries.set(key.source, visit(value, depth + 1, alias));
+    }
+    return Object.fromEntries(entries) satisfies JsonObject;
+  };
+
+  return { value: visit(root, 0, undefined), root, targets };
+}
+
+/** Reads one YAML or JSON document as plain data, or throws a YamlFault. */
+export function parseYaml(text: string): Yaml {
+  refuseUnfit(text, (index) => index);
+  return expand(compose(text));
+}
