@@ -1,0 +1,70 @@
+// Compiles src/ into dist/ and bundles the workflows. Work whose inputs have not changed is skipped.
+// With PALIER_BUILD_LAX=1, type errors are shown but do not stop the build.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { digestOf, filesIn, mirror, replaceFile } from './folders.js';
+import { withLock } from './lock.js';
+import { readJson, root, runScript } from './project.js';
+
+const WORK_DIR = 'node_modules/.cache/palier';
+const STAMP = join(WORK_DIR, 'build.json');
+const BUNDLE = 'workflow-bundle.js';
+const TOOLING = ['tsconfig.json', 'package-lock.json', 'scripts/build.js'];
+const dist = join(root, 'dist');
+
+async function build() {
+  const last = readJson(STAMP) ?? {};
+  const sources = digestOf(join(root, 'src')) + digestOf(root, TOOLING);
+  if (last.sources === sources && last.dist === digestOf(dist)) return;
+
+  console.error('Building Palier...');
+  const typesHold = compile();
+  if (last.bundle !== bundleDigest()) await bundleWorkflows();
+  // A lax build with type errors must not pass for a good one later.
+  const stamp = { sources: typesHold ? sources : undefined, dist: digestOf(dist), bundle: bundleDigest() };
+  replaceFile(join(root, STAMP), JSON.stringify(stamp));
+}
+
+/** Emits to a side folder first, so that a failed build leaves dist/ as it was. Tells whether the types hold. */
+function compile() {
+  const staging = join(root, WORK_DIR, 'dist');
+  rmSync(staging, { recursive: true, force: true });
+  const tsc = join(root, 'node_modules/typescript', readJson('node_modules/typescript/package.json').bin.tsc);
+  const { status } = spawnSync(process.execPath, [tsc, '--outDir', staging], { cwd: root, stdio: ['ignore', 2, 2] });
+  const tolerated = process.env.PALIER_BUILD_LAX === '1' && status !== null && existsSync(staging);
+  if (status !== 0 && !tolerated) throw new Error('The build failed: TypeScript reported the errors above.');
+  mirror(staging, dist, [BUNDLE]);
+  return status === 0;
+}
+
+/** Covers the bundle and all that it is made from: the linter lets workflows import no other file of ours. */
+function bundleDigest() {
+  const workflows = filesIn(join(dist, 'workflows')).filter((file) => file.endsWith('.js'));
+  const files = [...workflows.map((file) => join('workflows', file)), 'domain/protocol.js', BUNDLE];
+  return digestOf(dist, files) + digestOf(root, TOOLING);
+}
+
+async function bundleWorkflows() {
+  const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: join(dist, 'workflows/index.js'),
+    payloadConverterPath: join(dist, 'workflows/payload-converter.js'),
+    logger: new DefaultLogger('WARN'),
+    // Stack traces then name files relative to the package, wherever it was built.
+    webpackConfigHook: (config) => ({
+      ...config,
+      context: root,
+      output: { ...config.output, pathinfo: false, devtoolModuleFilenameTemplate: '[resource-path]' },
+    }),
+  });
+  replaceFile(join(dist, BUNDLE), code);
+}
+
+await runScript(async () => {
+  if (!existsSync(join(root, 'node_modules/typescript'))) {
+    throw new Error('The dependencies are not installed. Run `npm run setup`.');
+  }
+  mkdirSync(join(root, WORK_DIR), { recursive: true });
+  await withLock(join(root, WORK_DIR, 'build.lock'), build);
+});
