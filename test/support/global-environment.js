@@ -1,0 +1,9 @@
+/** These say where programs are, which tests need to know as well. */
+const KEPT = ['TEMPORAL_CLI', 'PALIER_CACHE_DIR'];
+
+/** Removes the settings of the developer's shell, so that no test can reach a real deployment. */
+export default function cleanEnvironment() {
+  for (const name of Object.keys(process.env)) {
+    if (/^(PALIER_|TEMPORAL_|PG[A-Z]+$)/.test(name) && !KEPT.includes(name)) delete process.env[name];
+  }
+}
