@@ -1,0 +1,10 @@
+# The columns that hold IDs on PostgreSQL are this long.
+limit.maxIDLength:
+  - value: 255
+# These two shorten the hand-over of each activity to a worker.
+system.enableActivityEagerExecution:
+  - value: true
+history.transferProcessorMaxPollRPS:
+  - value: 1000
+frontend.enableServerVersionCheck:
+  - value: false

@@ -1,0 +1,209 @@
+import { spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Connection } from '@temporalio/client';
+import pg from 'pg';
+import { findPostgres, startPostgres } from '../../src/stack/postgres.ts';
+import { runProcess, startProcess } from '../../src/stack/processes.ts';
+import { answerOf, firstThatWorks, onPath } from '../../src/stack/programs.ts';
+import { condaInstall } from '../../src/stack/programs-conda.ts';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+const SECRET_NAMES = [
+  'POSTGRES_PASSWORD',
+  'TEMPORAL_DB_PASSWORD',
+  'PALIER_DB_PASSWORD',
+  'PALIER_SECRET_KEY',
+  'PALIER_API_KEY',
+];
+const secrets = Object.fromEntries(SECRET_NAMES.map((name) => [name, randomBytes(32).toString('hex')]));
+const JOBS = ['temporal-namespace', 'temporal-schema'];
+
+/** The machine's own Compose, else conda-forge's. Neither needs an engine to read the file. */
+async function findCompose() {
+  const isCompose = async (command, args = []) =>
+    /^Docker Compose version/m.test((await answerOf({ command, args: [...args, 'version'] })) ?? '');
+  const standalone = await firstThatWorks(onPath('docker-compose'), isCompose);
+  if (standalone) return [standalone];
+  const docker = await firstThatWorks(onPath('docker'), (command) => isCompose(command, ['compose']));
+  if (docker) return [docker, 'compose'];
+  const binDir = await condaInstall('docker-compose', { works: (folder) => isCompose(join(folder, 'docker-compose')) });
+  return [join(binDir, 'docker-compose')];
+}
+
+let compose;
+let model;
+
+/** Reads .env.example in place of the developer's .env. */
+function config(env) {
+  const [command, ...prefix] = compose;
+  return spawnSync(command, [...prefix, '--env-file', '.env.example', 'config', '--format', 'json'], {
+    cwd: root,
+    env: { PATH: process.env.PATH, HOME: process.env.HOME, ...env },
+    encoding: 'utf8',
+  });
+}
+
+const servicesWhere = (test) =>
+  Object.keys(model.services)
+    .filter((name) => test(model.services[name]))
+    .sort();
+
+beforeAll(async () => {
+  compose = await findCompose();
+  const { status, stdout, stderr } = config(secrets);
+  if (status !== 0) throw new Error(stderr);
+  model = JSON.parse(stdout);
+}, 600_000);
+
+test.each(SECRET_NAMES)('it is refused without %s, to which .env.example gives no value', (name) => {
+  const { status, stderr } = config({ ...secrets, [name]: undefined });
+  expect(status).not.toBe(0);
+  expect(stderr).toMatch(new RegExp(`${name} is missing a value: set it in .env`));
+  expect(readFileSync(join(root, '.env.example'), 'utf8')).toMatch(new RegExp(`^${name}=$`, 'm'));
+});
+
+test('each secret reaches only the services that need it', () => {
+  const holders = (name) => servicesWhere((service) => JSON.stringify(service).includes(secrets[name]));
+  expect(Object.fromEntries(SECRET_NAMES.map((name) => [name, holders(name)]))).toEqual({
+    POSTGRES_PASSWORD: ['postgres'],
+    TEMPORAL_DB_PASSWORD: ['postgres', 'temporal', 'temporal-schema'],
+    PALIER_DB_PASSWORD: ['postgres', 'server', 'worker'],
+    PALIER_SECRET_KEY: ['server', 'worker'],
+    PALIER_API_KEY: ['server'],
+  });
+});
+
+test('ports are published on loopback only, and none for the database', () => {
+  const published = Object.entries(model.services).flatMap(([name, { ports = [] }]) =>
+    ports.map((port) => `${name} ${port.host_ip}:${port.published}`),
+  );
+  expect(published.sort()).toEqual(['server 127.0.0.1:7400', 'temporal 127.0.0.1:7233', 'temporal-ui 127.0.0.1:8233']);
+});
+
+test('every service but the jobs has a health check and restarts', () => {
+  expect(servicesWhere((service) => !service.healthcheck?.test)).toEqual(JOBS);
+  expect(servicesWhere((service) => service.restart !== 'unless-stopped')).toEqual(JOBS);
+});
+
+test('each service waits until what it needs is healthy or done', () => {
+  const needs = (name) =>
+    Object.entries(model.services[name].depends_on ?? {}).flatMap(([needed, { condition }]) => {
+      expect(condition).toBe(JOBS.includes(needed) ? 'service_completed_successfully' : 'service_healthy');
+      return [needed, ...needs(needed)];
+    });
+  for (const name of ['server', 'worker']) {
+    expect(new Set(needs(name))).toEqual(new Set(['postgres', 'temporal', ...JOBS]));
+  }
+});
+
+test("images have versions, and Temporal's schema comes from a job of the server's version, not from auto-setup", () => {
+  const { temporal, 'temporal-schema': schema } = model.services;
+  expect(temporal.image).toMatch(/^temporalio\/server:\d+\.\d+\.\d+$/);
+  expect(schema.image).toBe(temporal.image.replace('server', 'admin-tools'));
+  expect(servicesWhere(({ image }) => image && (/auto-setup/.test(image) || !/:\d/.test(image)))).toEqual([]);
+});
+
+test('data lies in a named volume, and every other mount is read-only', () => {
+  const mounts = Object.values(model.services).flatMap((service) => service.volumes ?? []);
+  expect(mounts.filter((mount) => !mount.read_only)).toMatchObject([
+    { type: 'volume', source: 'postgres-data', target: '/var/lib/postgresql/data' },
+  ]);
+  const files = mounts.filter((mount) => mount.read_only && mount.target !== '/app/project');
+  expect(files.filter((mount) => !existsSync(mount.source))).toEqual([]);
+});
+
+test("workers scale, have time to drain, and run the user's project", () => {
+  const { worker } = JSON.parse(
+    config({ ...secrets, PALIER_WORKERS: '5', PALIER_PROJECT_DIR: '/srv/agents' }).stdout,
+  ).services;
+  expect(worker).toMatchObject({
+    deploy: { replicas: 5 },
+    stop_grace_period: '45s',
+    volumes: [{ source: '/srv/agents', target: '/app/project' }],
+  });
+  expect(worker.container_name).toBeUndefined();
+  expect(model.services.worker.volumes[0].source).toBe(join(root, 'examples/shop'));
+});
+
+test('the image runs on Debian, and not as root', () => {
+  const lastStage = readFileSync(join(root, 'Dockerfile'), 'utf8')
+    .split(/^FROM /m)
+    .at(-1);
+  expect(lastStage).toMatch(/^node:\S+-bookworm-slim\n/);
+  expect(lastStage.match(/^USER .*/gm)).toEqual(['USER node']);
+});
+
+describe('outside a container', () => {
+  test("the database script gives Palier a role that can use its own database and not Temporal's", async () => {
+    const postgres = await startPostgres({ fsync: false });
+    const run = async (connectionString, statement) => {
+      const client = new pg.Client({
+        connectionString: connectionString.replace('postgres:5432', new URL(postgres.url).host),
+      });
+      await client.connect();
+      return client.query(statement).finally(() => client.end());
+    };
+    try {
+      await runProcess({
+        command: join(await findPostgres(), 'psql'),
+        args: [
+          '--no-psqlrc',
+          '--set=ON_ERROR_STOP=1',
+          `--file=${join(root, 'docker/postgres-init.sql')}`,
+          postgres.url,
+        ],
+        env: model.services.postgres.environment,
+      });
+      const palier = model.services.server.environment.PALIER_DATABASE_URL;
+      await run(palier, 'create table tasks (id text)');
+      await expect(run(palier.replace(/palier$/, 'temporal'), 'select 1')).rejects.toThrow('permission denied');
+      const { POSTGRES_USER, POSTGRES_PWD } = model.services.temporal.environment;
+      // Temporal's visibility schema creates this extension, and its role is no superuser.
+      await run(
+        `postgres://${POSTGRES_USER}:${POSTGRES_PWD}@postgres:5432/temporal_visibility`,
+        'create extension btree_gin',
+      );
+    } finally {
+      await postgres.stop();
+    }
+  });
+
+  test('the namespace job creates its namespace, and can be repeated', async () => {
+    const namespace = `compose-${randomBytes(4).toString('hex')}`;
+    const address = process.env.TEST_TEMPORAL_ADDRESS;
+    const job = {
+      command: 'sh',
+      args: ['-c', 'temporal() { "$TEMPORAL_CLI" "$@"; }; . "$0"', join(root, 'docker/temporal-namespace.sh')],
+      env: {
+        ...process.env,
+        ...model.services['temporal-namespace'].environment,
+        TEMPORAL_ADDRESS: address,
+        TEMPORAL_NAMESPACE: namespace,
+      },
+    };
+    await runProcess(job);
+    await runProcess(job);
+    const connection = await Connection.connect({ address });
+    const described = await connection.workflowService
+      .describeNamespace({ namespace })
+      .finally(() => connection.close());
+    expect(Number(described.config.workflowExecutionRetentionTtl.seconds)).toBe(30 * 86_400);
+  });
+
+  test('the health check passes only on a successful answer', async () => {
+    const server = createServer((request, response) => response.writeHead(Number(request.url.slice(1))).end());
+    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+    const base = `http://127.0.0.1:${server.address().port}`;
+    const check = async (status) => {
+      const args = [join(root, 'docker/healthcheck.js'), `${base}/${status}`];
+      return (await startProcess({ command: process.execPath, args }).exited).code;
+    };
+    const answered = [await check(200), await check(503)];
+    await new Promise((resolve) => server.close(resolve));
+    expect([...answered, await check(200)]).toEqual([0, 1, 1]);
+  });
+});
