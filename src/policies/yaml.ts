@@ -51,15 +51,30 @@ function* tokensOf(text: string): Generator<CST.Token> {
   yield* parser.end();
 }
 
+function syntaxFault(offset: number, code: string, message: string): YamlFault {
+  const inValue = code === 'BLOCK_AS_IMPLICIT_KEY' || message.startsWith('Unexpected scalar');
+  return new YamlFault(offset, `Invalid YAML: ${message}.${inValue ? ` ${QUOTE_IT}` : ''}`);
+}
+
+/** The composer would go on to collect every error, which takes many seconds in a file that is full of them. */
+function stopAtFirstError(composer: Composer): void {
+  let fault: YamlFault | undefined;
+  const onError = (at: number | number[] | { offset: number }, code: string, message: string, warning?: boolean) => {
+    if (warning) return;
+    const offset = typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset;
+    fault ??= syntaxFault(offset, code, message);
+    throw fault;
+  };
+  Object.assign(composer, { onError });
+}
+
 function compose(text: string): ParsedNode | null {
   // The library's check of keys takes quadratic time, so `expand` does it.
   const composer = new Composer({ schema: 'core', merge: false, uniqueKeys: false });
+  stopAtFirstError(composer);
   const [document, second] = composer.compose(tokensOf(text), true, text.length);
   const error = document?.errors[0];
-  if (error) {
-    const inValue = error.code === 'BLOCK_AS_IMPLICIT_KEY' || error.message.startsWith('Unexpected scalar');
-    throw new YamlFault(error.pos[0], `Invalid YAML: ${error.message}.${inValue ? ` ${QUOTE_IT}` : ''}`);
-  }
+  if (error) throw syntaxFault(error.pos[0], error.code, error.message);
   if (second) throw new YamlFault(second.range[0], 'The file holds more than one YAML document.');
   return document?.contents ?? null;
 }

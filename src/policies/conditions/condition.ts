@@ -1,4 +1,4 @@
-import { type ASTNode, EvaluationError, type ParseError, type ParseResult } from '@marcbachmann/cel-js';
+import { type ASTNode, EvaluationError, type ParseError } from '@marcbachmann/cel-js';
 import { hasName } from '../../domain/errors.ts';
 import { storableText } from '../../domain/json.ts';
 import { environment } from './environment.ts';
@@ -37,8 +37,8 @@ function quote(text: string): string {
 }
 
 function failureOf(error: unknown, { factNodes }: Survey, variables: Variables): Failure {
-  // Anything else comes from the caller, such as a step that could not be loaded, and is no fault of the policy.
-  if (!(error instanceof EvaluationError)) throw error;
+  // The message of any other error, such as that of a JSON parser, may quote the call.
+  if (!(error instanceof EvaluationError)) return { detail: 'a value could not be read', missingFact: false };
   const where = error.node ? quote(textOf(error.node)) : 'the condition';
   if (ABSENCES.has(error.code)) return { detail: `${where} is absent`, missingFact: factNodes.has(error.node) };
   let cause = error.code.replaceAll('_', ' ');
@@ -49,32 +49,35 @@ function failureOf(error: unknown, { factNodes }: Survey, variables: Variables):
   return { detail: `${where}: ${cause}`, missingFact: false };
 }
 
-function checked(parsed: ParseResult): string | undefined {
-  const { error, type } = parsed.check();
-  if (error) throw error;
-  return type;
-}
-
 function withInsertions(text: string, insertions: Survey['insertions']): string {
   let result = '';
   let from = 0;
-  for (const [index, inserted] of insertions.toSorted((a, b) => a[0] - b[0])) {
+  for (const [index, inserted] of insertions) {
     result += text.slice(from, index) + inserted;
     from = index;
   }
   return result + text.slice(from);
 }
 
+/** Where a character of the text with its insertions stands in the text as it was written. */
+function writtenIndex(index: number, insertions: Survey['insertions']): number {
+  return insertions.reduce((at, [start, inserted]) => (at > start ? Math.max(start, at - inserted.length) : at), index);
+}
+
 function compile(text: string): Condition | ConditionFault {
   const written = environment.parse(text);
   const { ast } = written;
   const { readsSteps, insertions } = survey(ast);
-  const type = checked(written);
+  const program = insertions.length > 0 ? environment.parse(withInsertions(text, insertions)) : written;
+  const { error, type } = program.check();
+  if (error) {
+    if (!('summary' in error)) throw error;
+    const { fault, index } = faultOf(error);
+    return { fault, index: writtenIndex(index, insertions) };
+  }
   if (type !== 'bool' && (type !== 'dyn' || NEVER_BOOLEAN.has(ast.op))) {
     return { fault: `A condition must give true or false${type === 'dyn' ? '' : `, not ${type}`}.`, index: ast.start };
   }
-  const program = insertions.length > 0 ? environment.parse(withInsertions(text, insertions)) : written;
-  checked(program);
   const evaluate = (variables: Variables): boolean | Failure => {
     try {
       const result: unknown = program(variables);
@@ -87,11 +90,11 @@ function compile(text: string): Condition | ConditionFault {
   return { ast, readsSteps, bounds: boundsOf(ast), evaluate };
 }
 
-function faultOf({ code, summary, node, range }: ParseError): ConditionFault {
+function faultOf({ code, summary, node, range }: Omit<ParseError, 'name' | 'withAst'>): ConditionFault {
   const index = node?.op === 'rcall' ? nameIndexOf(node as ASTNode) : (range?.start ?? 0);
   if (summary.includes('maxDepth')) return { fault: `${TOO_DEEP}.`, index };
   const known = code === 'unknown_variable' ? ` The variables are ${Object.keys(VARIABLE_TYPES).join(', ')}.` : '';
-  return { fault: `${summary}.${known}`, index };
+  return { fault: `${summary.replaceAll(PREFIX, '')}.${known}`, index };
 }
 
 export function compileCondition(text: string): Condition | ConditionFault {

@@ -22,6 +22,7 @@ function registerMixedNumbers(environment: Environment): void {
     environment.registerOperator(`int ${operator} double: dyn`, mixed);
     if (operator === '%') environment.registerOperator('double % double: dyn', mixed);
   }
+  environment.registerOperator('int == double', (a: bigint, b: number) => Number(a) === b);
 }
 
 function last(list: unknown[]): unknown {

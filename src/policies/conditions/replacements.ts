@@ -1,4 +1,4 @@
-import { type Environment, EvaluationError, parse } from '@marcbachmann/cel-js';
+import { type ASTNode, type Environment, EvaluationError, parse } from '@marcbachmann/cel-js';
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
 import { z } from 'zod';
@@ -74,17 +74,41 @@ function toDouble(value: unknown): number {
   return Number.isFinite(number) ? number : fail('not_a_finite_number', 'Not a finite number');
 }
 
+interface Interpreter {
+  check(node: ASTNode, scope: unknown): unknown;
+  run(node: ASTNode, scope: unknown): unknown;
+  getType(name: string): unknown;
+}
+
+/** The library's `has` takes only a chain of names, and so refuses `has(list.last().field)`. */
+function expandHas({ args: [selection] }: { args: [ASTNode & { op: '.' }] }): object {
+  const [owner, field] = selection.args;
+  return {
+    async: false,
+    typeCheck(checker: Interpreter, _macro: unknown, scope: unknown): unknown {
+      checker.check(selection, scope);
+      return checker.getType('bool');
+    },
+    evaluate(evaluator: Interpreter, _macro: unknown, scope: unknown): boolean {
+      const value = evaluator.run(owner, scope);
+      if (value instanceof Map) return value.has(field);
+      if (typeof value !== 'object' || value === null || Array.isArray(value)) return false;
+      return Reflect.get(value, field) !== undefined;
+    },
+  };
+}
+
 export function registerReplacements(environment: Environment): void {
   environment
     .registerFunction('matches(string, string): bool', matches)
-    .registerFunction('timestamp(double): google.protobuf.Timestamp', toTimestamp)
     .registerFunction(`string.${PREFIX}matches(string): bool`, matches)
     .registerFunction(`${PREFIX}timestamp(dyn): ${TIMESTAMP}`, toTimestamp)
     .registerFunction(`${PREFIX}duration(string): google.protobuf.Duration`, toDuration)
-    .registerFunction(`${PREFIX}double(dyn): double`, toDouble)
+    .registerFunction(`${PREFIX}double(dyn): dyn`, toDouble)
+    .registerFunction(`${PREFIX}has(ast): bool`, expandHas)
     .registerFunction(`${TIMESTAMP}.${PREFIX}getDayOfYear(): int`, (time: Date) => readClock('getDayOfYear', time))
-    // Compared as a plain object, a map literal would seem to hold inherited keys such as __proto__.
-    .registerFunction(`${PREFIX}map(map): map`, (literal: object) => new Map(Object.entries(literal)));
+    // With a prototype, a map literal would seem to hold keys such as __proto__ when it is compared.
+    .registerFunction(`${PREFIX}map(map): map`, (literal: object) => Object.assign(Object.create(null), literal));
   for (const name of Object.keys(CLOCK_FIELDS)) {
     environment.registerFunction(`${TIMESTAMP}.${PREFIX}${name}(string): int`, (time: Date, zone: string) =>
       readClock(name, clockIn(time, zone)),
@@ -96,9 +120,11 @@ function readClock(field: string, clock: Date): bigint {
   return BigInt(CLOCK_FIELDS[field]?.(clock) ?? Number.NaN);
 }
 
-export function isReplaced(name: string, isMethod: boolean, argumentCount: number): boolean {
-  if (!isMethod) return name === 'timestamp' || name === 'duration' || name === 'double';
-  return name === 'matches' || name === 'getDayOfYear' || (argumentCount === 1 && Object.hasOwn(CLOCK_FIELDS, name));
+export function isReplaced(name: string, isMethod: boolean, args: ASTNode[]): boolean {
+  if (isMethod) {
+    return name === 'matches' || name === 'getDayOfYear' || (args.length === 1 && Object.hasOwn(CLOCK_FIELDS, name));
+  }
+  return name === 'has' ? args[0]?.op === '.' : name === 'timestamp' || name === 'duration' || name === 'double';
 }
 
 /** Throws now what a call whose last argument is this literal text would throw each time it ran. */

@@ -29,7 +29,7 @@ export interface Survey {
   readsSteps: boolean;
   /** The nodes that read the facts, directly or through a variable. */
   factNodes: Set<unknown>;
-  /** The text to insert, by index, so that the replacements run instead of the library's functions. */
+  /** The text to insert, in order of index, so that the replacements run instead of the library's functions. */
   insertions: [number, string][];
 }
 
@@ -86,7 +86,7 @@ export function survey(root: ASTNode): Survey {
     const inner = variable === undefined ? scope : new Map(scope).set(variable, elementOf(receiver));
     for (const argument of args) visit(argument, inner, depth);
     checkLiteralArgument(name, args.at(-1));
-    if (isReplaced(name, node.op === 'rcall', args.length)) found.insertions.push([nameIndexOf(node), PREFIX]);
+    if (isReplaced(name, node.op === 'rcall', args)) found.insertions.push([nameIndexOf(node), PREFIX]);
     if (name === 'last') return elementOf(receiver);
     return name === 'filter' ? receiver : undefined;
   };
@@ -117,5 +117,6 @@ export function survey(root: ASTNode): Survey {
   };
 
   visit(root, GLOBALS, 0);
+  found.insertions.sort((a, b) => a[0] - b[0]);
   return found;
 }
