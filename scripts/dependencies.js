@@ -41,7 +41,8 @@ function sqliteLoads() {
 function npm(...args) {
   const { status, error } = spawnSync('npm', [...args, '--no-dry-run', '--no-json'], {
     cwd: root,
-    env: { ...process.env, PALIER_SETUP_RUNNING: '1' },
+    // JOBS lets the compiler use every core.
+    env: { JOBS: 'max', ...process.env, PALIER_SETUP_RUNNING: '1' },
     stdio: ['ignore', 2, 2],
   });
   if (status !== 0) throw new Error(`\`npm ${args[0]}\` failed${error ? `: ${error.message}` : '; see above'}.`);
