@@ -108,7 +108,7 @@ export function toJson(value: unknown, what: string): { value: Json } | { fault:
 }
 
 /** Makes text that cannot be refused, such as an error's message, fit to store. */
-export function storableText(text: string, maxLength = 4000): string {
+export function storableText(text: string, maxLength: number): string {
   const cut = text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text;
   return cut.toWellFormed().replaceAll('\0', '\uFFFD');
 }

@@ -51,8 +51,8 @@ export const StepStatus = z.enum([
 ]);
 export type StepStatus = z.infer<typeof StepStatus>;
 
-/** What is known of a write or an undo. `failed` means that it certainly did not happen. */
-export const OperationStatus = z.enum(['ready', 'sending', 'unknown', 'happened', 'failed']);
+/** What is known of a write or an undo. `stopped` was never sent; `failed` was, and certainly did not happen. */
+export const OperationStatus = z.enum(['proposed', 'stopped', 'ready', 'sending', 'unknown', 'happened', 'failed']);
 export type OperationStatus = z.infer<typeof OperationStatus>;
 
 export const ApprovalStatus = z.enum(['pending', 'approved', 'rejected', 'edited', 'expired', 'withdrawn']);

@@ -1,0 +1,60 @@
+import type { Tool } from '../config/tool.ts';
+import { messageOf } from '../domain/errors.ts';
+import { type Json, jsonFault } from '../domain/json.ts';
+import type { Outcome } from '../domain/outcome.ts';
+import { describeIssues } from '../domain/validate.ts';
+import type { Gathered } from '../ledger/gateway/gather.ts';
+import type { Job } from '../ledger/task/job.ts';
+import { asResult, invoke } from './invoke.ts';
+import { contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
+
+type Unfit = Extract<Gathered, { kind: 'unfit' }>;
+
+async function parseInput(tool: Tool, job: Job): Promise<Outcome | Unfit> {
+  const unfit = (message: string): Unfit => ({ kind: 'unfit', code: 'invalid_input', message });
+  const parsed = await invoke(() => tool.input.safeParseAsync(copy(job.input)), job.tool.timeoutMs);
+  if (parsed.kind !== 'answered') return unfit(`The input could not be parsed: ${parsed.message}`);
+  if (!parsed.value.success) return unfit(`The input is invalid: ${describeIssues(parsed.value.error.issues)}`);
+  const fault = jsonFault(parsed.value.data, 'The parsed input');
+  return fault ? unfit(fault.message) : { kind: 'answered', value: copy(parsed.value.data as Json) };
+}
+
+function measure(tool: Tool, input: Json, facts: Json): Gathered {
+  const particulars: { resource?: unknown; amount?: unknown } = {};
+  for (const [name, type] of [
+    ['resource', 'string'],
+    ['amount', 'number'],
+  ] as const) {
+    if (!tool[name]) continue;
+    const unfit = (why: string): Unfit => ({
+      kind: 'unfit',
+      code: `invalid_${name}`,
+      message: `The call has no valid ${name}: ${why}`,
+    });
+    try {
+      particulars[name] = tool[name](copy(input), copy(facts) ?? undefined);
+    } catch (error) {
+      return unfit(messageOf(error));
+    }
+    if (typeof particulars[name] !== type) return unfit(`it is of type ${typeof particulars[name]}, not ${type}.`);
+  }
+  const { resource, amount } = particulars as { resource?: string; amount?: number };
+  return { kind: 'answered', input, particulars: { facts, resource, amount } };
+}
+
+/** Reads the facts of a parsed input, and works out its resource and amount. */
+export async function gatherFor(served: ServedAgent, job: Job, input: Json): Promise<Gathered> {
+  const tool = toolFor(served, job, 'facts');
+  if (!tool.facts) return measure(tool, input, null);
+  const read = (signal: AbortSignal): unknown =>
+    tool.facts?.(copy(input), { ...contextOf(job, signal), facts: undefined });
+  const facts = await asResult(await invoke(read, job.tool.timeoutMs), `What the facts of ${tool.name} gave`);
+  return facts.kind === 'answered' ? measure(tool, input, facts.value) : facts;
+}
+
+/** Finds out all that the gateway needs. An input is parsed once only, so that a default cannot change under it. */
+export async function gather(served: ServedAgent, job: Job): Promise<Gathered> {
+  if (job.step.callDigest !== null) return gatherFor(served, job, job.input);
+  const input = await parseInput(toolFor(served, job, 'facts'), job);
+  return input.kind === 'answered' ? gatherFor(served, job, input.value) : input;
+}

@@ -1,0 +1,29 @@
+import type { Next, Target } from '../domain/protocol.ts';
+import { claimRead, recordRead } from '../ledger/gateway/read.ts';
+import { jobFor, stepDue, stepStillDue } from '../ledger/task/job.ts';
+import { changeTask } from '../ledger/task/transaction.ts';
+import { gather } from './gather.ts';
+import { asResult, invoke } from './invoke.ts';
+import { begin, contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
+
+export async function read(served: ServedAgent, { taskId, at }: Target): Promise<Next> {
+  const begun = await begin(served, taskId, (change, due) => {
+    const step = stepDue(change, due, 'read', at);
+    return step && jobFor(change, step);
+  });
+  const proposed = begun.result;
+  if (!proposed) return begun.next;
+
+  const gathered = await gather(served, proposed);
+  const claimed = await changeTask(served.ledger, taskId, (change, due) => {
+    const step = stepStillDue(change, due, 'read', proposed);
+    return step && claimRead(change, step, gathered);
+  });
+  const job = claimed.result;
+  if (!job) return claimed.next;
+
+  const tool = toolFor(served, job, 'run');
+  const answer = await invoke((signal) => tool.run(copy(job.input), contextOf(job, signal)), job.tool.timeoutMs);
+  const outcome = await asResult(answer, `The result of ${tool.name}`, tool.output);
+  return (await changeTask(served.ledger, taskId, (change) => recordRead(change, job, outcome))).next;
+}

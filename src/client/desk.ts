@@ -1,0 +1,123 @@
+import { Connection, Client as TemporalClient } from '@temporalio/client';
+import { createLogger, type Logger } from '../config/log.ts';
+import { resolveSettings, type SettingsOptions } from '../config/settings.ts';
+import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
+import { assertJson } from '../domain/json.ts';
+import { LIMITS } from '../domain/limits.ts';
+import type { NamedRoute, Routes } from '../domain/routes.ts';
+import { maskShapes } from '../domain/secret-shapes.ts';
+import { type Jwks, jwksOf } from '../domain/token.ts';
+import { validate } from '../domain/validate.ts';
+import { openLedger } from '../ledger/ledger.ts';
+import type { Line } from '../signals/line.ts';
+import { isOutage } from '../store/store.ts';
+import { approvals } from './approvals.ts';
+import { authenticate, type Caller, requireRole } from './caller.ts';
+import type { Asking, Handlers } from './handler.ts';
+import { operations } from './operations.ts';
+import { alerts, journal } from './oversight.ts';
+import { policy } from './policy.ts';
+import { agents, grants, keys } from './rights.ts';
+import { tasks } from './tasks.ts';
+
+const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
+  tasks,
+  approvals,
+  operations,
+  grants,
+  agents,
+  keys,
+  journal,
+  alerts,
+  policy,
+};
+
+type AnyHandler = (asking: Asking, request: unknown) => Promise<unknown>;
+
+export interface DeskOptions extends SettingsOptions {
+  log?: Logger;
+  /** The clock, for tests of what happens at a given time. */
+  now?: () => number;
+}
+
+export interface Inquiry {
+  caller: Caller;
+  route: NamedRoute;
+  id: string;
+  request: unknown;
+  signal?: AbortSignal;
+}
+
+/** Where every request is answered, whether it came over HTTP or from the embedding program. */
+export interface Desk extends Line {
+  jwks: Jwks;
+  authenticate(key: string | undefined): Promise<Caller>;
+  answer(inquiry: Inquiry): Promise<unknown>;
+  /** Says which of the store and Temporal cannot be reached. */
+  unreachable(): Promise<string[]>;
+  /** Ends the waits in progress, so that a server can drain. */
+  interrupt(): void;
+  close(): Promise<void>;
+}
+
+function handle(line: Line, { caller, route, id, request }: Inquiry, isAbandoned: () => boolean): Promise<unknown> {
+  requireRole(caller, route);
+  if (typeof id !== 'string' || id.length > LIMITS.idLength + 1) {
+    throw new PalierError('invalid_request', `An ID is text of at most ${LIMITS.idLength} characters.`);
+  }
+  assertJson(id, 'The ID');
+  assertJson(request, 'The request');
+  const handler = (HANDLERS as unknown as Record<string, Record<string, AnyHandler>>)[route.noun]?.[route.verb];
+  if (!handler) throw new Error(`No handler for ${route.noun}.${route.verb}.`);
+  return handler({ ...line, caller, id, isAbandoned }, validate(route.request, request, 'The request is invalid'));
+}
+
+/** The edge: whatever went wrong leaves as one kind of error, with no secret in its text. */
+async function translated<Result>(log: Logger, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (isPalierError(cause)) throw new PalierError(cause.code, maskShapes(cause.message));
+    log.error({ cause: messageOf(cause), stack: (cause as Error)?.stack }, 'A request failed');
+    if (isOutage(cause)) throw new PalierError('unavailable', 'The store cannot be reached. Try again.', { cause });
+    throw new PalierError('internal', 'Palier failed. Its log has the cause.', { cause });
+  }
+}
+
+export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
+  const { log = createLogger(), now } = options;
+  const settings = resolveSettings(options);
+  const { namespace, ...address } = settings.temporal;
+  const ledger = await openLedger({ ...settings, now });
+  // Lazy, since requests are recorded and answered while Temporal is away.
+  const connection = Connection.lazy({ ...address, channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 } });
+  const line: Line = { ledger, log, temporal: new TemporalClient({ connection, namespace }) };
+  let isClosing = false;
+
+  return {
+    ...line,
+    jwks: jwksOf(ledger.keyring.tokenKey),
+    authenticate: (key) => translated(log, () => authenticate(ledger, key)),
+    answer: (inquiry) =>
+      translated(log, async () => {
+        const isAbandoned = (): boolean => isClosing || (inquiry.signal?.aborted ?? false);
+        // Through JSON, so that a program gets the very answer that HTTP gives.
+        return JSON.parse(JSON.stringify(await handle(line, inquiry, isAbandoned)));
+      }),
+    async unreachable() {
+      const [store, temporal] = await Promise.allSettled([
+        ledger.rights.read(ledger.store.db),
+        connection.withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace })),
+      ]);
+      return Object.entries({ store, temporal }).flatMap(([name, { status }]) => (status === 'rejected' ? name : []));
+    },
+    interrupt() {
+      isClosing = true;
+    },
+    async close() {
+      isClosing = true;
+      await connection.close();
+      await ledger.store.close();
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import type { z } from 'zod';
+import type { Route, Routes } from '../domain/routes.ts';
+import { changeRights, type RightsChange } from '../ledger/admin/transaction.ts';
+import { changeTask, type TaskWork } from '../ledger/task/transaction.ts';
+import { deliver, deliverOwed } from '../signals/doorbell.ts';
+import type { Line } from '../signals/line.ts';
+import type { Caller } from './caller.ts';
+
+/** How many tasks a change of rights wakes before it returns. The sweep wakes the rest; none can pass the gateway. */
+const WAKE_AT_ONCE = 100;
+
+/** One request, whose caller has the route's role. */
+export interface Asking extends Line {
+  caller: Caller;
+  /** What stands for `{id}` in the route's path. */
+  id: string;
+  /** Whether the caller has gone, or the desk is closing. */
+  isAbandoned(): boolean;
+}
+
+type Handler<R> = R extends Route
+  ? (asking: Asking, request: z.output<R['request']>) => Promise<z.output<R['answer']>>
+  : never;
+
+export type Handlers<Noun extends keyof Routes> = { [Verb in keyof Routes[Noun]]: Handler<Routes[Noun][Verb]> };
+
+/** Records a change of a task, then tells its workflow. */
+export async function steerTask<Result>(asking: Asking, taskId: string, work: TaskWork<Result>): Promise<Result> {
+  const { result, bells } = await changeTask(asking.ledger, taskId, work, asking.caller);
+  for (const bell of bells) await deliver(asking, bell);
+  return result;
+}
+
+/** Records a change of rights that may hold or release tasks, then wakes them. */
+export async function steerRights<Result>(
+  asking: Asking,
+  work: (change: RightsChange) => Promise<Result>,
+): Promise<Result> {
+  const [result, at] = await changeRights(
+    asking.ledger,
+    asking.caller,
+    async (change) => [await work(change), change.now] as const,
+  );
+  await deliverOwed(asking, { from: at, to: at }, WAKE_AT_ONCE);
+  return result;
+}

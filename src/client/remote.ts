@@ -1,0 +1,59 @@
+import { type Api, buildApi } from '../domain/api.ts';
+import { ERROR_STATUS, type ErrorCode, messageOf, PalierError } from '../domain/errors.ts';
+import { assertJson, isObject } from '../domain/json.ts';
+import type { NamedRoute } from '../domain/routes.ts';
+import { maskShapes } from '../domain/secret-shapes.ts';
+
+function urlFor(base: string, route: NamedRoute, id: string, request: unknown): string {
+  if (route.takesId && (typeof id !== 'string' || /^\.{0,2}$/.test(id))) {
+    throw new PalierError('invalid_request', `${route.noun}.${route.verb} needs an ID.`);
+  }
+  assertJson(id, 'The ID');
+  const url = base.replace(/\/+$/, '') + route.path.replace('{id}', () => encodeURIComponent(id));
+  const fields = route.method === 'GET' && isObject(request) ? Object.entries(request) : [];
+  const query = new URLSearchParams(
+    fields.flatMap(([name, value]): [string, string][] => (value === undefined ? [] : [[name, String(value)]])),
+  );
+  return query.size > 0 ? `${url}?${query}` : url;
+}
+
+function problemIn(body: unknown): PalierError | undefined {
+  const isProblem = isObject(body) && typeof body.code === 'string' && Object.hasOwn(ERROR_STATUS, body.code);
+  return isProblem ? new PalierError(body.code as ErrorCode, String(body.detail)) : undefined;
+}
+
+/** The API over HTTP. It needs the server's address and a key, and nothing else. */
+export function remoteApi(base: string, apiKey: string | undefined): Api {
+  const shown = maskShapes(base);
+  if (!/^https?:\/\//.test(base) || !URL.canParse(base)) {
+    throw new PalierError(
+      'invalid_config',
+      `PALIER_URL must be an http:// or https:// address, not ${JSON.stringify(shown)}.`,
+    );
+  }
+  if (apiKey && !/^[\x21-\x7e]+$/.test(apiKey))
+    throw new PalierError('invalid_config', 'The API key holds a space or another character that no key has.');
+
+  return buildApi(async (route, id, request) => {
+    assertJson(request, 'The request');
+    const url = urlFor(base, route, id, request);
+    const headers = { 'content-type': 'application/json', ...(apiKey ? { authorization: `Bearer ${apiKey}` } : {}) };
+    const body = route.method === 'POST' ? JSON.stringify(request) : null;
+
+    const response = await fetch(url, { method: route.method, headers, body, redirect: 'error' }).catch(
+      (error: Error) => {
+        const why = maskShapes(messageOf(error.cause ?? error));
+        throw new PalierError(
+          'unavailable',
+          `Palier cannot be reached at ${shown} (${why}). Is "palier dev" or "palier serve" running?`,
+        );
+      },
+    );
+    const answer: unknown = await response.json().catch(() => undefined);
+    if (response.ok && isObject(answer)) return answer;
+    throw (
+      problemIn(answer) ??
+      new PalierError('unavailable', `${shown} gave no answer of Palier's (HTTP ${response.status}).`)
+    );
+  });
+}

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PalierError } from '../domain/errors.ts';
+import type { Json } from '../domain/json.ts';
+import { ShowTask } from '../domain/requests.ts';
+import type { Task } from '../domain/views.ts';
+import { AbstentionReason, hasEnded, splitAgentName, type TaskStatus } from '../domain/words.ts';
+import type { TaskChange } from '../ledger/task/change.ts';
+import { cancelTask, completeTask, replyToTask, resumeTask, suspendTask } from '../ledger/task/controls.ts';
+import { startTask } from '../ledger/task/start.ts';
+import { findTask, listTasks, showTask } from '../ledger/views/tasks.ts';
+import { deliver } from '../signals/doorbell.ts';
+import { type Caller, hasRole, owns, requireInScope } from './caller.ts';
+import { type Asking, type Handlers, steerTask } from './handler.ts';
+
+const LONGEST_POLL_PAUSE_MS = 250;
+
+/** What the person who started a task may answer. Any other suspension is for the agent's owner. */
+const FOR_THE_STARTER: readonly string[] = [
+  ...AbstentionReason.options,
+  'agent_request',
+  'agent_unreachable',
+  'question',
+];
+
+function show({ ledger, caller }: Asking, id: string): Promise<Task> {
+  return showTask(ledger, caller, id, ShowTask.parse({}));
+}
+
+function requireSteerer(caller: Caller, change: TaskChange, isLifting: boolean): void {
+  const { task, agent } = change;
+  if (owns(caller, agent)) return;
+  if (!hasRole(caller, 'starter') || task.startedBy !== caller.subject) {
+    throw new PalierError(
+      'forbidden',
+      `Only ${task.startedBy}, who started this task, the owner ${agent.owner} or an admin may do this.`,
+    );
+  }
+  const waits = isLifting ? change.pending('suspension', 'handover') : [];
+  const reserved = waits.find((wait) => wait.openedBy !== caller.subject && !FOR_THE_STARTER.includes(wait.reason));
+  if (reserved)
+    throw new PalierError('forbidden', `Only the owner ${agent.owner} or an admin may lift this (${reserved.reason}).`);
+}
+
+async function steer(
+  asking: Asking,
+  work: (change: TaskChange) => void | Promise<void>,
+  { isLifting = false } = {},
+): Promise<Task> {
+  await findTask(asking.ledger, asking.caller, asking.id);
+  await steerTask(asking, asking.id, (change) => {
+    requireSteerer(asking.caller, change, isLifting);
+    return work(change);
+  });
+  return show(asking, asking.id);
+}
+
+export const tasks: Handlers<'tasks'> = {
+  async start(asking, request) {
+    requireInScope(asking.caller, splitAgentName(request.agent).identity);
+    const { id, bells } = await startTask(asking.ledger, asking.caller, request);
+    for (const bell of bells) await deliver(asking, bell);
+    return show(asking, id);
+  },
+
+  list: ({ ledger, caller }, filter) => listTasks(ledger, caller, filter),
+  show: ({ ledger, caller, id }, range) => showTask(ledger, caller, id, range),
+
+  async wait(asking, { until, timeoutMs }) {
+    const { ledger, caller, id, isAbandoned } = asking;
+    const isReached = (status: TaskStatus): boolean =>
+      hasEnded(status) || (until === 'paused' && status !== 'running' && status !== 'blocked');
+    const giveUpAt = Date.now() + timeoutMs;
+    for (
+      let pauseMs = 10;
+      Date.now() < giveUpAt && !isAbandoned();
+      pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)
+    ) {
+      if (isReached((await findTask(ledger, caller, id)).status)) break;
+      await sleep(pauseMs);
+    }
+    return show(asking, id);
+  },
+
+  cancel: (asking, { reason, keep = false }) => steer(asking, (change) => cancelTask(change, reason, keep)),
+  suspend: (asking, { reason }) => steer(asking, (change) => suspendTask(change, reason)),
+  resume: (asking, { reason }) => steer(asking, (change) => resumeTask(change, reason), { isLifting: true }),
+  reply: (asking, { message }) => steer(asking, (change) => replyToTask(change, message), { isLifting: true }),
+  complete: (asking, { output = null, reason }) =>
+    steer(asking, (change) => completeTask(change, output as Json, reason)),
+};

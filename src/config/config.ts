@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { validate } from '../domain/validate.ts';
+import { agentName, Name } from '../domain/words.ts';
+import { type Agent, AgentShape, uniqueBy } from './agent.ts';
+
+export interface Config {
+  /** Shown to the policy. Only `development` lets a known version change, and lets an override reach `auto`. */
+  environment: string;
+  /** The policy file, relative to the config file. It is applied where the store has no policy, and by `palier dev`. */
+  policy?: string;
+  agents: Agent[];
+}
+
+const ConfigShape = z.strictObject({
+  environment: Name,
+  policy: z.string().min(1).optional(),
+  agents: z
+    .array(AgentShape)
+    .min(1)
+    .superRefine(uniqueBy(agentName))
+    .superRefine((agents, context) => {
+      agents.forEach((agent, at) => {
+        const others = agents.filter((other) => other !== agent).flatMap((other) => [other.identity, agentName(other)]);
+        if (agent.fallback === undefined || others.includes(agent.fallback)) return;
+        const message = `${agent.fallback} is not another agent of this config`;
+        context.addIssue({ code: 'custom', path: [at, 'fallback'], message });
+      });
+    }),
+});
+
+/** Checks a config at once. */
+export function defineConfig(config: Config): Config {
+  validate(ConfigShape, config, 'The config', 'invalid_config');
+  return config;
+}

@@ -1,0 +1,47 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createJiti } from 'jiti';
+import { messageOf, PalierError } from '../domain/errors.ts';
+import { isObject } from '../domain/json.ts';
+import { type Config, defineConfig } from './config.ts';
+
+const DEFAULT_FILES = ['palier.config.ts', 'palier.config.js', 'palier.config.mjs'];
+
+/** The absolute path of the config file: the one named, or the first of the usual names in the current folder. */
+export function findConfig(file?: string): string {
+  const path = (file ? [file] : DEFAULT_FILES).map((name) => resolve(name)).find((name) => existsSync(name));
+  if (path) return path;
+  throw new PalierError(
+    'invalid_config',
+    file
+      ? `There is no config file ${file}.`
+      : 'This folder has no palier.config.ts. Run "palier init", or pass --config.',
+  );
+}
+
+/** A config gets the running Palier, and its zod where the config's project has none, so it needs no install. */
+function aliasesFor(path: string): Record<string, string> {
+  const palier = fileURLToPath(new URL('../../dist/index.js', import.meta.url));
+  try {
+    createRequire(path).resolve('zod');
+    return { palier };
+  } catch {
+    return { palier, zod: dirname(createRequire(import.meta.url).resolve('zod/package.json')) };
+  }
+}
+
+/** Loads a TypeScript or JavaScript config with no build step. The path of its policy comes back absolute. */
+export async function loadConfig(file?: string): Promise<Config> {
+  const path = findConfig(file);
+  try {
+    const jiti = createJiti(import.meta.url, { alias: aliasesFor(path), fsCache: false, interopDefault: false });
+    const loaded = await jiti.import(path);
+    if (!isObject(loaded) || !loaded.default) throw new Error('It must end with: export default defineConfig({ … })');
+    const config = defineConfig(loaded.default as Config);
+    return config.policy ? { ...config, policy: resolve(dirname(path), config.policy) } : config;
+  } catch (cause) {
+    throw new PalierError('invalid_config', `${path}: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import type { JsonObject } from '../domain/json.ts';
+import { plainDigest } from '../domain/keyring.ts';
+import type { AgentManifest, Settlement, ToolManifest } from '../domain/manifest.ts';
+import { Subject } from '../domain/words.ts';
+import { type Agent, DEFAULT_LIMITS } from './agent.ts';
+import type { Settling, Tool } from './tool.ts';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const DEFAULT_VERIFY_TIMEOUT_MS = 60_000;
+
+function schemaOf(schema: z.ZodType): JsonObject {
+  return JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' })));
+}
+
+function settlementOf(declared: Settling & { lookup?: unknown }): Settlement {
+  return {
+    lookup: declared.lookup !== undefined,
+    settleMs: declared.settleMs,
+    idempotentWindowMs: declared.idempotent?.windowMs,
+  };
+}
+
+function toolManifestOf(tool: Tool): ToolManifest {
+  return {
+    name: tool.name,
+    description: tool.description ?? '',
+    inputSchema: schemaOf(tool.input),
+    effect: tool.effect,
+    category: tool.category ?? tool.name,
+    timeoutMs: tool.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+    verifyTimeoutMs: tool.verifyTimeoutMs ?? DEFAULT_VERIFY_TIMEOUT_MS,
+    quick: tool.quick ?? false,
+    secrets: tool.secrets ?? [],
+    hasAmount: tool.amount !== undefined,
+    hasPreview: tool.preview !== undefined,
+    hasVerify: tool.verify !== undefined,
+    settlement: settlementOf(tool),
+    undo: tool.compensate && settlementOf(tool.compensate),
+  };
+}
+
+export function manifestOf(agent: Agent, environment: string): AgentManifest {
+  const { identity, version, instructions } = agent;
+  const tools = agent.tools.map(toolManifestOf);
+  const offered = Object.fromEntries(
+    tools.map(({ name, inputSchema, effect, category }) => [name, { inputSchema, effect, category }]),
+  );
+  const limits = Object.entries(agent.limits ?? {}).filter(([, value]) => value !== undefined);
+  return {
+    identity,
+    version,
+    fingerprint: plainDigest({ identity, version, instructions, tools: offered }).slice(0, 32),
+    owner: Subject.parse(agent.owner),
+    environment,
+    useCases: agent.useCases ?? ['default'],
+    limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(limits) },
+    onFailure: agent.onFailure ?? 'undo',
+    fallback: agent.fallback,
+    quick: agent.quick ?? false,
+    tools,
+  };
+}

@@ -1,0 +1,25 @@
+import { randomBytes } from 'node:crypto';
+import { plainDigest } from './keyring.ts';
+
+export function newId(prefix: string): string {
+  return `${prefix}_${randomBytes(10).toString('hex')}`;
+}
+
+/** Derives from task and step alone. With `:undo` it is 40 characters long, which fits targets' idempotency keys. */
+export function operationIdOf(taskId: string, stepIndex: number): string {
+  return `op_${plainDigest([taskId, stepIndex]).slice(0, 32)}`;
+}
+
+export function undoIdOf(operationId: string): string {
+  return `${operationId}:undo`;
+}
+
+/** The store's ID keeps two stores that share a Temporal namespace from taking each other's work. */
+export function taskQueueOf(storeId: string, agent: string): string {
+  return `palier.${storeId}.${agent}`;
+}
+
+/** No task ID and no agent's name starts with an underscore. */
+export function sweepNameOf(storeId: string): string {
+  return `_palier.${storeId}.sweep`;
+}

@@ -1,0 +1,96 @@
+import { isObject, type Json } from './json.ts';
+import { isSecretField, MASK, maskShapes } from './secret-shapes.ts';
+
+/** Shorter values would match all over ordinary text, so they are masked only in their own field. */
+const MIN_ECHO_LENGTH = 4;
+
+/** The values of a call that a tool's `secrets` paths can point into. */
+export type Part = 'input' | 'output' | 'facts' | 'preview';
+const PARTS: readonly string[] = ['input', 'output', 'facts', 'preview'];
+
+type Path = readonly string[];
+
+/** The declared paths that apply to one part. A path with no part's name in front applies to every part. */
+export function pathsFor(secrets: readonly string[], part: Part): string[] {
+  return secrets.flatMap((path) => {
+    const [first = '', ...rest] = path.split('.');
+    // `input.pin` could also mean a field named `input`, so that reading is kept beside the other.
+    return PARTS.includes(first) && first === part ? [rest.join('.'), path] : [path];
+  });
+}
+
+function parsePaths(paths: readonly string[]): Path[] {
+  return paths.map((path) => path.split(/[.[\]]+/).filter(Boolean));
+}
+
+/** What remains of each path below a key. A path passes through a list without naming an index. */
+function descend(paths: readonly Path[], key: string, inList: boolean): Path[] {
+  const named = paths.filter(([first]) => first === key || first === '*').map((path) => path.slice(1));
+  return inList ? [...named, ...paths] : named;
+}
+
+/** Rebuilds a value, passing each declared or secret-named field to `secret`, and each other leaf and key to `text`. */
+function rewrite(
+  value: Json,
+  paths: readonly Path[],
+  secret: (value: Json) => Json,
+  text: (text: string) => string,
+): Json {
+  if (value === null) return null;
+  if (paths.some((path) => path.length === 0)) return secret(value);
+  if (typeof value === 'boolean') return value;
+  if (Array.isArray(value))
+    return value.map((item, at) => rewrite(item, descend(paths, String(at), true), secret, text));
+  if (typeof value === 'object') {
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => {
+        const named = isSecretField(key) && (typeof item === 'string' || typeof item === 'number');
+        return [text(key), named ? secret(item) : rewrite(item, descend(paths, key, false), secret, text)];
+      }),
+    );
+  }
+  const masked = text(String(value));
+  return masked === String(value) ? value : masked;
+}
+
+function leaves(value: Json): string[] {
+  if (typeof value === 'string' || typeof value === 'number') return [String(value)];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leaves) : [];
+}
+
+/** The values in a value's secret fields, so that they can be masked wherever else they are repeated. */
+export function secretValues(value: Json, paths: readonly string[]): string[] {
+  const found: string[] = [];
+  const collect = (secret: Json): Json => {
+    for (const leaf of leaves(secret)) if (leaf.length >= MIN_ECHO_LENGTH) found.push(leaf);
+    return null;
+  };
+  rewrite(value, parsePaths(paths), collect, (text) => text);
+  return found;
+}
+
+export interface Masker {
+  text(text: string): string;
+  value(value: Json, paths?: readonly string[]): Json;
+}
+
+/** Masks declared fields, the usual shapes of secrets, and every repetition of the `known` secret values. */
+export function createMasker(known: readonly string[] = []): Masker {
+  const spellings = known.flatMap((value) => [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1)]);
+  const longestFirst = [...new Set(spellings)].sort((a, b) => b.length - a.length);
+  const text = (raw: string): string =>
+    maskShapes(longestFirst.reduce((masked, secret) => masked.replaceAll(secret, MASK), raw));
+  return { text, value: (value, paths = []) => rewrite(value, parsePaths(paths), () => MASK, text) };
+}
+
+/** The fields in which a value and its masked form differ, with the value that each hides. */
+export function hiddenFields(value: Json, masked: Json | undefined, path: string): Map<string, Json> {
+  if (typeof value !== 'object' || value === null || typeof masked !== 'object' || masked === null) {
+    return new Map(value === masked ? [] : [[path, value]]);
+  }
+  if (isObject(value) && Object.keys(value).some((key) => !Object.hasOwn(masked, key))) return new Map([[path, value]]);
+  const shown = new Map(Object.entries(masked));
+  return new Map(
+    Object.entries(value).flatMap(([key, item]) => [...hiddenFields(item, shown.get(key), `${path}.${key}`)]),
+  );
+}

@@ -1,0 +1,51 @@
+/** What the workflows and their activities say to each other. It holds IDs and small outcomes only, and imports nothing. */
+
+export const TASK_WORKFLOW = 'task';
+export const SWEEP_WORKFLOW = 'sweep';
+
+export const SIGNALS = ['approval', 'wake', 'message', 'control'] as const;
+export type SignalName = (typeof SIGNALS)[number];
+
+/** A signal as a workflow heard it. `ref` is null if the payload was not an ID. */
+export interface Bell {
+  signal: SignalName;
+  ref: string | null;
+}
+
+export type Action = 'decide' | 'read' | 'propose' | 'execute' | 'verify' | 'undo';
+
+/** Work that calls the user's code. */
+export interface Work {
+  do: Action;
+  /** The task queue of the agent version whose code is needed. */
+  queue: string;
+  /** The step's index; for `decide`, the task's turn. */
+  at: number;
+  /** A label for Temporal's UI: the tool's or the agent's name. */
+  label: string;
+  timeoutMs: number;
+  /** How long the worker may be silent before the work is given to another. Absent for a local activity. */
+  heartbeatMs?: number;
+}
+
+/** Every activity answers with what comes next. It is only a hint: the next activity checks it against the store. */
+export type Next = Work | { do: 'wait'; ms: number } | { do: 'end'; status: string };
+
+export interface Target {
+  taskId: string;
+  at: number;
+}
+
+export interface News {
+  bells: Bell[];
+  /** Somebody cancelled the workflow in Temporal. */
+  cancelled: boolean;
+}
+
+export type TaskActivities = { [A in Action]: (target: Target) => Promise<Next> } & {
+  advance(taskId: string, news: News): Promise<Next>;
+};
+
+export interface SweepActivities {
+  sweep(): Promise<void>;
+}

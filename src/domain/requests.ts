@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { LIMITS } from './limits.ts';
+import { CallDescription } from './policy.ts';
+import { Checkpoint } from './views.ts';
+import {
+  AgentName,
+  ApprovalStatus,
+  Name,
+  OperationStatus,
+  Role,
+  Subject,
+  TaskId,
+  TaskStatus,
+  Text,
+  Tier,
+} from './words.ts';
+
+// What the API accepts. Unknown fields are refused, since a misspelt bound would otherwise be no bound.
+
+const Id = z.string().min(1).max(LIMITS.idLength);
+/** A number, which a query string gives as text. */
+const count = (min: number, max: number) => z.coerce.number<number>().int().min(min).max(max);
+
+export const Nothing = z.strictObject({});
+export const Reason = z.strictObject({ reason: Text.optional() });
+
+export const Paging = z.strictObject({
+  limit: count(1, LIMITS.pageSize).default(100),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}$/, 'must be the `next` of an earlier page')
+    .optional(),
+});
+export type Paging = z.output<typeof Paging>;
+
+export const StartTask = z.strictObject({
+  id: TaskId.optional(),
+  agent: AgentName,
+  objective: Text,
+  input: z.unknown().optional(),
+  useCase: Name.optional(),
+});
+export type StartTask = z.output<typeof StartTask>;
+
+export const ShowTask = z.strictObject({
+  fromStep: count(0, Number.MAX_SAFE_INTEGER).default(0),
+  maxSteps: count(0, LIMITS.pageSize).default(LIMITS.pageSize),
+});
+export type ShowTask = z.output<typeof ShowTask>;
+
+export const AwaitTask = z.strictObject({
+  until: z
+    .enum(['paused', 'ended'])
+    .default('paused')
+    .describe('`paused` also returns when the task needs a person; `ended` waits for its end.'),
+  timeoutMs: count(0, 60_000).default(30_000),
+});
+
+export const ListTasks = Paging.extend({ status: TaskStatus.optional(), agent: AgentName.optional() });
+export const CancelTask = Reason.extend({ keep: z.boolean().optional() });
+export const Reply = z.strictObject({ message: Text });
+export const CompleteTask = Reason.extend({ output: z.unknown().optional() });
+
+export const ListApprovals = Paging.extend({ status: ApprovalStatus.optional(), taskId: TaskId.optional() });
+export const Approve = Reason.extend({ digest: Id, input: z.record(z.string(), z.unknown()).optional() });
+export type Approve = z.output<typeof Approve>;
+export const Reject = Reason.extend({ digest: Id.optional() });
+export type Reject = z.output<typeof Reject>;
+export const Reveal = Reason.extend({ field: z.string().min(1).max(2000) });
+
+export const ListOperations = Paging.extend({ status: OperationStatus.optional(), taskId: TaskId.optional() });
+export const Resolve = Reason.extend({
+  outcome: z.enum(['happened', 'did_not_happen', 'retry']),
+  output: z.unknown().optional(),
+});
+export type Resolve = z.output<typeof Resolve>;
+
+export const AddGrant = z.strictObject({
+  agent: AgentName,
+  category: Name,
+  tier: Tier,
+  useCase: Name.optional(),
+  maxAmount: z.number().nonnegative().optional(),
+  expiresAt: z.iso.datetime({ offset: true }).optional(),
+  override: Text.optional(),
+});
+export type AddGrant = z.output<typeof AddGrant>;
+export const ListGrants = Paging.extend({
+  agent: AgentName.optional(),
+  status: z.enum(['active', 'expired', 'revoked']).optional(),
+});
+
+export const CreateKey = z.strictObject({
+  subject: Subject,
+  roles: z.array(Role).min(1).max(Role.options.length),
+  agents: z.array(Name).min(1).max(LIMITS.pageSize).optional(),
+});
+export type CreateKey = z.output<typeof CreateKey>;
+export const RevokeKey = Reason.extend({
+  keep: z.boolean().optional().describe('For a routine rotation: the tasks and votes made with the key stand.'),
+});
+
+export const ListJournal = Paging.extend({ taskId: TaskId.optional(), type: Name.optional() });
+export const VerifyAgainst = z.strictObject({ checkpoint: Checkpoint });
+
+export const ListAlerts = Paging.extend({ status: z.enum(['open', 'acknowledged']).optional() });
+
+export const PolicyFile = z.strictObject({ source: z.string(), file: z.string().max(1000).default('policy.yaml') });
+export const ExplainCall = z.strictObject({ call: CallDescription, policy: PolicyFile.optional() });
+export const TestPolicy = z.strictObject({ cases: PolicyFile, policy: PolicyFile.optional() });

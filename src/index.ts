@@ -1,0 +1,18 @@
+import type { PalierWorker, WorkerOptions } from './worker/worker.ts';
+
+export { type Client, type ClientOptions, createClient } from './client/client.ts';
+export { type Agent, type DecideContext, defineAgent } from './config/agent.ts';
+export { type Config, defineConfig } from './config/config.ts';
+export { defineTool, type Tool, type ToolContext } from './config/tool.ts';
+export type { Decision, PastStep } from './domain/decision.ts';
+export { type ErrorCode, PalierError } from './domain/errors.ts';
+export { type TokenClaims, type VerifyTokenOptions, verifyToken } from './domain/token.ts';
+export { Abstention, NothingHappened } from './domain/tool-errors.ts';
+export type { Approval, JournalEntry, Operation, Step, Task } from './domain/views.ts';
+export type { PalierWorker, WorkerOptions };
+
+/** Registers a config's agents in the store, and builds the worker that runs their tasks. */
+export async function createWorker(options: WorkerOptions): Promise<PalierWorker> {
+  // Loaded only here, so that a config, a client or a target's token check does not load Temporal's native code.
+  return (await import('./worker/worker.ts')).createWorker(options);
+}

@@ -1,0 +1,155 @@
+import type { StepError } from '../../domain/decision.ts';
+import type { Verdict } from '../../domain/policy.ts';
+import type { SuspensionReason } from '../../domain/words.ts';
+import { judge } from '../../policies/judge.ts';
+import { type Policy, readsSteps } from '../../policies/policy.ts';
+import { courseOf } from '../../policies/tiers.ts';
+import type { GrantRow, StepRow } from '../../store/tables.ts';
+import type { EntryData } from '../journal/append.ts';
+import type { TaskChange } from '../task/change.ts';
+import { noteStep, stopStep } from '../task/steps.ts';
+import { suspend } from '../task/waits.ts';
+import { capDenial } from './caps.ts';
+
+/** How many of the reads before a write its journal entry lists. */
+const MAX_SOURCES = 100;
+
+type Course =
+  | { course: 'deny'; error: StepError }
+  | { course: 'suspend'; reason: SuspensionReason; detail: string }
+  | { course: 'shadow' | 'keep' | 'run' }
+  | { course: 'ask'; why: string };
+
+/** What the gateway says to a call now, with the grounds that go into the journal. */
+export type Ruling = Course & { rules: string[]; grounds: EntryData };
+
+async function verdictOn(change: TaskChange, step: StepRow, policy: Policy): Promise<Verdict> {
+  const { task, rights } = change;
+  const { identity, version, environment } = rights.agent(step.fingerprint);
+  const { name, effect, category } = rights.tool(step);
+  const steps = readsSteps(policy, name) ? await change.history(step.seq) : [];
+  return judge(policy, {
+    agent: { identity, version },
+    tool: name,
+    effect,
+    category,
+    resource: step.resourceRef ? String(await change.open(step.resourceRef)) : undefined,
+    amount: step.amount ?? undefined,
+    input: await change.open(step.inputRef),
+    facts: step.factsRef ? await change.open(step.factsRef) : undefined,
+    environment,
+    now: new Date(change.now),
+    task: { id: task.id, useCase: task.useCase, input: await change.open(task.inputRef), actions: step.seq, steps },
+  });
+}
+
+function refusalIn({ decision, code, rules, reason }: Verdict): Course | undefined {
+  if (decision === 'deny') {
+    const error = code === 'matched' ? { code: 'policy_denied', rule: String(rules[0]) } : { code };
+    return { course: 'deny', error: { ...error, message: reason } };
+  }
+  if (decision !== 'suspend') return undefined;
+  const isAbstention = code === 'contradictory_rules' || code === 'missing_data';
+  return { course: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
+}
+
+async function allowedCourse(
+  change: TaskChange,
+  step: StepRow,
+  verdict: Verdict,
+  grant: GrantRow | undefined,
+): Promise<Course> {
+  const { effect } = change.rights.tool(step);
+  if (effect === 'read') {
+    if (verdict.decision === 'allow') return { course: 'run' };
+    const message = `The rule ${verdict.rules[0]} asks for approval, which only a write can get, so the read is denied.`;
+    return { course: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
+  }
+  await change.saveRows();
+  const twins = await change.tx
+    .selectFrom('steps')
+    .select(['seq', 'status', 'hasHappened'])
+    .where('taskId', '=', step.taskId)
+    .where('callDigest', '=', step.callDigest)
+    .where('id', '!=', step.id)
+    .execute();
+  const rejected = twins.find((twin) => twin.status === 'rejected');
+  if (rejected) {
+    const message = `An approver has already rejected this same call, at step ${rejected.seq}.`;
+    return { course: 'deny', error: { code: 'already_rejected', message } };
+  }
+
+  const course = courseOf({
+    effect,
+    tier: grant?.tier ?? 'shadow',
+    maxAmount: grant?.maxAmount ?? undefined,
+    amount: step.amount ?? undefined,
+    askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
+    isRepeat: twins.some((twin) => twin.hasHappened),
+  });
+  if (course.course === 'deny') return { course: 'deny', error: { code: 'grant_exceeded', message: course.why } };
+  return course.course === 'ask' ? { course: 'ask', why: course.why } : { course: course.course };
+}
+
+/** Policy, then grant, then caps. It runs when a call is proposed, and again in the transaction of every claim. */
+export async function rule(change: TaskChange, step: StepRow): Promise<Ruling> {
+  const { rights, task, now } = change;
+  if (!rights.policy) {
+    const error = { code: 'no_policy', message: 'No policy has been applied, so every call is denied.' };
+    return { course: 'deny', error, rules: [], grounds: { decision: 'deny' } };
+  }
+  const verdict = await verdictOn(change, step, rights.policy.compiled);
+  const grant = rights.grantFor(rights.agent(step.fingerprint), task.useCase, String(step.category), now);
+  let course = refusalIn(verdict) ?? (await allowedCourse(change, step, verdict, grant));
+
+  if (course.course === 'run' || course.course === 'ask') {
+    const error = await capDenial(change, step, rights.policy.compiled);
+    if (error) course = { course: 'deny', error };
+  }
+
+  const { decision, rules } = verdict;
+  const tier = step.effect === 'read' ? {} : { tier: grant?.tier ?? 'shadow', grantId: grant?.id };
+  step.tier = tier.tier ?? null;
+  const grounds = { decision, rules, policy: rights.policy.digest, ...tier, amount: step.amount };
+  return { ...course, rules, grounds };
+}
+
+async function sourcesOf({ tx }: TaskChange, step: StepRow): Promise<number[]> {
+  const reads = await tx
+    .selectFrom('steps')
+    .select('seq')
+    .where('taskId', '=', step.taskId)
+    .where('status', '=', 'read')
+    .orderBy('seq', 'desc')
+    .limit(MAX_SOURCES)
+    .execute();
+  return reads.map(({ seq }) => seq).reverse();
+}
+
+export async function noteRuling(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {
+  const sources = step.effect === 'read' ? undefined : await sourcesOf(change, step);
+  const refs = { input: step.inputRef, facts: step.factsRef, resource: step.resourceRef };
+  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.course, sources }, refs);
+}
+
+/** Carries out a ruling that stops or holds the call. Says false if the ruling lets it go on. */
+export async function refuse(change: TaskChange, step: StepRow, ruling: Ruling): Promise<boolean> {
+  switch (ruling.course) {
+    case 'deny':
+      await stopStep(change, step, 'denied', ruling.error);
+      return true;
+    case 'suspend':
+      suspend(change, ruling.reason, ruling.detail, step.id);
+      return true;
+    case 'shadow':
+    case 'keep': {
+      const status = ruling.course === 'shadow' ? 'shadowed' : 'drafted';
+      const message = `This call was recorded and not run: the agent is at the tier ${step.tier} for ${step.category}.`;
+      await stopStep(change, step, status, { code: 'not_run', message });
+      return true;
+    }
+    case 'ask':
+    case 'run':
+      return false;
+  }
+}

@@ -1,0 +1,76 @@
+import type { Json } from '../../domain/json.ts';
+import type { Outcome } from '../../domain/outcome.ts';
+import type { StepRow } from '../../store/tables.ts';
+import { confirm, requestApproval } from '../approvals/request.ts';
+import { termsOf } from '../approvals/terms.ts';
+import type { TaskChange } from '../task/change.ts';
+import { type Job, jobFor } from '../task/job.ts';
+import { move, noteStep } from '../task/steps.ts';
+import { type Gathered, recordGathered, recordMishap } from './gather.ts';
+import { noteRuling, type Ruling, refuse, rule } from './judge.ts';
+
+export interface ProposalJob extends Job {
+  /** For an edited call: the input that the editor looked at. Its facts show whether what they saw still holds. */
+  editedInput?: Json;
+}
+
+export async function beginProposal(change: TaskChange, step: StepRow): Promise<ProposalJob> {
+  // An earlier try stopped between judging and previewing.
+  if (step.state === 'prepare') move(change, step, 'outdated');
+  const job = await jobFor(change, step);
+  if (!step.approvalId) return job;
+  return { ...job, editedInput: await change.open(termsOf(await change.wait(step.approvalId)).refs.input) };
+}
+
+/** The editor's vote counts only for the very input that they wrote, and only if the facts that they saw still hold. */
+async function editorsVoteHolds(
+  change: TaskChange,
+  step: StepRow,
+  written: string,
+  seen: Gathered | undefined,
+): Promise<boolean> {
+  if (!step.approvalId || seen?.kind !== 'answered' || step.inputRef !== written) return false;
+  const { facts } = seen.particulars;
+  const factsRef = facts === null ? null : change.sealPart(change.rights.tool(step), 'facts', facts);
+  return factsRef === termsOf(await change.wait(step.approvalId)).refs.facts;
+}
+
+async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {
+  if (await refuse(change, step, ruling)) return;
+  if (ruling.course === 'ask') {
+    move(change, step, 'prepared');
+    return requestApproval(change, step, ruling.why, ruling.rules);
+  }
+  step.approvalId = null;
+  if (step.effect !== 'draft') move(change, step, 'prepared');
+  return confirm(change, step, { grantId: ruling.grounds.grantId });
+}
+
+/** Judges a write. Gives a job if its preview is to run next. */
+export async function judgeProposal(
+  change: TaskChange,
+  step: StepRow,
+  gathered: Gathered,
+  seenByEditor?: Gathered,
+): Promise<Job | undefined> {
+  const written = step.inputRef;
+  if (!(await recordGathered(change, step, gathered))) return undefined;
+  if (!(await editorsVoteHolds(change, step, written, seenByEditor))) step.approvalId = null;
+
+  const ruling = await rule(change, step);
+  await noteRuling(change, step, ruling);
+  if (ruling.course !== 'keep' && (await refuse(change, step, ruling))) return undefined;
+
+  move(change, step, 'allowed');
+  if (change.rights.tool(step).hasPreview) return jobFor(change, step);
+  await finishPreparing(change, step, ruling);
+  return undefined;
+}
+
+export async function recordPreview(change: TaskChange, step: StepRow, preview: Outcome): Promise<void> {
+  if (preview.kind !== 'answered') return recordMishap(change, step, preview);
+  step.previewRef = change.sealPart(change.rights.tool(step), 'preview', preview.value);
+  const ruling = await rule(change, step);
+  noteStep(change, 'step.previewed', step, { ...ruling.grounds, course: ruling.course }, { preview: step.previewRef });
+  await finishPreparing(change, step, ruling);
+}

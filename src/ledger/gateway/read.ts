@@ -1,0 +1,31 @@
+import type { Outcome } from '../../domain/outcome.ts';
+import type { StepRow } from '../../store/tables.ts';
+import type { TaskChange } from '../task/change.ts';
+import { type Job, jobFor } from '../task/job.ts';
+import { resetTries } from '../task/retry.ts';
+import { noteStep } from '../task/steps.ts';
+import { reserveCap } from './caps.ts';
+import { type Gathered, recordGathered, recordMishap } from './gather.ts';
+import { noteRuling, refuse, rule } from './judge.ts';
+
+/** Judges a read. It may run only if this gives a job. */
+export async function claimRead(change: TaskChange, step: StepRow, gathered: Gathered): Promise<Job | undefined> {
+  if (!(await recordGathered(change, step, gathered))) return undefined;
+  const ruling = await rule(change, step);
+  await noteRuling(change, step, ruling);
+  if (await refuse(change, step, ruling)) return undefined;
+  reserveCap(change, step);
+  return jobFor(change, step);
+}
+
+/** A read that was allowed is recorded even if its task has been suspended since. */
+export async function recordRead(change: TaskChange, job: Job, outcome: Outcome): Promise<void> {
+  const step = change.openStep;
+  if (step?.id !== job.step.id || step.revision !== job.step.revision) return;
+  if (outcome.kind !== 'answered') return recordMishap(change, step, outcome);
+  step.status = 'read';
+  step.isOpen = 0;
+  step.outputRef = change.sealPart(job.tool, 'output', outcome.value);
+  resetTries(change);
+  noteStep(change, 'step.read', step, {}, { output: step.outputRef });
+}

@@ -1,0 +1,101 @@
+import { LRUCache } from 'lru-cache';
+import type { PastStep } from '../domain/decision.ts';
+import type { Json } from '../domain/json.ts';
+import type { Keyring } from '../domain/keyring.ts';
+import type { Db } from '../store/engine.ts';
+import type { StepRow } from '../store/tables.ts';
+import { payloadValue, readPayloads, requirePayload } from './payloads.ts';
+
+interface KeptStep {
+  fields: Omit<PastStep, 'input' | 'output'>;
+  inputText: string;
+  outputText: string | undefined;
+}
+
+interface KeptTask {
+  revision: number;
+  steps: KeptStep[];
+  size: number;
+}
+
+function keep(step: StepRow, texts: Map<string, string>): KeptStep {
+  const { tool, status, errorCode, errorRef, errorRule, editedFrom } = step;
+  const fields: KeptStep['fields'] = { call: tool, status };
+  if (errorCode && errorRef) {
+    const message = String(payloadValue(requirePayload(texts, errorRef)));
+    fields.error = Object.freeze({ code: errorCode, message, ...(errorRule ? { rule: errorRule } : {}) });
+  }
+  if (editedFrom !== null) fields.editedFrom = editedFrom;
+  return {
+    fields,
+    inputText: requirePayload(texts, step.inputRef),
+    outputText: step.outputRef ? requirePayload(texts, step.outputRef) : undefined,
+  };
+}
+
+function defineLazily(step: object, key: string, text: string): void {
+  const settle = (value: Json): Json => {
+    Object.defineProperty(step, key, { value, enumerable: true, writable: true, configurable: true });
+    return value;
+  };
+  Object.defineProperty(step, key, {
+    get: () => settle(payloadValue(text)),
+    set: settle,
+    enumerable: true,
+    configurable: true,
+  });
+}
+
+/** Each reader gets its own copy, parsed only where it looks, so that it can neither spoil the cache nor pay for it all. */
+function copyOf({ fields, inputText, outputText }: KeptStep): PastStep {
+  const step = { ...fields };
+  defineLazily(step, 'input', inputText);
+  if (outputText !== undefined) defineLazily(step, 'output', outputText);
+  return step as PastStep;
+}
+
+/** The steps of recently active tasks, so that each decision reads from the store only the steps that changed. */
+export class HistoryCache {
+  readonly #keyring: Keyring;
+  readonly #tasks = new LRUCache<string, KeptTask>({
+    max: 1000,
+    maxSize: 256 * 2 ** 20,
+    sizeCalculation: ({ size }) => size,
+  });
+
+  constructor(keyring: Keyring) {
+    this.#keyring = keyring;
+  }
+
+  /** The first `count` steps. `committed` is the task's revision when the transaction began: later rows may roll back. */
+  async read(tx: Db, taskId: string, committed: number, count: number): Promise<PastStep[]> {
+    const cached = this.#tasks.get(taskId);
+    const kept = cached && cached.revision <= committed ? cached : { revision: -1, steps: [], size: 1 };
+    const rows = await tx
+      .selectFrom('steps')
+      .selectAll()
+      .where('taskId', '=', taskId)
+      .where('revision', '>', kept.revision)
+      .execute();
+    const refs = rows.flatMap((row) => [row.inputRef, row.outputRef, row.errorRef]);
+    const texts = await readPayloads(tx, this.#keyring, refs);
+
+    const steps = [...kept.steps];
+    let size = kept.size;
+    for (const row of rows) {
+      const step = keep(row, texts);
+      size += sizeOf(step) - sizeOf(steps[row.seq]);
+      steps[row.seq] = step;
+    }
+    if (rows.every((row) => row.revision <= committed)) this.#tasks.set(taskId, { revision: committed, steps, size });
+    return steps.slice(0, count).map(copyOf);
+  }
+
+  forget(taskId: string): void {
+    this.#tasks.delete(taskId);
+  }
+}
+
+function sizeOf(step: KeptStep | undefined): number {
+  return step ? 200 + step.inputText.length + (step.outputText?.length ?? 0) : 0;
+}

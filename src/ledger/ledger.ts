@@ -1,0 +1,66 @@
+import { randomBytes } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
+import { createKeyring, type Keyring } from '../domain/keyring.ts';
+import { readMeta, writeMeta } from '../store/meta.ts';
+import { migrate } from '../store/migrate.ts';
+import { connectStore, type Store } from '../store/store.ts';
+import { HistoryCache } from './history.ts';
+import { RightsCache } from './rights.ts';
+
+/** The store, its keys and the clock: what every change of state needs. */
+export interface Ledger {
+  store: Store;
+  storeId: string;
+  keyring: Keyring;
+  now(): number;
+  rights: RightsCache;
+  history: HistoryCache;
+  /** Decrypted payloads by their digest, which makes them safe to keep. */
+  payloads: LRUCache<string, string>;
+}
+
+export interface LedgerOptions {
+  databaseUrl: string;
+  secretKey: string;
+  now?: (() => number) | undefined;
+}
+
+/** Ties a new store to its secret key, and refuses another key later, which could only write unreadable rows. */
+function identify(store: Store, keyring: Keyring): Promise<string> {
+  return store.transaction(async (tx) => {
+    await store.engine.lock(tx, 'schema', 'exclusive');
+    const known = await readMeta(tx, 'store_id');
+    const storeId = known ?? randomBytes(4).toString('hex');
+    const check = keyring.digest('store', storeId);
+    if (!known) {
+      await writeMeta(tx, 'store_id', storeId);
+      await writeMeta(tx, 'key_check', check);
+    } else if ((await readMeta(tx, 'key_check')) !== check) {
+      throw new PalierError('store_mismatch', 'PALIER_SECRET_KEY is not the key that this store was created with.');
+    }
+    return storeId;
+  });
+}
+
+export async function openLedger(options: LedgerOptions): Promise<Ledger> {
+  const store = await connectStore(options.databaseUrl);
+  const keyring = createKeyring(options.secretKey);
+  try {
+    await migrate(store);
+    return {
+      store,
+      storeId: await identify(store, keyring),
+      keyring,
+      now: options.now ?? Date.now,
+      rights: new RightsCache(),
+      history: new HistoryCache(keyring),
+      payloads: new LRUCache({ max: 10_000, maxSize: 16 * 2 ** 20, sizeCalculation: (text) => text.length }),
+    };
+  } catch (cause) {
+    await store.close();
+    if (isPalierError(cause)) throw cause;
+    const message = `The store cannot be opened: ${messageOf(cause)}. Check PALIER_DATABASE_URL.`;
+    throw new PalierError('unavailable', message, { cause });
+  }
+}

@@ -1,0 +1,59 @@
+import type { Outcome } from '../../domain/outcome.ts';
+import { canBeUndone } from '../../domain/transitions.ts';
+import type { StepRow } from '../../store/tables.ts';
+import { raiseAlert } from '../task/alerts.ts';
+import type { TaskChange } from '../task/change.ts';
+import { retryLater } from '../task/retry.ts';
+import { move, noteStep, setError } from '../task/steps.ts';
+import { suspend } from '../task/waits.ts';
+import { startUndo } from './undo.ts';
+
+type Doubt = 'verification_failed' | 'verification_timeout';
+
+async function recordDoubt(change: TaskChange, step: StepRow, code: Doubt, message: string): Promise<void> {
+  setError(change, step, { code, message });
+  noteStep(change, 'step.unverified', step, { code }, { reason: step.errorRef });
+  move(change, step, 'checked');
+  const alert = `${step.tool} was sent, and could not be confirmed at the system of record (${code}).`;
+  await raiseAlert(change, { kind: 'unverified', occasion: step.id, operationId: step.id, message: alert });
+
+  if (code === 'verification_failed') {
+    step.status = 'failed';
+    // The suspension follows the undo, so that whoever looks finds the whole story.
+    if (canBeUndone(step.effect)) return startUndo(change, step, code);
+  }
+  suspend(change, code, message, step.id);
+}
+
+/** Only `true` verifies and only `false` is a mismatch. Anything else, an error too, leaves the question open. */
+export async function recordVerification(change: TaskChange, step: StepRow, outcome: Outcome): Promise<void> {
+  const answer = outcome.kind === 'answered' ? outcome.value : undefined;
+  if (answer === true) {
+    step.status = 'verified';
+    noteStep(change, 'step.verified', step);
+    return move(change, step, 'checked');
+  }
+  if (answer === false) {
+    return recordDoubt(
+      change,
+      step,
+      'verification_failed',
+      `The system of record does not show what ${step.tool} reported.`,
+    );
+  }
+  if (outcome.kind === 'lost' && outcome.code === 'tool_error' && step.outputRef === null) {
+    // It was settled with no output, which this `verify` evidently needs.
+    noteStep(change, 'step.unverified', step, { code: 'no_output' }, { reason: change.sealText(outcome.message) });
+    return move(change, step, 'checked');
+  }
+
+  const verifyBy = Number(step.verifyBy);
+  if (change.now < verifyBy) return retryLater(change, verifyBy);
+  const last = outcome.kind === 'answered' ? `It answered ${JSON.stringify(answer)}.` : outcome.message;
+  return recordDoubt(
+    change,
+    step,
+    'verification_timeout',
+    `${step.tool} ran, but its verify did not confirm that in time. ${last}`,
+  );
+}

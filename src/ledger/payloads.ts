@@ -1,0 +1,52 @@
+import { PalierError } from '../domain/errors.ts';
+import type { Json } from '../domain/json.ts';
+import type { Keyring } from '../domain/keyring.ts';
+import type { Db } from '../store/engine.ts';
+import type { TaskRow } from '../store/tables.ts';
+
+/** A stored value, with the paths of its secret fields, so that it can be masked without its tool. */
+export interface Payload {
+  value: Json;
+  paths?: readonly string[] | undefined;
+}
+
+const BATCH = 500;
+
+/** Fetches and decrypts payloads, as JSON text by ref. One that is gone is left out. */
+export async function readPayloads(
+  db: Db,
+  keyring: Keyring,
+  refs: readonly (string | null | undefined)[],
+): Promise<Map<string, string>> {
+  const wanted = [...new Set(refs)].filter((ref) => typeof ref === 'string');
+  const texts = new Map<string, string>();
+  for (let from = 0; from < wanted.length; from += BATCH) {
+    const rows = await db
+      .selectFrom('payloads')
+      .select(['ref', 'sealed'])
+      .where('ref', 'in', wanted.slice(from, from + BATCH))
+      .execute();
+    for (const { ref, sealed } of rows) texts.set(ref, keyring.open(sealed, ref));
+  }
+  return texts;
+}
+
+export function requirePayload(texts: Map<string, string>, ref: string): string {
+  const text = texts.get(ref);
+  if (text === undefined) {
+    throw new PalierError('store_mismatch', `The stored value ${ref} is missing. Restore it from a backup.`);
+  }
+  return text;
+}
+
+export function payloadValue(text: string): Json {
+  return (JSON.parse(text) as Payload).value;
+}
+
+export function openSecrets(keyring: Keyring, task: Pick<TaskRow, 'id' | 'secrets'>): string[] {
+  return task.secrets ? JSON.parse(keyring.open(task.secrets, `secrets of ${task.id}`)) : [];
+}
+
+export function sealSecrets(keyring: Keyring, taskId: string, secrets: readonly string[]): Uint8Array {
+  return keyring.seal(JSON.stringify(secrets), `secrets of ${taskId}`);
+}

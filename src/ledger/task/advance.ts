@@ -1,0 +1,95 @@
+import { taskQueueOf } from '../../domain/ids.ts';
+import type { Action, Next, Work } from '../../domain/protocol.ts';
+import { agentName, hasEnded, type TaskStatus } from '../../domain/words.ts';
+import type { StepRow, WaitKind } from '../../store/tables.ts';
+import { currentOperation, settlementOf } from '../operations/doubt.ts';
+import { needsOnlyPerson } from '../operations/unknown.ts';
+import type { TaskChange } from './change.ts';
+import { applyDeadlines } from './deadlines.ts';
+import { windDown } from './ending.ts';
+import { applyHolds } from './holds.ts';
+import { isInFlight } from './steps.ts';
+
+/** A dead worker's call is taken over after this long. */
+const HEARTBEAT_MS = 2000;
+/** Where a lost write could only go to a person, a false alarm costs more than a slower takeover. */
+const CAUTIOUS_HEARTBEAT_MS = 10_000;
+
+const STATUS_WHILE: [WaitKind, TaskStatus][] = [
+  ['handover', 'handed_over'],
+  ['unknown_outcome', 'suspended'],
+  ['suspension', 'suspended'],
+  ['question', 'awaiting_reply'],
+  ['approval', 'awaiting_approval'],
+];
+
+function actionFor(step: StepRow): Action {
+  if (step.state === 'undo' || step.state === 'verify') return step.state;
+  if (step.status !== 'proposed') return 'execute';
+  return step.effect === 'read' ? 'read' : 'propose';
+}
+
+function stepWork(change: TaskChange, step: StepRow): Work {
+  const tool = change.rights.tool(step);
+  const queue = taskQueueOf(change.ledger.storeId, agentName(change.rights.agent(step.fingerprint)));
+  const work: Work = { do: actionFor(step), queue, at: step.seq, label: tool.name, timeoutMs: tool.timeoutMs };
+  if (tool.quick) return work;
+  const { lookup, idempotentWindowMs } = settlementOf(tool, step);
+  const isCautious = (work.do === 'execute' || work.do === 'undo') && !lookup && idempotentWindowMs === undefined;
+  return { ...work, heartbeatMs: isCautious ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };
+}
+
+function decisionWork({ ledger, task, agent }: TaskChange): Work {
+  const label = agentName(agent);
+  const queue = taskQueueOf(ledger.storeId, label);
+  const work: Work = { do: 'decide', queue, at: task.turn, label, timeoutMs: agent.limits.decisionMs };
+  return agent.quick ? work : { ...work, heartbeatMs: HEARTBEAT_MS };
+}
+
+/** What is in flight goes on through any suspension or ending. Anything new waits for every person. */
+async function dueWork(change: TaskChange): Promise<Work | undefined> {
+  const step = change.openStep;
+  if (step && (await isInFlight(change, step))) {
+    const isStuck =
+      step.state !== 'verify' && (await needsOnlyPerson(change, step, await currentOperation(change, step)));
+    return isStuck ? undefined : stepWork(change, step);
+  }
+  if (change.task.ending || change.pending().length > 0) return undefined;
+  return step ? stepWork(change, step) : decisionWork(change);
+}
+
+function nextWake(change: TaskChange, work: Work | undefined): number {
+  const { task, now } = change;
+  const times = change.pending().map((wait) => wait.deadlineAt);
+  if (!task.ending && task.deadlineAt > now) times.push(task.deadlineAt);
+  if (work && task.retryAt !== null) times.push(task.retryAt);
+  return Math.min(...times);
+}
+
+/**
+ * Makes every move that needs only the store, and says what comes next. It depends on nothing but the store and the
+ * clock, which is why a retried activity, a reset workflow and a forged signal all lead to the same place.
+ */
+export async function advance(change: TaskChange): Promise<Next> {
+  const { task, now } = change;
+  applyHolds(change);
+  await applyDeadlines(change);
+  if (task.ending) await windDown(change, task.ending);
+
+  const work = await dueWork(change);
+  task.state = change.openStep?.state ?? 'observe';
+  if (!hasEnded(task.status)) {
+    task.status = STATUS_WHILE.find(([kind]) => change.pending(kind).length > 0)?.[1] ?? 'running';
+  } else if (!change.openStep) {
+    task.wakeAt = null;
+    return { do: 'end', status: task.status };
+  }
+
+  if (work && (task.retryAt ?? 0) <= now) {
+    // `wakeAt` stays at the last progress, by which the sweep tells a sleeping task from a busy one.
+    if (change.hasNotes || task.wakeAt === null || task.wakeAt > now) task.wakeAt = now;
+    return work;
+  }
+  task.wakeAt = nextWake(change, work);
+  return { do: 'wait', ms: Math.max(1, task.wakeAt - now) };
+}

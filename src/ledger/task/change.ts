@@ -1,0 +1,186 @@
+import type { PastStep } from '../../domain/decision.ts';
+import { type Json, storableText } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import type { ToolManifest } from '../../domain/manifest.ts';
+import { createMasker, type Part, pathsFor, secretValues } from '../../domain/masking.ts';
+import type { Db } from '../../store/engine.ts';
+import type { BellRow, OperationRow, StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
+import { TrackedRows } from '../../store/tracked-rows.ts';
+import type { Actor } from '../actor.ts';
+import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/append.ts';
+import type { Ledger } from '../ledger.ts';
+import { openSecrets, type Payload, payloadValue, readPayloads, requirePayload, sealSecrets } from '../payloads.ts';
+import type { RegisteredAgent, Rights } from '../rights.ts';
+
+/** Past this many, a secret is still masked in its own field, but no longer where it is repeated. */
+const MAX_KNOWN_SECRETS = 2000;
+
+export interface Setting {
+  ledger: Ledger;
+  tx: Db;
+  rights: Rights;
+}
+
+/** One transaction on one locked task. Rows are changed in place; they, their payloads and entries commit together. */
+export class TaskChange {
+  readonly ledger: Ledger;
+  readonly tx: Db;
+  readonly rights: Rights;
+  readonly now: number;
+  readonly task: TaskRow;
+  readonly steps = new TrackedRows<StepRow>('steps');
+  readonly operations = new TrackedRows<OperationRow>('operations');
+  readonly waits = new TrackedRows<WaitRow>('waits');
+  readonly bells: BellRow[] = [];
+  actor: Actor;
+
+  readonly #tasks = new TrackedRows<TaskRow>('tasks');
+  readonly #committedRevision: number;
+  readonly #texts = new Map<string, string>();
+  readonly #unsavedRefs = new Set<string>();
+  readonly #entries: NewEntry[] = [];
+  #secrets: string[] | undefined;
+
+  constructor({ ledger, tx, rights }: Setting, task: TaskRow, actor: Actor) {
+    this.ledger = ledger;
+    this.tx = tx;
+    this.rights = rights;
+    this.now = ledger.now();
+    this.task = this.#tasks.adopt(task);
+    this.actor = actor;
+    this.#committedRevision = task.revision;
+  }
+
+  get agent(): RegisteredAgent {
+    return this.rights.agent(this.task.fingerprint);
+  }
+
+  /** The step being worked on. Only undos can be open several at a time, and they go newest first. */
+  get openStep(): StepRow | undefined {
+    return this.steps
+      .all()
+      .filter((step) => step.isOpen)
+      .sort((a, b) => b.seq - a.seq)[0];
+  }
+
+  get hasNotes(): boolean {
+    return this.#entries.length > 0;
+  }
+
+  pending(...kinds: WaitKind[]): WaitRow[] {
+    return this.waits
+      .all()
+      .filter((wait) => wait.status === 'pending' && (kinds.length === 0 || kinds.includes(wait.kind)));
+  }
+
+  async step(id: string): Promise<StepRow> {
+    const query = this.tx.selectFrom('steps').selectAll().where('id', '=', id);
+    return this.steps.get(id) ?? this.steps.adopt(await query.executeTakeFirstOrThrow());
+  }
+
+  async operation(id: string): Promise<OperationRow> {
+    const query = this.tx.selectFrom('operations').selectAll().where('id', '=', id);
+    return this.operations.get(id) ?? this.operations.adopt(await query.executeTakeFirstOrThrow());
+  }
+
+  async wait(id: string): Promise<WaitRow> {
+    const query = this.tx.selectFrom('waits').selectAll().where('id', '=', id);
+    return this.waits.get(id) ?? this.waits.adopt(await query.executeTakeFirstOrThrow());
+  }
+
+  /** The first `count` steps, as the agent and the policy see them. */
+  async history(count: number): Promise<PastStep[]> {
+    if (count === 0) return [];
+    await this.saveRows();
+    return this.ledger.history.read(this.tx, this.task.id, this.#committedRevision, count);
+  }
+
+  /** Stores a value encrypted, and gives its keyed digest. Equal values of one task get equal digests. */
+  seal(value: Json, paths: readonly string[] = []): string {
+    const payload: Payload = paths.length > 0 ? { value, paths } : { value };
+    const ref = this.ledger.keyring.digest('payload', [this.task.id, payload]);
+    this.#texts.set(ref, JSON.stringify(payload));
+    this.#unsavedRefs.add(ref);
+    this.#learn(secretValues(value, paths));
+    return ref;
+  }
+
+  sealPart(tool: Pick<ToolManifest, 'secrets'>, part: Part, value: Json): string {
+    return this.seal(value, pathsFor(tool.secrets, part));
+  }
+
+  /** Error text is masked before it is stored, since the agent reads it too. */
+  sealText(text: string): string {
+    return this.seal(this.mask(text));
+  }
+
+  sealReason(reason: string | undefined): string | undefined {
+    return reason === undefined ? undefined : this.sealText(reason);
+  }
+
+  mask(text: string, maxLength: number = LIMITS.textLength): string {
+    return storableText(createMasker(this.#knownSecrets()).text(storableText(text, 100_000)), maxLength);
+  }
+
+  async open(ref: string | null): Promise<Json> {
+    if (ref === null) return null;
+    const { keyring, payloads } = this.ledger;
+    const text =
+      this.#texts.get(ref) ?? payloads.get(ref) ?? requirePayload(await readPayloads(this.tx, keyring, [ref]), ref);
+    payloads.set(ref, text);
+    return payloadValue(text);
+  }
+
+  note(type: string, data: EntryData = {}, refs: EntryRefs = {}): void {
+    this.#entries.push({ type, actor: this.actor.subject, data, refs });
+  }
+
+  ring(signal: BellRow['signal'], ref: string): void {
+    this.bells.push({ taskId: this.task.id, signal, ref, createdAt: this.now, deliveredAt: null, heardAt: null });
+  }
+
+  /** Writes the changed steps, operations, waits and payloads, so that a query can see them. */
+  async saveRows(): Promise<void> {
+    for (const step of this.steps.changed()) {
+      this.task.revision = this.#committedRevision + 1;
+      step.revision = this.task.revision;
+    }
+    await this.steps.save(this.tx);
+    await this.operations.save(this.tx);
+    await this.waits.save(this.tx);
+    if (this.#unsavedRefs.size === 0) return;
+
+    const rows = [...this.#unsavedRefs].map((ref) => {
+      const sealed = this.ledger.keyring.seal(requirePayload(this.#texts, ref), ref);
+      return { taskId: this.task.id, ref, sealed };
+    });
+    this.#unsavedRefs.clear();
+    await this.tx
+      .insertInto('payloads')
+      .values(rows)
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  async save(): Promise<void> {
+    await this.saveRows();
+    if (this.hasNotes) this.task.updatedAt = this.now;
+    await this.#tasks.save(this.tx);
+    if (this.bells.length > 0) await this.tx.insertInto('bells').values(this.bells).execute();
+    await appendEntries(this.tx, this.ledger.keyring, this.task.id, this.now, this.#entries);
+  }
+
+  #knownSecrets(): string[] {
+    this.#secrets ??= openSecrets(this.ledger.keyring, this.task);
+    return this.#secrets;
+  }
+
+  #learn(values: readonly string[]): void {
+    if (values.length === 0) return;
+    const known = this.#knownSecrets();
+    const all = [...new Set([...known, ...values])].slice(0, MAX_KNOWN_SECRETS);
+    if (all.length === known.length) return;
+    this.#secrets = all;
+    this.task.secrets = sealSecrets(this.ledger.keyring, this.task.id, all);
+  }
+}

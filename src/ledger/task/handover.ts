@@ -1,0 +1,50 @@
+import { agentName } from '../../domain/words.ts';
+import { raiseAlert } from './alerts.ts';
+import type { TaskChange } from './change.ts';
+import { resetTries } from './retry.ts';
+import { dropOpenStep } from './steps.ts';
+import { closeWait, openWait } from './waits.ts';
+
+/** Agents may name each other as fallback, so a task changes hands only so often before it goes to a person. */
+const MAX_FALLBACKS = 3;
+
+async function releaseAgent(change: TaskChange, code: string, message: string): Promise<void> {
+  for (const wait of change.pending('question', 'suspension')) closeWait(change, wait, 'expired');
+  await dropOpenStep(change, { code, message });
+  change.task.turn += 1;
+  resetTries(change);
+}
+
+/** Gives the task, with its steps and drafts, to a person. Nothing is undone. */
+export async function handOver(change: TaskChange, reason: string, summary: string): Promise<void> {
+  if (change.task.ending || change.pending('handover').length > 0) return;
+  await releaseAgent(change, 'handed_over', 'The task was handed over to a person before this call had run.');
+  const detailRef = change.sealText(summary);
+  const deadlineAt = change.now + change.agent.limits.suspendedMs;
+  const wait = openWait(change, { kind: 'handover', reason, detailRef, deadlineAt });
+  change.note('task.handed_over', { reason }, { summary: detailRef });
+  const message = `The task needs a person (${reason}). Complete, resume or cancel it.`;
+  await raiseAlert(change, { kind: 'handed_over', occasion: wait.id, message });
+}
+
+/** The business goes on without the agent: through its fallback if that can work, and through a person if not. */
+export async function goOnWithoutAgent(change: TaskChange, reason: string, summary: string): Promise<void> {
+  const { task, agent, rights } = change;
+  const fallback = agent.fallback === undefined ? undefined : rights.find(agent.fallback);
+  const canTakeOver =
+    fallback?.useCases.includes(task.useCase) &&
+    fallback.fingerprint !== agent.fingerprint &&
+    !rights.suspensionOf(fallback) &&
+    task.fallbacks < MAX_FALLBACKS;
+  // What a person has to answer or look into does not go away with the agent.
+  const needsPerson = change.pending('question', 'suspension').some((wait) => wait.reason !== reason);
+  if (!fallback || !canTakeOver || needsPerson) return handOver(change, reason, summary);
+
+  await releaseAgent(change, 'reassigned', `The task went to ${agentName(fallback)} before this call had run.`);
+  task.identity = fallback.identity;
+  task.version = fallback.version;
+  task.fingerprint = fallback.fingerprint;
+  task.fallbacks += 1;
+  const data = { reason, from: agentName(agent), to: agentName(fallback), fingerprint: fallback.fingerprint };
+  change.note('task.reassigned', data, { summary: change.sealText(summary) });
+}

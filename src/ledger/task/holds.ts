@@ -1,0 +1,35 @@
+import { agentName, type SuspensionReason } from '../../domain/words.ts';
+import type { TaskChange } from './change.ts';
+import { resetTries } from './retry.ts';
+import { closeWait, suspend } from './waits.ts';
+
+/** The suspensions that follow from the rights, and last as long as their cause: each with why it applies, if it does. */
+export function holdsOn({ rights, agent, task }: TaskChange): [SuspensionReason, string | undefined][] {
+  const suspension = rights.suspensionOf(agent);
+  return [
+    [
+      'agent_suspended',
+      suspension && `${suspension.agent} was suspended by ${suspension.suspendedBy}: ${suspension.reason}`,
+    ],
+    [
+      'key_revoked',
+      rights.isVoid(task.keyId) ? `The key ${task.keyId}, which started this task, was revoked.` : undefined,
+    ],
+    ['version_gone', agent.isCurrent ? undefined : `${agentName(agent)} has changed since this task started.`],
+  ];
+}
+
+/** The kill switch. It is read in every transaction, so no worker can miss it. */
+export function applyHolds(change: TaskChange): void {
+  if (change.task.ending || change.pending('handover').length > 0) return;
+  for (const [reason, why] of holdsOn(change)) {
+    const held = change.pending('suspension').find((wait) => wait.reason === reason);
+    if (why) {
+      suspend(change, reason, why);
+    } else if (held) {
+      closeWait(change, held, 'answered');
+      resetTries(change);
+      change.note('task.resumed', { lifted: [reason] });
+    }
+  }
+}

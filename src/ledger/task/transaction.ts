@@ -1,0 +1,69 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { Next } from '../../domain/protocol.ts';
+import type { BellRow } from '../../store/tables.ts';
+import { type Actor, PALIER } from '../actor.ts';
+import type { Ledger } from '../ledger.ts';
+import { advance } from './advance.ts';
+import { type Setting, TaskChange } from './change.ts';
+
+export interface Changed<Result> {
+  result: Result;
+  next: Next;
+  /** To be delivered now that the change has committed. */
+  bells: BellRow[];
+}
+
+/** Changes a task. `due` is what the store says should happen next, with deadlines and the kill switch applied. */
+export type TaskWork<Result> = (change: TaskChange, due: Next) => Result | Promise<Result>;
+
+/** A transaction during which no right changes: a command that takes one away waits for it to commit. */
+export function underRights<Result>(ledger: Ledger, work: (setting: Setting) => Promise<Result>): Promise<Result> {
+  return ledger.store.transaction(async (tx) => {
+    await ledger.store.engine.lock(tx, 'rights', 'shared');
+    return work({ ledger, tx, rights: await ledger.rights.read(tx) });
+  });
+}
+
+export function noSuchTask(taskId: string): PalierError {
+  return new PalierError('not_found', `There is no task ${taskId}.`);
+}
+
+async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
+  const { ledger, tx } = setting;
+  await ledger.store.engine.lock(tx, `task:${taskId}`, 'exclusive');
+  const task = await tx.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirst();
+  if (!task) throw noSuchTask(taskId);
+
+  const change = new TaskChange(setting, task, PALIER);
+  const steps = tx.selectFrom('steps').selectAll().where('taskId', '=', taskId).where('isOpen', '=', 1);
+  for (const step of await steps.execute()) change.steps.adopt(step);
+  if (task.status !== 'running') {
+    const waits = tx.selectFrom('waits').selectAll().where('taskId', '=', taskId).where('status', '=', 'pending');
+    for (const wait of await waits.orderBy('position').execute()) change.waits.adopt(wait);
+  }
+  return change;
+}
+
+/** Draws the consequences of a change, and writes it all. */
+export async function commit<Result>(change: TaskChange, result: Result): Promise<Changed<Result>> {
+  change.actor = PALIER;
+  const next = await advance(change);
+  await change.save();
+  if (next.do === 'end' || change.task.status !== 'running') change.ledger.history.forget(change.task.id);
+  return { result, next, bells: change.bells };
+}
+
+/** Every change of a task goes through here, one at a time for each task. */
+export function changeTask<Result>(
+  ledger: Ledger,
+  taskId: string,
+  work: TaskWork<Result>,
+  actor: Actor = PALIER,
+): Promise<Changed<Result>> {
+  return underRights(ledger, async (setting) => {
+    const change = await lockTask(setting, taskId);
+    const due = await advance(change);
+    change.actor = actor;
+    return commit(change, await work(change, due));
+  });
+}

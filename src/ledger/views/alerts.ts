@@ -1,0 +1,45 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { Paging } from '../../domain/requests.ts';
+import type { Alert, Page } from '../../domain/views.ts';
+import { agentName } from '../../domain/words.ts';
+import type { AlertRow } from '../../store/tables.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, inScope, type Scope } from './paging.ts';
+import { iso } from './viewer.ts';
+
+function alertsIn({ store }: Ledger, scope: Scope) {
+  return store.db
+    .selectFrom('alerts')
+    .innerJoin('tasks', 'tasks.id', 'alerts.taskId')
+    .selectAll('alerts')
+    .select(['tasks.identity', 'tasks.version'])
+    .where(inScope(scope));
+}
+
+function alertView(row: AlertRow & { identity: string; version: string }): Alert {
+  const { id, kind, taskId, message } = row;
+  return {
+    ...{ id, kind, taskId, agent: agentName(row), message },
+    operationId: row.operationId ?? undefined,
+    createdAt: iso(row.createdAt),
+    acknowledgedBy: row.acknowledgedBy ?? undefined,
+  };
+}
+
+export async function showAlert(ledger: Ledger, scope: Scope, id: string): Promise<Alert> {
+  const row = await alertsIn(ledger, scope).where('alerts.id', '=', id).executeTakeFirst();
+  if (!row) throw new PalierError('not_found', `There is no alert ${id}.`);
+  return alertView(row);
+}
+
+export async function listAlerts(
+  ledger: Ledger,
+  scope: Scope,
+  filter: Paging & { status?: string | undefined },
+): Promise<Page<Alert>> {
+  const query = alertsIn(ledger, scope).$if(filter.status !== undefined, (all) =>
+    all.where('acknowledgedBy', filter.status === 'open' ? 'is' : 'is not', null),
+  );
+  const { items, next } = await fetchPage(query, 'alerts', 'desc', filter);
+  return { items: items.map(alertView), next };
+}

@@ -1,0 +1,120 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { Json } from '../../domain/json.ts';
+import { hiddenFields } from '../../domain/masking.ts';
+import type { Paging } from '../../domain/requests.ts';
+import type { Approval, Page } from '../../domain/views.ts';
+import type { ApprovalStatus } from '../../domain/words.ts';
+import type { WaitRow } from '../../store/tables.ts';
+import { termsOf } from '../approvals/terms.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, inScope, type Scope } from './paging.ts';
+import { iso, loadViewer, type Viewer } from './viewer.ts';
+
+export type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string };
+
+function approvalsIn({ store }: Ledger, scope: Scope) {
+  return store.db
+    .selectFrom('waits')
+    .innerJoin('tasks', 'tasks.id', 'waits.taskId')
+    .selectAll('waits')
+    .select(['tasks.objectiveRef', 'tasks.startedBy'])
+    .where('waits.kind', '=', 'approval')
+    .where(inScope(scope));
+}
+
+export async function findApproval(ledger: Ledger, scope: Scope, id: string): Promise<ApprovalRow> {
+  const row = await approvalsIn(ledger, scope).where('waits.id', '=', id).executeTakeFirst();
+  if (!row) throw new PalierError('not_found', `There is no approval ${id}.`);
+  return row;
+}
+
+function viewerFor(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Viewer> {
+  const refs = rows.flatMap((row) => [row.objectiveRef, row.detailRef, ...Object.values(termsOf(row).refs)]);
+  return loadViewer(
+    ledger,
+    rows.map((row) => row.taskId),
+    refs,
+  );
+}
+
+function hiddenIn(row: ApprovalRow, viewer: Viewer): Map<string, Json> {
+  const parts = Object.entries(termsOf(row).refs);
+  return new Map(
+    parts.flatMap(([part, ref]) => [
+      ...hiddenFields(viewer.unmasked(ref) ?? null, viewer.value(row.taskId, ref) ?? null, part),
+    ]),
+  );
+}
+
+/** The masked fields of an approval, with their values. */
+export async function maskedFieldsOf(ledger: Ledger, row: ApprovalRow): Promise<Map<string, Json>> {
+  return hiddenIn(row, await viewerFor(ledger, [row]));
+}
+
+async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Approval[]> {
+  if (rows.length === 0) return [];
+  const { db } = ledger.store;
+  const votes = await db
+    .selectFrom('votes')
+    .selectAll()
+    .where(
+      'waitId',
+      'in',
+      rows.map(({ id }) => id),
+    )
+    .orderBy('votedAt')
+    .execute();
+  const rights = await ledger.rights.read(db);
+  const viewer = await viewerFor(ledger, rows);
+  const now = ledger.now();
+
+  return rows.map((row) => {
+    const { id, taskId } = row;
+    const { refs, amount, ...terms } = termsOf(row);
+    return {
+      id,
+      // With no worker running nothing records an expiry, but it holds all the same.
+      status: row.status === 'pending' && row.deadlineAt <= now ? 'expired' : (row.status as ApprovalStatus),
+      taskId,
+      operationId: String(row.operationId),
+      objective: viewer.text(taskId, row.objectiveRef) ?? '',
+      startedBy: row.startedBy,
+      ...terms,
+      input: viewer.value(taskId, refs.input) ?? null,
+      facts: viewer.value(taskId, refs.facts) ?? null,
+      preview: viewer.value(taskId, refs.preview),
+      resource: viewer.text(taskId, refs.resource),
+      amount: amount ?? undefined,
+      why: viewer.text(taskId, row.detailRef) ?? '',
+      masked: [...hiddenIn(row, viewer).keys()],
+      approvers: votes.filter((vote) => vote.waitId === id && !rights.isVoid(vote.keyId)).map((vote) => vote.subject),
+      closedBy: row.closedBy ?? undefined,
+      createdAt: iso(row.createdAt),
+      expiresAt: iso(row.deadlineAt),
+    };
+  });
+}
+
+export async function showApproval(ledger: Ledger, scope: Scope, id: string): Promise<Approval> {
+  const [approval] = await present(ledger, [await findApproval(ledger, scope, id)]);
+  return approval as Approval;
+}
+
+export interface ApprovalFilter extends Paging {
+  status?: ApprovalStatus | undefined;
+  taskId?: string | undefined;
+}
+
+export async function listApprovals(ledger: Ledger, scope: Scope, filter: ApprovalFilter): Promise<Page<Approval>> {
+  const { status, taskId } = filter;
+  const query = approvalsIn(ledger, scope)
+    .where((where) => where.and({ 'waits.taskId': taskId }))
+    .where((where) => {
+      const stored = where.and({ 'waits.status': status });
+      const isOverdue = where('waits.deadlineAt', '<=', ledger.now());
+      if (status === 'pending') return where.and([stored, where.not(isOverdue)]);
+      return status === 'expired' ? where.or([stored, isOverdue.and('waits.status', '=', 'pending')]) : stored;
+    });
+  const { items, next } = await fetchPage(query, 'waits', 'asc', filter);
+  return { items: await present(ledger, items), next };
+}

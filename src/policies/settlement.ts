@@ -1,0 +1,34 @@
+import type { Settlement } from '../domain/manifest.ts';
+
+/** An operation whose outcome is unknown. */
+export interface Doubt {
+  settlement: Settlement;
+  timeoutMs: number;
+  /** When the oldest attempt in doubt was claimed. */
+  since: number;
+  /** The deadline of the newest attempt. */
+  deadlineAt: number;
+}
+
+/** What the tool's `lookup` said. `startedAt` counts, since a slow answer may describe any moment after it. */
+export type Look = { saw: 'found' | 'failed' | 'no_lookup' } | { saw: 'not_found'; startedAt: number };
+
+export type Remedy = { remedy: 'record' | 'resend' | 'did_not_happen' | 'none' } | { remedy: 'look_again'; at: number };
+
+/** Whether a request sent now still lands while the target remembers the first one. */
+export function withinWindow(doubt: Doubt, now: number): boolean {
+  const windowMs = doubt.settlement.idempotentWindowMs;
+  return windowMs !== undefined && now + Math.min(doubt.timeoutMs, windowMs / 2) < doubt.since + windowMs;
+}
+
+/** The table of unknown outcomes: the first row that applies decides. */
+export function remedyFor(doubt: Doubt, look: Look, mayResend: boolean, now: number): Remedy {
+  if (look.saw === 'found') return { remedy: 'record' };
+  if (mayResend && withinWindow(doubt, now)) return { remedy: 'resend' };
+  const { settleMs } = doubt.settlement;
+  if (look.saw === 'not_found' && settleMs !== undefined) {
+    const settledAt = doubt.deadlineAt + settleMs;
+    return look.startedAt >= settledAt ? { remedy: 'did_not_happen' } : { remedy: 'look_again', at: settledAt };
+  }
+  return { remedy: 'none' };
+}

@@ -1,0 +1,46 @@
+import type { Effect, Tier } from '../domain/words.ts';
+
+export interface Proposal {
+  effect: Exclude<Effect, 'read'>;
+  tier: Tier;
+  /** The grant's bound, if it has one. */
+  maxAmount: number | undefined;
+  amount: number | undefined;
+  /** The rules that ask for approval, if any does. */
+  askingRules: readonly string[];
+  /** The task has already made this very write. */
+  isRepeat: boolean;
+}
+
+/** What the tier does with a write that the policy does not deny. */
+export type Course = { course: 'shadow' | 'keep' | 'run' } | { course: 'ask' | 'deny'; why: string };
+
+function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
+  if (maxAmount === undefined) return undefined;
+  if (amount === undefined) return `The grant is bounded at ${maxAmount}, and the tool declares no amount.`;
+  return amount > maxAmount ? `The amount ${amount} is over the grant's bound of ${maxAmount}.` : undefined;
+}
+
+function reasonToAsk(proposal: Proposal): string | undefined {
+  if (proposal.isRepeat) return 'The task has already made this same write once.';
+  if (proposal.askingRules.length > 0) return `The rule ${proposal.askingRules.join(', ')} asks for approval.`;
+  if (proposal.effect === 'draft') return undefined;
+  if (proposal.tier === 'approval') return 'The agent is at the tier approval for this category.';
+  if (proposal.effect === 'irreversible') return 'The call cannot be undone.';
+  return beyondBound(proposal);
+}
+
+/** The table of tiers and effects. */
+export function courseOf(proposal: Proposal): Course {
+  const { tier, effect } = proposal;
+  if (tier === 'shadow') return { course: 'shadow' };
+  if (tier === 'draft' && effect !== 'draft') return { course: 'keep' };
+
+  // Beyond an auto grant's bound a person decides. Beyond an approval grant's, the agent has no right to ask.
+  const hasNoRight =
+    tier === 'approval' && effect !== 'draft' && proposal.amount !== undefined && beyondBound(proposal);
+  if (hasNoRight) return { course: 'deny', why: hasNoRight };
+
+  const why = reasonToAsk(proposal);
+  return why ? { course: 'ask', why } : { course: 'run' };
+}

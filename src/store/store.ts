@@ -1,0 +1,46 @@
+import { resolve } from 'node:path';
+import { CamelCasePlugin, Kysely } from 'kysely';
+import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
+import type { Db, Engine } from './engine.ts';
+import type { Tables } from './tables.ts';
+
+export interface Store {
+  /** For single reads. Inside a transaction use that transaction: SQLite has only the one connection. */
+  db: Db;
+  engine: Engine;
+  transaction<Result>(work: (tx: Db) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+async function engineFor(url: string): Promise<Engine> {
+  if (/^postgres(ql)?:\/\//.test(url)) return (await import('./postgres.ts')).postgresEngine(url);
+  const path = /^(?:sqlite|file):(?:\/\/)?(.+)$/.exec(url)?.[1];
+  if (!path || path === ':memory:') {
+    throw new PalierError(
+      'invalid_config',
+      'PALIER_DATABASE_URL must be postgres://… or sqlite:PATH, with a file as PATH.',
+    );
+  }
+  return (await import('./sqlite.ts')).sqliteEngine(resolve(path));
+}
+
+export async function connectStore(url: string): Promise<Store> {
+  const engine = await engineFor(url);
+  const db = new Kysely<Tables>({
+    dialect: engine.dialect,
+    plugins: [new CamelCasePlugin({ maintainNestedObjectKeys: true })],
+  });
+  return { db, engine, transaction: (work) => db.transaction().execute(work), close: () => db.destroy() };
+}
+
+/** Whether an error says that the store is out of reach for now, rather than that something is wrong. */
+export function isOutage(error: unknown): boolean {
+  return (
+    /^(ECONN|EPIPE|ETIMEDOUT|EAI_AGAIN|ENOTFOUND|EHOSTUNREACH|SQLITE_BUSY|08|57P0|25P03|53300|40P01)/.test(
+      codeOf(error) ?? '',
+    ) ||
+    /Connection terminated|connection error and is not queryable|timeout exceeded when trying to connect/.test(
+      messageOf(error),
+    )
+  );
+}

@@ -1,0 +1,270 @@
+import type { Generated, Selectable } from 'kysely';
+import type { SignalName } from '../domain/protocol.ts';
+import type {
+  AlertKind,
+  ApprovalStatus,
+  Effect,
+  EndStatus,
+  OperationStatus,
+  State,
+  StepStatus,
+  TaskStatus,
+  Tier,
+} from '../domain/words.ts';
+
+// Times are milliseconds since 1970. A `Ref` is the keyed digest under which `payloads` holds an encrypted value.
+
+type Flag = 0 | 1;
+type Ref = string;
+/** The order of insertion, by which lists are paged. */
+type Positioned<Row> = Row & { position: Generated<number> };
+
+export interface AgentRow {
+  fingerprint: string;
+  identity: string;
+  version: string;
+  manifest: string;
+  /** 0 once the version has been registered with another fingerprint. */
+  isCurrent: Flag;
+  isActive: Flag;
+  registeredAt: number;
+}
+
+export interface AgentSuspensionRow {
+  /** An identity, or identity@version. */
+  agent: string;
+  suspendedBy: string;
+  reason: string;
+  suspendedAt: number;
+}
+
+export interface PolicyRow {
+  digest: string;
+  file: string;
+  source: string;
+  appliedBy: string;
+  appliedAt: number;
+}
+
+export interface GrantRow {
+  id: string;
+  fingerprint: string;
+  identity: string;
+  version: string;
+  environment: string;
+  useCase: string;
+  category: string;
+  tier: Tier;
+  maxAmount: number | null;
+  expiresAt: number | null;
+  override: string | null;
+  signedBy: string;
+  createdAt: number;
+  revokedBy: string | null;
+}
+
+export interface KeyRow {
+  id: string;
+  hash: string;
+  subject: string;
+  roles: string;
+  agents: string | null;
+  createdAt: number;
+  revokedAt: number | null;
+  /** What was started or approved with the key no longer counts. */
+  isVoid: Flag;
+}
+
+export interface TaskRow {
+  id: string;
+  requestDigest: string;
+  identity: string;
+  version: string;
+  fingerprint: string;
+  useCase: string;
+  objectiveRef: Ref;
+  inputRef: Ref;
+  startedBy: string;
+  keyId: string | null;
+  status: TaskStatus;
+  state: State;
+  /** Set once and never changed. The status follows when nothing is left to settle or undo. */
+  ending: EndStatus | null;
+  keep: Flag;
+  outputRef: Ref | null;
+  errorCode: string | null;
+  errorRef: Ref | null;
+  hasShadowed: Flag;
+  /** Counts what makes a decision in progress out of date. */
+  turn: number;
+  stepCount: number;
+  fallbacks: number;
+  /** Counts the transactions that changed a step. */
+  revision: number;
+  /** Fruitless tries of the work that is due, since when, and when the next may start. */
+  tries: number;
+  failingSince: number | null;
+  retryAt: number | null;
+  /** The encrypted list of the secret values seen so far. */
+  secrets: Uint8Array | null;
+  deadlineAt: number;
+  /** When the workflow next has to act. Null once it is not needed. */
+  wakeAt: number | null;
+  hasRun: Flag;
+  sweptAt: number;
+  createdAt: number;
+  updatedAt: number;
+}
+
+export interface StepRow {
+  /** The operation ID. */
+  id: string;
+  taskId: string;
+  seq: number;
+  identity: string;
+  fingerprint: string;
+  tool: string;
+  /** Null if the agent was not offered the tool. */
+  effect: Effect | null;
+  category: string | null;
+  status: StepStatus;
+  state: State;
+  isOpen: Flag;
+  revision: number;
+  /** The input as it was proposed, and as it is after parsing. */
+  proposedRef: Ref;
+  inputRef: Ref;
+  /** Of tool and parsed input. Null until the input has been parsed. */
+  callDigest: string | null;
+  factsRef: Ref | null;
+  resourceRef: Ref | null;
+  resourceDigest: string | null;
+  amount: number | null;
+  previewRef: Ref | null;
+  outputRef: Ref | null;
+  errorCode: string | null;
+  errorRef: Ref | null;
+  errorRule: string | null;
+  tier: Tier | null;
+  approvalId: string | null;
+  editedFrom: number | null;
+  /** How many times in a row it went back to be judged again. */
+  rounds: number;
+  hasHappened: Flag;
+  /** Whether the call counts toward caps, and from when. */
+  cap: 'reserved' | 'posted' | 'released' | null;
+  claimedAt: number | null;
+  verifyBy: number | null;
+}
+
+export interface OperationRow {
+  id: string;
+  taskId: string;
+  stepId: string;
+  kind: 'write' | 'undo';
+  status: OperationStatus;
+  /** The fence: only the latest attempt may record an outcome. */
+  attempt: number;
+  /** When Temporal scheduled the newest activity attempt to take it up. An older one has to leave it alone. */
+  holder: number;
+  /** When the oldest attempt still in doubt was claimed, and the deadline of the newest. */
+  doubtSince: number | null;
+  attemptDeadlineAt: number | null;
+  mayResend: Flag;
+  /** Failed lookups and resends since it became unknown. */
+  failures: number;
+  errorCode: string | null;
+  errorRef: Ref | null;
+  lateRef: Ref | null;
+  createdAt: number;
+  settledAt: number | null;
+}
+
+export type WaitKind = 'approval' | 'question' | 'suspension' | 'unknown_outcome' | 'handover';
+
+/** Whatever waits for a person. */
+export interface WaitRow {
+  id: string;
+  taskId: string;
+  kind: WaitKind;
+  status: ApprovalStatus | 'answered';
+  reason: string;
+  detailRef: Ref;
+  operationId: string | null;
+  /** For an approval: what is asked, as JSON. */
+  terms: string | null;
+  openedBy: string;
+  closedBy: string | null;
+  createdAt: number;
+  deadlineAt: number;
+}
+
+export interface VoteRow {
+  waitId: string;
+  subject: string;
+  keyId: string | null;
+  votedAt: number;
+}
+
+export interface MessageRow {
+  taskId: string;
+  sender: string;
+  bodyRef: Ref;
+}
+
+/** The duty to start or signal a workflow. It commits with the change that it announces. */
+export interface BellRow {
+  taskId: string;
+  signal: SignalName | 'start';
+  ref: string;
+  createdAt: number;
+  deliveredAt: number | null;
+  heardAt: number | null;
+}
+
+export interface AlertRow {
+  id: string;
+  kind: AlertKind;
+  taskId: string;
+  operationId: string | null;
+  /** An alert is raised once for each occasion. */
+  occasion: string;
+  message: string;
+  createdAt: number;
+  acknowledgedBy: string | null;
+}
+
+export interface JournalRow {
+  chain: string;
+  seq: number;
+  at: number;
+  type: string;
+  actor: string;
+  taskId: string | null;
+  data: string;
+  digests: string;
+  previous: string;
+  hash: string;
+}
+
+export interface Tables {
+  meta: { name: string; value: string };
+  agents: Positioned<AgentRow>;
+  agentSuspensions: AgentSuspensionRow;
+  policies: Positioned<PolicyRow>;
+  grants: Positioned<GrantRow>;
+  apiKeys: Positioned<KeyRow>;
+  tasks: Positioned<TaskRow>;
+  steps: StepRow;
+  operations: Positioned<OperationRow>;
+  waits: Positioned<WaitRow>;
+  votes: VoteRow;
+  messages: Positioned<MessageRow>;
+  bells: BellRow;
+  alerts: Positioned<AlertRow>;
+  payloads: { taskId: string; ref: Ref; sealed: Uint8Array };
+  journal: Positioned<JournalRow>;
+  chains: { name: string; seq: number; hash: string };
+}
+
+export type Stored<Table extends keyof Tables> = Selectable<Tables[Table]>;

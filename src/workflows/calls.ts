@@ -1,0 +1,29 @@
+import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
+import type { News, Next, TaskActivities, Work } from '../domain/protocol.ts';
+
+/** One activity may call three of a tool's functions, each with its own timeout, and has store work in between. */
+const CALLS_PER_ACTIVITY = 3;
+const STORE_MS = 60_000;
+
+export function advance(taskId: string, news: News): Promise<Next> {
+  const retry = { initialInterval: 200, maximumInterval: 5000 };
+  return proxyLocalActivities<TaskActivities>({
+    startToCloseTimeout: STORE_MS,
+    retry,
+    localRetryThreshold: 1000,
+  }).advance(taskId, news);
+}
+
+/** Retrying is safe for any work, since an attempt first asks the store what is left to do. */
+export function perform(taskId: string, work: Work): Promise<Next> {
+  const options = {
+    startToCloseTimeout: work.timeoutMs * CALLS_PER_ACTIVITY + STORE_MS,
+    retry: { initialInterval: 100, maximumInterval: 2000, maximumAttempts: 8 },
+    summary: work.label,
+  };
+  const activities =
+    work.heartbeatMs === undefined
+      ? proxyLocalActivities<TaskActivities>({ ...options, localRetryThreshold: 1000 })
+      : proxyActivities<TaskActivities>({ ...options, heartbeatTimeout: work.heartbeatMs });
+  return activities[work.do]({ taskId, at: work.at });
+}

@@ -1,0 +1,73 @@
+import { CancellationScope, condition, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
+import type { Next, Work } from '../domain/protocol.ts';
+import { advance, perform } from './calls.ts';
+import { Doorbell } from './doorbell.ts';
+
+/** Local activities alone never give Temporal the occasion to suggest a new run. */
+const MOVES_PER_RUN = 500;
+const PAUSE_AFTER_FAILURE_MS = 1000;
+
+/** Asks the store what comes next. */
+type Look = () => Promise<Next>;
+
+/** A decision changes nothing, so it is abandoned as soon as a signal shows that it is no longer wanted. */
+async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look): Promise<Next | undefined> {
+  const scope = new CancellationScope();
+  let isOver = false;
+  const decision = scope.run(() => perform(taskId, work));
+  const over = (): void => {
+    isOver = true;
+  };
+  decision.then(over, over);
+
+  let hasLooked = false;
+  while (true) {
+    await condition(() => isOver || doorbell.hasRung);
+    // An answer that crossed with a look may be older than it.
+    if (isOver) return decision.then((next) => (hasLooked ? undefined : next));
+    const next = await look();
+    hasLooked = true;
+    if (next.do !== 'decide' || next.at !== work.at) {
+      scope.cancel();
+      return next;
+    }
+  }
+}
+
+async function run(taskId: string, doorbell: Doorbell): Promise<string> {
+  const look: Look = () => doorbell.report((news) => advance(taskId, news));
+  let next: Next | undefined;
+
+  for (let moves = 0; ; moves += 1) {
+    while (!next || doorbell.hasRung) next = await look();
+    if (next.do === 'end') return next.status;
+
+    const { taskQueue, continueAsNewSuggested } = workflowInfo();
+    const queue = next.do === 'wait' ? taskQueue : next.queue;
+    if (queue !== taskQueue || continueAsNewSuggested || moves >= MOVES_PER_RUN) {
+      return makeContinueAsNewFunc<typeof task>({ taskQueue: queue })(taskId);
+    }
+
+    if (next.do === 'wait') {
+      await condition(() => doorbell.hasRung, next.ms);
+      next = undefined;
+      continue;
+    }
+    try {
+      next = await (next.do === 'decide' ? decide(taskId, next, doorbell, look) : perform(taskId, next));
+    } catch {
+      // A reset or an outage failed the activity. Whatever it had done is in the store.
+      next = { do: 'wait', ms: PAUSE_AFTER_FAILURE_MS };
+    }
+  }
+}
+
+/**
+ * One task. The store says what comes next: decide, read, propose, execute, verify, undo, wait or end. This does it,
+ * and keeps no state of its own, so a reset, a new run or a forged signal cannot make it do anything else.
+ */
+export async function task(taskId: string): Promise<string> {
+  const doorbell = new Doorbell();
+  // A cancellation in Temporal is news for the store, which then has this workflow settle and undo.
+  return CancellationScope.nonCancellable(() => run(taskId, doorbell));
+}

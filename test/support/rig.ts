@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto';
+import { Connection, Client as TemporalClient } from '@temporalio/client';
+import { openDesk } from '../../src/client/desk.ts';
+import { createLogger } from '../../src/config/log.ts';
+import { buildApi } from '../../src/domain/api.ts';
+import { sweepNameOf } from '../../src/domain/ids.ts';
+import { createWorker } from '../../src/index.ts';
+import { freshDatabase, SECRET_KEY } from './databases.ts';
+import { until } from './until.ts';
+import { TIERS } from './world.ts';
+
+export const ALLOW_ALL = 'rules:\n  - { id: all, decision: allow }\n';
+
+/** Rejects with this code. */
+export const refused = (promise, code) => expect(promise).rejects.toMatchObject({ code });
+
+function taskHandle(rig, id, scripted) {
+  const show = () => rig.admin.tasks.show(id);
+  const reaches = (isThere) =>
+    until(
+      async () => {
+        const task = await show();
+        return isThere(task) && task;
+      },
+      async () => `${isThere}\n${JSON.stringify(await show(), null, 1)}\n${rig.logs.slice(-5).join('')}`,
+    );
+  return {
+    id,
+    ...scripted,
+    show,
+    reaches,
+    is: (status) => reaches((task) => task.status === status),
+    ends: () => reaches((task) => ['completed', 'shadowed', 'failed', 'cancelled'].includes(task.status)),
+    approval: (other) =>
+      until(
+        async () =>
+          (await rig.admin.approvals.list({ taskId: id, status: 'pending' })).items.find(
+            (item) => item.id !== other?.id,
+          ),
+        async () => `an approval\n${JSON.stringify(await show(), null, 1)}`,
+      ),
+    called: (name) => scripted.calls.filter((call) => call.name === name),
+    journal: async (type) => (await rig.admin.journal.show({ taskId: id, type, limit: 1000 })).items,
+    workflow: rig.temporal.workflow.getHandle(id),
+  };
+}
+
+/**
+ * A store, a worker and clients on the run's Temporal server, for one test file. Each of the agents' use cases that is
+ * named after a tier has that tier in every category.
+ */
+export function useRig(
+  world,
+  { agents = () => [world.agent()], policy = ALLOW_ALL, environment = 'development', ...options } = {},
+) {
+  const logs = [];
+  const clock = { aheadMs: 0 };
+  const rig: any = { logs, clock };
+  let database;
+  let worker;
+
+  rig.startWorker = async (config = rig.config) => {
+    worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...rig.settings, config });
+    void worker.run();
+  };
+  rig.stopWorker = async () => {
+    await worker?.stop();
+    worker = undefined;
+  };
+
+  /** A client that acts as a person with a key of their own. */
+  rig.person = async (subject, roles, fields = {}) => {
+    const { id, key } = await rig.admin.keys.create({ subject, roles, ...fields });
+    const api = buildApi(async (route, target, request) =>
+      rig.desk.answer({ caller: await rig.desk.authenticate(key), route, id: target, request }),
+    );
+    return { ...api, keyId: id, key };
+  };
+
+  rig.grantTiers = async (agent) => {
+    const categories = new Set(
+      agent.tools.filter((tool) => tool.effect !== 'read').map((tool) => tool.category ?? tool.name),
+    );
+    for (const tier of TIERS.slice(1).filter((name) => agent.useCases?.includes(name))) {
+      for (const category of categories) {
+        await rig.admin.grants.add({
+          agent: `${agent.identity}@${agent.version}`,
+          useCase: tier,
+          category,
+          tier,
+          override: 'test',
+        });
+      }
+    }
+  };
+
+  rig.start = async (
+    script,
+    { hooks = {}, tier = 'auto', by = rig.starter, id = `t-${randomUUID()}`, ...request } = {},
+  ) => {
+    const scripted = world.enter(id, script, hooks);
+    await by.tasks.start({ id, agent: 'clerk', objective: 'Do the work', useCase: tier, ...request });
+    return taskHandle(rig, id, scripted);
+  };
+
+  rig.approve = (approval, fields = {}, by = rig.approver) =>
+    by.approvals.approve(approval.id, { digest: approval.digest, ...fields });
+  rig.usePolicy = (source) => rig.admin.policy.apply({ source });
+
+  beforeAll(async () => {
+    database = await freshDatabase();
+    const address = process.env.TEST_TEMPORAL_ADDRESS;
+    const log = createLogger('info', { write: (line) => logs.push(line) });
+    const now = () => Date.now() + clock.aheadMs;
+    rig.settings = { databaseUrl: database.url, secretKey: SECRET_KEY, temporal: { address }, log, now };
+    rig.config = { environment, agents: agents() };
+    rig.desk = await openDesk(rig.settings);
+    rig.db = rig.desk.ledger.store.db;
+    rig.temporal = new TemporalClient({ connection: await Connection.connect({ address }) });
+    const caller = { subject: 'root', keyId: null, roles: ['admin'] };
+    rig.admin = buildApi((route, id, request) => rig.desk.answer({ caller, route, id, request }));
+
+    await rig.usePolicy(policy);
+    await rig.startWorker();
+    rig.starter = await rig.person('requester', ['starter']);
+    rig.approver = await rig.person('approver', ['approver']);
+    for (const agent of rig.config.agents) await rig.grantTiers(agent);
+  });
+
+  afterEach(async () => {
+    await rig.usePolicy(policy);
+    if (!worker) await rig.startWorker();
+  });
+
+  afterAll(async () => {
+    await rig.stopWorker();
+    if (options.sweepMs) await rig.temporal.schedule.getHandle(sweepNameOf(rig.desk.ledger.storeId)).delete();
+    await rig.temporal.connection.close();
+    await rig.desk.close();
+    database.remove();
+  });
+
+  return rig;
+}
+
+export const statuses = (task) => task.steps.map((step) => step.status);
