@@ -1,0 +1,58 @@
+import { codeOf } from '../domain/errors.ts';
+
+/** Control, direction-changing, invisible and unassigned characters: all that a terminal would obey or hide. */
+const UNSEEN = /[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
+
+function escapeOf(character: string): string {
+  const units = character.split('').map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return SHORT_ESCAPES[character] ?? units.join('');
+}
+
+/** One line of inert text. The escapes are JSON's, so a line of JSON keeps its value. */
+export function inert(text: string): string {
+  return text.replace(UNSEEN, escapeOf);
+}
+
+/** Every line is made inert here, so that no view can forget to. */
+export function asText(lines: readonly string[]): string {
+  return lines.map((line) => `${inert(line)}\n`).join('');
+}
+
+export function jsonLines(value: unknown): string[] {
+  return JSON.stringify(value, null, 2).split('\n');
+}
+
+/** Results go to standard output. */
+export function print(lines: readonly string[]): void {
+  process.stdout.write(asText(lines));
+}
+
+/** Errors, hints and progress go to standard error, out of the way of a pipe. */
+export function tell(lines: readonly string[]): void {
+  process.stderr.write(asText(lines));
+}
+
+/** A reader that leaves early, as `head` does, is no failure, and must not stop a process that has children to end. */
+export function ignoreClosedPipes(): void {
+  process.stderr.on('error', () => {});
+  process.stdout.on('error', (error) => {
+    if (['EPIPE', 'EIO', 'ERR_STREAM_DESTROYED'].includes(codeOf(error) ?? '')) return;
+    tell([`error: The output could not be written: ${error.message}`]);
+    process.exitCode = 1;
+  });
+}
+
+/** Resolves once all that was written has left this process, or can no longer leave it. */
+export async function flushed(): Promise<void> {
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+  );
+  // A failed write is reported a turn later.
+  await new Promise(setImmediate);
+}
+
+/** A word as a shell must be given it. */
+export function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
