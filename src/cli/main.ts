@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { VERSION } from '../domain/version.ts';
+import { addApiCommands } from './api.ts';
 import { reportFailure } from './failure.ts';
 import { addProcessCommands } from './processes.ts';
 import { flushed, ignoreClosedPipes } from './terminal.ts';
@@ -8,10 +9,14 @@ import { flushed, ignoreClosedPipes } from './terminal.ts';
 const program = new Command('palier')
   .description('Run AI agents on Temporal, with a policy, approvals and a journal between them and real systems.')
   .version(VERSION)
+  .enablePositionalOptions()
+  .addHelpText('after', '\nNew here? Run "palier init" in an empty folder. Each command has its own --help.')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 
-addProcessCommands(program);
+addProcessCommands(program.commandsGroup('Set up and run:'));
+addApiCommands(program.commandsGroup('Use Palier:'));
+program.commandsGroup('Other commands:');
 
 ignoreClosedPipes();
 try {

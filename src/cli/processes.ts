@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { DEFAULT_DATA_DIR, DEFAULT_PORT } from '../stack/dev-file.ts';
 
-const DEFAULT_PORT = 7400;
 const CONFIG_HELP = 'the config file (default: palier.config.ts, .js or .mjs in this folder)';
 
 function wholeNumber(min: number, max: number): (text: string) => number {
@@ -13,8 +13,24 @@ function wholeNumber(min: number, max: number): (text: string) => number {
 const port = wholeNumber(0, 65_535);
 const duration = (min: number) => wholeNumber(min, 86_400_000);
 
-/** The commands that run until they are stopped. */
+/** The commands that set Palier up and run it. */
 export function addProcessCommands(program: Command): void {
+  program
+    .command('init')
+    .description('Write a working config and policy to start from')
+    .argument('[dir]', 'the folder to write to', '.')
+    .option('--json', 'print the files and the next commands as JSON')
+    .action(async (dir, options) => (await import('./init.ts')).init(dir, options));
+
+  program
+    .command('dev')
+    .description('Run Temporal, a store, the server and workers on this machine')
+    .option('--config <file>', CONFIG_HELP)
+    .option('--data <dir>', 'the folder for all state', DEFAULT_DATA_DIR)
+    .option('--port <number>', `the API's port; 0 takes a free one (default: ${DEFAULT_PORT} if it is free)`, port)
+    .option('--workers <number>', 'how many worker processes to run', wholeNumber(0, 64), 1)
+    .action(async (options) => (await import('./dev.ts')).dev(options));
+
   program
     .command('serve')
     .description('Serve the HTTP API')

@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import { approvalCommands } from './commands/approvals.ts';
+import { journalCommands } from './commands/journal.ts';
+import { alertCommands, operationCommands } from './commands/operations.ts';
+import { policyCommands } from './commands/policy.ts';
+import { agentCommands, grantCommands, keyCommands } from './commands/rights.ts';
+import { taskCommands } from './commands/tasks.ts';
+import { addRouteCommand, type RouteCommand } from './route-command.ts';
+
+/** The commands over the HTTP API, by noun. */
+export const NOUNS: [summary: string, commands: RouteCommand[]][] = [
+  ['Start, follow and steer tasks', taskCommands],
+  ['Decide on the calls that wait for a person', approvalCommands],
+  ['Look at writes, undo them, and settle unknown outcomes', operationCommands],
+  ['Give and take back autonomy', grantCommands],
+  ['List, activate and suspend agents', agentCommands],
+  ['Create and revoke API keys', keyCommands],
+  ['Read, verify and export the journal', journalCommands],
+  ['See what needs an owner', alertCommands],
+  ['Check, test, explain and apply the policy', policyCommands],
+];
+
+export function addApiCommands(program: Command): void {
+  for (const [summary, commands] of NOUNS) {
+    for (const spec of commands) {
+      const known = program.commands.find((noun) => noun.name() === spec.noun);
+      addRouteCommand(known ?? program.command(spec.noun).description(summary), spec);
+    }
+  }
+}

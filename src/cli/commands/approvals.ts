@@ -1,0 +1,107 @@
+import { createInterface } from 'node:readline';
+import { PalierError } from '../../domain/errors.ts';
+import { Approve, Nothing, Reject } from '../../domain/requests.ts';
+import { ROUTES } from '../../domain/routes.ts';
+import type { Approval } from '../../domain/views.ts';
+import { TaskId } from '../../domain/words.ts';
+import { details, toSeconds } from '../layout.ts';
+import { command, type Invocation } from '../route-command.ts';
+import { print, tell } from '../terminal.ts';
+
+const byTask = { taskId: TaskId.optional().describe("in place of the ID: this task's pending approval") };
+
+async function idOf({ api, id, fields: { taskId } }: Invocation<{ taskId?: string }>): Promise<string> {
+  if ((id === '') === (taskId === undefined))
+    throw new PalierError('invalid_request', "Give either an approval's ID or --task.");
+  if (id) return id;
+  const [only, ...others] = (await (await api()).approvals.list({ taskId, status: 'pending' })).items;
+  if (!only) throw new PalierError('not_found', `No approval is pending for the task ${taskId}.`);
+  if (others.length > 0)
+    throw new PalierError('invalid_request', `${taskId} has several pending approvals. Give an ID.`);
+  return only.id;
+}
+
+/** What is being decided comes last, next to the question. */
+function view({ tool, effect, resource, amount, facts, preview, input, ...context }: Approval): string[] {
+  return details({ ...context, tool, effect, resource, amount, facts, preview, input });
+}
+
+function outcome({ id, status, tool, taskId, approvers, needed }: Approval): string[] {
+  const call = `${id} (${tool} in the task ${taskId})`;
+  if (status === 'pending') return [`Your vote is recorded: ${approvers.length} of ${needed} have approved ${call}.`];
+  return [status === 'edited' ? `${call} is edited. The new call is judged again.` : `${call} is ${status}.`];
+}
+
+async function isConfirmed(question: string): Promise<boolean> {
+  process.stderr.write(`${question} [y/N] `);
+  for await (const line of createInterface({ input: process.stdin })) return /^y(es)?$/i.test(line.trim());
+  return false;
+}
+
+/** Shows the approval, so that its digest is of what the approver saw. */
+async function review(approval: Approval, edit: object | undefined, asJson: boolean): Promise<string> {
+  if (approval.status !== 'pending')
+    throw new PalierError('approval_closed', `The approval ${approval.id} is already ${approval.status}.`);
+  const isAsked = process.stdin.isTTY;
+  const write = isAsked || asJson ? tell : print;
+  write([...view(approval), ...(edit ? ['', ...details({ yourEdit: edit })] : []), '']);
+  if (isAsked && !(await isConfirmed(edit ? 'Approve this call with your edit?' : 'Approve this call?')))
+    throw new PalierError('invalid_request', 'Nothing was approved. The approval is still pending.');
+  return approval.digest;
+}
+
+const { approvals } = ROUTES;
+
+export const approvalCommands = [
+  command(approvals.list, {
+    columns: {
+      id: (approval) => approval.id,
+      status: (approval) => approval.status,
+      task: (approval) => approval.taskId,
+      tool: (approval) => approval.tool,
+      amount: (approval) => approval.amount,
+      expires: (approval) => toSeconds(approval.expiresAt),
+      input: (approval) => JSON.stringify(approval.input),
+    },
+  }),
+  command(approvals.show, {
+    fields: Nothing.extend(byTask),
+    isIdOptional: true,
+    run: async (invocation) => {
+      const id = await idOf(invocation);
+      return (await invocation.api()).approvals.show(id, {});
+    },
+    view,
+  }),
+  command(approvals.approve, {
+    fields: Approve.extend({
+      digest: Approve.shape.digest.optional().describe('the digest of what you saw (default: show the approval first)'),
+      input: Approve.shape.input.describe('the fields to change'),
+      ...byTask,
+    }),
+    isIdOptional: true,
+    devKey: 'approverKey',
+    async run(invocation) {
+      const { taskId: _taskId, digest, ...request } = invocation.fields;
+      const id = await idOf(invocation);
+      const api = await invocation.api();
+      const seen =
+        digest ?? (await review(await api.approvals.show(id, {}), request.input, invocation.flags.json ?? false));
+      return api.approvals.approve(id, { ...request, digest: seen });
+    },
+    view: outcome,
+  }),
+  command(approvals.reject, {
+    fields: Reject.extend({ digest: Reject.shape.digest.describe('the digest of what you saw'), ...byTask }),
+    positional: ['reason'],
+    isIdOptional: true,
+    devKey: 'approverKey',
+    async run(invocation) {
+      const { taskId: _taskId, ...request } = invocation.fields;
+      const id = await idOf(invocation);
+      return (await invocation.api()).approvals.reject(id, request);
+    },
+    view: outcome,
+  }),
+  command(approvals.reveal, { positional: ['field'], devKey: 'approverKey' }),
+];
