@@ -1,0 +1,86 @@
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { childrenOf, isAlive } from '../stack/process-table.ts';
+import { scratch } from '../stack/scratch.ts';
+import { until } from '../support/until.ts';
+import { BIN, background, devIn, palier, run, startDev } from './palier.ts';
+
+// One project lives through these tests, in order.
+const home = scratch();
+const cwd = join(home, 'my agent');
+const data = join(cwd, '.palier');
+let dev;
+
+test('the commands that init prints lead from an empty folder to an approved and verified task', async () => {
+  const { stdout, code } = await palier(['init', 'my agent'], { cwd: home });
+  expect(code).toBe(0);
+  const [first, second] = stdout
+    .split('\n\n')
+    .slice(1)
+    .map((block) => block.trim().split('\n').slice(1));
+
+  // `exec` makes the shell's PID that of `palier dev`, as in a terminal's foreground.
+  const script = [...first.slice(0, -1), `exec ${first.at(-1)}`].join('\n');
+  const child = await background('/bin/sh', ['-ec', script], /approval list/, { cwd: home });
+  dev = { child, ...(await devIn(cwd)) };
+  const typed = await run('/bin/sh', ['-ec', second.join('\n')], { cwd: home });
+
+  expect(typed).toMatchObject({ code: 0, stderr: '', stdout: expect.stringContaining('The journal is intact') });
+  const task = await dev.admin.tasks.show('first');
+  expect([task.status, ...task.steps.map((step) => step.status)]).toEqual([
+    'completed',
+    'read',
+    'verified',
+    'verified',
+  ]);
+  expect(readFileSync(join(cwd, 'orders.jsonl'), 'utf8').match(/refunded/g)).toHaveLength(1);
+});
+
+test('the state is private, and git ignores all of it', async () => {
+  const paths = [data, ...readdirSync(data, { recursive: true }).map((name) => join(data, name))];
+  expect(paths.filter((path) => statSync(path).mode & 0o077)).toEqual([]);
+  const { stdout } = await run('/bin/sh', ['-ec', 'git init -q . && git status --porcelain -uall'], { cwd });
+  expect(stdout).toContain('policy.yaml');
+  expect(stdout).not.toContain('.palier');
+});
+
+test('a second dev on the folder is refused, and leaves the first alone', async () => {
+  const second = await palier(['dev'], { cwd });
+  expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('another "palier dev" is running') });
+  expect((await devIn(cwd)).file).toEqual(dev.file);
+});
+
+test('a worker that dies is replaced, and the new one works', async () => {
+  process.kill(Number(/PID (\d+)/.exec(dev.child.output())[1]), 'SIGKILL');
+  await dev.child.ready(/Worker 1 ended \(SIGKILL\)[\s\S]*Worker 1 is ready again/);
+  await dev.admin.tasks.start({ id: 'second', agent: 'support', objective: 'Refund', input: { orderId: '1002' } });
+  expect((await dev.admin.tasks.wait('second')).status).toBe('awaiting_approval');
+});
+
+test('Ctrl-C stops every process and withdraws dev.json', async () => {
+  const children = childrenOf(dev.child.pid);
+  expect(children.length).toBeGreaterThanOrEqual(2);
+  dev.child.kill('SIGINT');
+  expect(await dev.child.exited).toEqual({ code: 0, signal: null });
+  expect(children.filter(isAlive)).toEqual([]);
+  expect(existsSync(join(data, 'dev.json'))).toBe(false);
+});
+
+test('keys and tasks survive a restart and a crash, and env is enough for a further worker', async () => {
+  const crashing = await startDev(cwd, ['--workers', '0']);
+  const orphans = childrenOf(crashing.child.pid);
+  crashing.child.kill('SIGKILL');
+  await crashing.child.exited;
+
+  writeFileSync(join(cwd, 'policy.yaml'), '# Edited.\n', { flag: 'a' });
+  const { file, admin, approver } = await startDev(cwd, ['--workers', '0']);
+  await until(() => !orphans.some(isAlive));
+  expect(file).toEqual({ ...dev.file, url: file.url });
+  expect((await admin.policy.show()).source).toContain('# Edited.');
+
+  const [{ id, digest }] = (await approver.approvals.list({ status: 'pending' })).items;
+  await approver.approvals.approve(id, { digest });
+  const worker = await background(process.execPath, [BIN, 'worker'], /The worker is ready/, { cwd, env: file.env });
+  expect((await admin.tasks.wait('second', { until: 'ended' })).output).toEqual({ refund: 'verified' });
+  expect((await worker.stop()).code).toBe(0);
+});

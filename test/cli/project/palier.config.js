@@ -1,0 +1,35 @@
+// An agent that makes the decisions listed in its task's input, with tools that end in each possible way.
+import { defineAgent, defineConfig, defineTool } from 'palier';
+import { z } from 'zod';
+
+const tool = (name, effect, rest) => defineTool({ name, effect, input: z.looseObject({}), run: () => ({}), ...rest });
+
+const tools = [
+  tool('look', 'read', { run: (input) => input }),
+  tool('tag', 'reversible', { compensate: { run: () => ({}) } }),
+  tool('pay', 'irreversible', { secrets: ['pin'], run: (input) => input }),
+  tool('lose', 'reversible', {
+    run: () => Promise.reject(new Error('The line dropped.')),
+    compensate: { run: () => ({}) },
+  }),
+  tool('call', 'reversible', {
+    run: async ({ url }, { signal }) => (await fetch(url, { headers: { 'x-worker': process.pid }, signal })).text(),
+    compensate: { run: () => ({}) },
+  }),
+  tool('stray', 'read', {
+    run({ how }) {
+      const error = new Error('refused for Bearer abcDEF123456789');
+      if (how === 'rejection') void Promise.reject(error);
+      else
+        setImmediate(() => {
+          throw error;
+        });
+      return {};
+    },
+  }),
+];
+
+const decide = ({ input, steps, messages }) => input?.plan?.[steps.length + messages.length] ?? { done: 'finished' };
+const clerk = (version) => defineAgent({ identity: 'clerk', version, owner: 'support-lead', tools, decide });
+
+export default defineConfig({ environment: 'development', policy: './policy.yaml', agents: [clerk('1'), clerk('2')] });
