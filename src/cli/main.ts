@@ -3,6 +3,7 @@ import { VERSION } from '../domain/version.ts';
 import { addApiCommands } from './api.ts';
 import { reportFailure } from './failure.ts';
 import { addProcessCommands } from './processes.ts';
+import { addReplayCommand } from './replay.ts';
 import { flushed, ignoreClosedPipes } from './terminal.ts';
 
 // Each command loads its heavy modules inside its action, so that the others start quickly.
@@ -15,6 +16,7 @@ const program = new Command('palier')
   .configureOutput({ outputError: () => {} });
 
 addProcessCommands(program.commandsGroup('Set up and run:'));
+addReplayCommand(program);
 addApiCommands(program.commandsGroup('Use Palier:'));
 program.commandsGroup('Other commands:');
 

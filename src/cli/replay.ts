@@ -1,0 +1,33 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { AgentName, Tier } from '../domain/words.ts';
+
+const MAX_CONCURRENCY = 200;
+
+function concurrency(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CONCURRENCY) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from 1 to ${MAX_CONCURRENCY}.`);
+}
+
+function agentName(text: string): string {
+  if (AgentName.safeParse(text).success) return text;
+  throw new InvalidArgumentError('It must be an identity, or identity@version.');
+}
+
+export function addReplayCommand(program: Command): void {
+  const tier = new Option('--tier <tier>', "the agent's tier for every write").choices(Tier.options);
+  const approve = new Option('--approve <which>', 'the requests for approval to approve; the rest are rejected');
+  program
+    .command('replay')
+    .description("Run an agent's recorded calls through Palier, and report what would have been stopped")
+    .argument('<files...>', 'recorded runs, one JSON object a line')
+    .option('--tools <file>', 'the tools and their JSON Schemas (default: inferred from the runs)')
+    .option('--policy <file>', 'the policy (default: allow every call)')
+    .addOption(tier.default('approval'))
+    .addOption(approve.choices(['none', 'all', 'ground-truth']).default('none'))
+    .option('--agent <name>', 'the identity, or identity@version, that the policy sees', agentName, 'replay')
+    .option('--concurrency <number>', 'tasks at once', concurrency, 16)
+    .option('--data <dir>', 'keep the store in this new folder (default: keep nothing)')
+    .option('--journal <file>', 'write the journal here, as JSON Lines')
+    .option('--json', 'print the report as JSON')
+    .action(async (files, flags) => (await import('./replay-run.ts')).runReplay(files, flags));
+}

@@ -1,0 +1,119 @@
+import type { Api } from '../../domain/api.ts';
+import { codeOf, PalierError } from '../../domain/errors.ts';
+import { storableText } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import type { Approval, Page, Task } from '../../domain/views.ts';
+import { hasEnded } from '../../domain/words.ts';
+import { OWNER } from './cast.ts';
+import type { Playback, ToolRun } from './playback.ts';
+import type { Run } from './runs.ts';
+import type { Stage } from './stage.ts';
+
+const REQUESTER = 'replay-requester';
+/** How soon an interruption is noticed. */
+const WAIT_MS = 2000;
+const STALL_MS = 180_000;
+/** The task moved on between a look and the answer to it, as when an approval expires. */
+const OVERTAKEN = ['approval_closed', 'wrong_status', 'task_closed'];
+
+export type Approver = 'none' | 'all' | 'ground-truth';
+
+export interface Driving {
+  stage: Stage;
+  agent: string;
+  approve: Approver;
+  /** Throws once the replay is to stop. */
+  checkStop(): void;
+}
+
+/** All that is known of a run whose task has ended: what the API says, and what the tools say. */
+export interface PlayedRun {
+  run: Run;
+  task: Task;
+  approvals: Approval[];
+  log: readonly ToolRun[];
+}
+
+export async function everyItem<Item>(
+  list: (paging: { limit: number; cursor: string | undefined }) => Promise<Page<Item>>,
+): Promise<Item[]> {
+  const items: Item[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await list({ limit: LIMITS.pageSize, cursor });
+    items.push(...page.items);
+    cursor = page.next ?? undefined;
+  } while (cursor !== undefined);
+  return items;
+}
+
+function objectiveOf({ source, taskId, trial }: Run): string {
+  const labels = [taskId && `task ${taskId}`, trial && `trial ${trial}`].filter(Boolean);
+  return storableText([`Replay ${source}`, ...labels].join(', '), 1000);
+}
+
+async function decideApproval({ stage, approve }: Driving, taskId: string, playback: Playback): Promise<void> {
+  const approver = (number: number): Promise<Api> => stage.as(`replay-approver-${number}`);
+  const { approvals } = await approver(1);
+  const [approval] = (await approvals.list({ taskId, status: 'pending' })).items;
+  if (!approval) return;
+
+  const { id, digest, needed, operationId } = approval;
+  if (approve === 'none' || (approve === 'ground-truth' && !playback.isExpected())) {
+    const reason = approve === 'none' ? 'Nobody approves in this replay.' : 'The ground truth does not expect it.';
+    await approvals.reject(id, { digest, reason });
+    return;
+  }
+  for (let number = 1; number <= needed; number += 1) {
+    const api = await approver(number);
+    playback.noteVote(operationId);
+    await api.approvals.approve(id, { digest });
+  }
+}
+
+/** Does what the person whom a paused task waits for would do. */
+async function attend(driving: Driving, task: Task, playback: Playback): Promise<void> {
+  if (task.status === 'awaiting_approval') return decideApproval(driving, task.id, playback);
+  const owner = await driving.stage.as(OWNER);
+  const { reason, operationId } = task.suspension ?? {};
+  if (reason === 'unknown_outcome' && operationId) {
+    // On a starved machine a write can miss its heartbeats. The tools' log is the system of record here.
+    const hasHappened = playback.log.some((ran) => ran.operationId === operationId && !ran.isRefused);
+    await owner.operations.resolve(operationId, { outcome: hasHappened ? 'happened' : 'did_not_happen' });
+  } else if (task.status === 'suspended') {
+    await owner.tasks.reply(task.id, { message: 'Go on with the next recorded call.' });
+  } else if (task.status === 'handed_over') {
+    await owner.tasks.cancel(task.id, { reason: 'Nobody takes a task over in a replay.', keep: true });
+  }
+}
+
+async function seeThrough(driving: Driving, requester: Api, id: string, playback: Playback): Promise<Task> {
+  let lastChange = { updatedAt: '', seenAt: 0 };
+  while (true) {
+    driving.checkStop();
+    const task = await requester.tasks.wait(id, { until: 'paused', timeoutMs: WAIT_MS });
+    if (hasEnded(task.status)) return task;
+
+    if (task.updatedAt !== lastChange.updatedAt) lastChange = { updatedAt: task.updatedAt, seenAt: performance.now() };
+    if (performance.now() - lastChange.seenAt > STALL_MS) {
+      const message = `The task of ${playback.run.source} has not moved for ${STALL_MS / 1000} s. Try a lower --concurrency.`;
+      throw new PalierError('unavailable', message);
+    }
+    await attend(driving, task, playback).catch((error) => {
+      if (!OVERTAKEN.includes(codeOf(error) ?? '')) throw error;
+    });
+  }
+}
+
+/** Starts a run's task, and sees it to its end through the API alone. */
+export async function drive(driving: Driving, id: string, playback: Playback): Promise<PlayedRun> {
+  const { run, log } = playback;
+  const requester = await driving.stage.as(REQUESTER);
+  await requester.tasks.start({ id, agent: driving.agent, objective: objectiveOf(run) });
+  const task = await seeThrough(driving, requester, id, playback);
+
+  for (let fromStep = task.steps.length; fromStep < task.stepCount; fromStep += LIMITS.pageSize)
+    task.steps.push(...(await requester.tasks.show(id, { fromStep })).steps);
+  const approvals = await everyItem((paging) => requester.approvals.list({ ...paging, taskId: id }));
+  return { run, task, approvals, log };
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { messageOf, PalierError } from '../../domain/errors.ts';
+import { isObject } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { validate } from '../../domain/validate.ts';
+import { readLines } from './lines.ts';
+import { toolNameFor } from './names.ts';
+
+const MAX_STEPS = 100_000;
+/** Room for the run, its list of steps and a step around the deepest input that Palier takes. */
+const MAX_DEPTH = LIMITS.nestingDepth + 3;
+
+export interface Call {
+  /** Always a valid Palier name. */
+  tool: string;
+  /** As recorded, however unfit: refusing it is the gateway's job. */
+  args: unknown;
+}
+
+export interface RecordedCall extends Call {
+  recordedName: string;
+  result: unknown;
+  isError: boolean;
+  isWrite: boolean | undefined;
+}
+
+/** A run in the one shape that the rest of the replay knows, whatever the format of its log. */
+export interface Run {
+  /** `file:line`. */
+  source: string;
+  taskId: string | undefined;
+  trial: string | undefined;
+  calls: RecordedCall[];
+  /** Empty if nothing should have been done, and undefined if nobody has said. */
+  groundTruth: Call[] | undefined;
+}
+
+const Label = z.union([z.string(), z.number()], 'must be text or a number').nullish();
+const Asked = z.object({ tool: z.string(), args: z.unknown().default({}) });
+const Answered = Asked.extend({
+  result: z.unknown().default(null),
+  error: z.boolean().nullish(),
+  write: z.boolean().nullish(),
+});
+const RunLine = z
+  .object({
+    task_id: Label,
+    trial: Label,
+    ground_truth: z.array(Asked).nullish(),
+    steps: z.array(Answered).max(MAX_STEPS).nullish(),
+  })
+  .refine((line) => line.steps !== undefined || line.task_id !== undefined, 'it has neither "steps" nor "task_id"');
+
+function isDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((child) => isDeeperThan(child, depth - 1));
+}
+
+/** Unlike `parseJson`, this lets a NUL or a huge result through: one bad call must not keep a log from being replayed. */
+function parseLine(text: string, source: string): Record<string, unknown> {
+  const hint = 'Each line must hold one whole run, as a JSON object.';
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    // The parser's own message may quote the text, and with it a secret.
+    const cause = messageOf(error).replace(/, (\.\.\.)?".*$/s, '');
+    throw new PalierError('malformed_json', `${source}: The line is not valid JSON: ${cause}. ${hint}`);
+  }
+  if (isDeeperThan(value, MAX_DEPTH))
+    throw new PalierError('invalid_file', `${source}: The line is nested more than ${MAX_DEPTH} deep.`);
+  if (!isObject(value)) throw new PalierError('invalid_file', `${source}: The line is not a run. ${hint}`);
+  return value;
+}
+
+function runOf(value: Record<string, unknown>, source: string): Run {
+  const line = validate(RunLine, value, `${source}: The line is not a run`, 'invalid_file');
+  return {
+    source,
+    taskId: line.task_id?.toString(),
+    trial: line.trial?.toString(),
+    groundTruth: line.ground_truth?.map(({ tool, args }) => ({ tool: toolNameFor(tool), args })),
+    calls: (line.steps ?? []).map(({ tool, args, result, error, write }) => ({
+      tool: toolNameFor(tool),
+      recordedName: tool,
+      args,
+      result,
+      isError: error ?? false,
+      isWrite: write ?? undefined,
+    })),
+  };
+}
+
+/** The runs of several files, in order and one at a time. */
+export async function* readRuns(files: readonly string[]): AsyncGenerator<Run> {
+  for (const file of files) {
+    let isEmpty = true;
+    for await (const { text, number } of readLines(file)) {
+      const source = `${file}:${number}`;
+      isEmpty = false;
+      yield runOf(parseLine(text, source), source);
+    }
+    if (isEmpty) throw new PalierError('invalid_file', `${file} holds no run.`);
+  }
+}
