@@ -1,4 +1,3 @@
-import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { createLogger, type Logger } from '../config/log.ts';
 import { resolveSettings, type SettingsOptions } from '../config/settings.ts';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
@@ -19,6 +18,7 @@ import { alerts, journal } from './oversight.ts';
 import { policy } from './policy.ts';
 import { agents, grants, keys } from './rights.ts';
 import { tasks } from './tasks.ts';
+import { linkTemporal } from './temporal.ts';
 
 const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
   tasks,
@@ -87,11 +87,9 @@ async function translated<Result>(log: Logger, work: () => Promise<Result>): Pro
 export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
   const { log = createLogger(), now } = options;
   const settings = resolveSettings(options);
-  const { namespace, ...address } = settings.temporal;
   const ledger = await openLedger({ ...settings, now });
-  // Lazy, since requests are recorded and answered while Temporal is away.
-  const connection = Connection.lazy({ ...address, channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 } });
-  const line: Line = { ledger, log, temporal: new TemporalClient({ connection, namespace }) };
+  const link = linkTemporal(settings.temporal);
+  const line: Line = { ledger, log, temporal: link.client };
   let isClosing = false;
 
   return {
@@ -105,10 +103,7 @@ export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
         return JSON.parse(JSON.stringify(await handle(line, inquiry, isAbandoned)));
       }),
     async unreachable() {
-      const [store, temporal] = await Promise.allSettled([
-        ledger.rights.read(ledger.store.db),
-        connection.withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace })),
-      ]);
+      const [store, temporal] = await Promise.allSettled([ledger.rights.read(ledger.store.db), link.check()]);
       return Object.entries({ store, temporal }).flatMap(([name, { status }]) => (status === 'rejected' ? name : []));
     },
     interrupt() {
@@ -116,7 +111,7 @@ export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
     },
     async close() {
       isClosing = true;
-      await connection.close();
+      await link.close();
       await ledger.store.close();
     },
   };

@@ -58,10 +58,16 @@ export async function resolveOperation(change: TaskChange, id: string, request: 
     throw new PalierError('invalid_request', 'output: goes only with the outcome "happened".');
   }
 
+  if (request.outcome === 'did_not_happen' && operation.lateRef !== null && request.reason === undefined) {
+    throw wrongStatus(`An attempt of ${id} has since reported that it happened. To say otherwise, give a reason.`);
+  }
+
   const reason = change.sealReason(request.reason);
   noteStep(change, 'operation.resolved', step, { operationId: id, outcome: request.outcome }, { reason });
   if (request.outcome === 'happened') {
-    recordHappened(change, step, operation, { kind: 'answered', value: request.output as Json | undefined }, 'person');
+    const lateAnswer = operation.lateRef === null ? undefined : await change.open(operation.lateRef);
+    const value = request.output === undefined ? lateAnswer : (request.output as Json);
+    recordHappened(change, step, operation, { kind: 'answered', value }, 'person');
   } else if (request.outcome === 'did_not_happen') {
     const message = `${change.actor.subject} found that this did not happen. ${request.reason ?? ''}`.trim();
     await recordNotHappened(change, step, operation, { code: 'did_not_happen', message }, 'person');

@@ -63,8 +63,9 @@ export class TaskChange {
       .sort((a, b) => b.seq - a.seq)[0];
   }
 
+  /** Whether anything has happened to the task in this transaction. An ignored signal is journaled, and is nothing. */
   get hasNotes(): boolean {
-    return this.#entries.length > 0;
+    return this.#entries.some(({ type }) => type !== 'signal.ignored');
   }
 
   pending(...kinds: WaitKind[]): WaitRow[] {

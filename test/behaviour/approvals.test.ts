@@ -1,0 +1,294 @@
+import { z } from 'zod';
+import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
+import { gate, until } from '../support/until.ts';
+import { call, createWorld } from '../support/world.ts';
+
+const world = createWorld();
+const inCents = z.object({ amount: z.number().transform((euros) => euros * 100), memo: z.string() });
+const rig = useRig(world, {
+  agents: () => [
+    world.agent({
+      tools: [...world.usualTools(), world.tool('cents', 'irreversible', { input: inCents, resource: undefined })],
+    }),
+  ],
+});
+
+const terms = (approval) => rig.usePolicy(`${ALLOW_ALL}categories:\n  pay: { approval: ${JSON.stringify(approval)} }`);
+const amountsPaid = (task) => task.called('pay.run').map(({ input }) => input.amount);
+
+async function awaiting(script = [call('pay')], options = {}) {
+  const task = await rig.start(script, options);
+  return [task, await task.approval()];
+}
+
+test('an approval shows what is asked, and why', async () => {
+  const [task, approval] = await awaiting([call('pay', { ref: 'orders/7', amount: 25 })]);
+  expect(approval).toMatchObject({
+    taskId: task.id,
+    operationId: (await task.show()).steps[0].operationId,
+    agent: 'clerk@1',
+    objective: 'Do the work',
+    tool: 'pay',
+    input: { ref: 'orders/7', amount: 25 },
+    facts: { status: 'open' },
+    preview: { after: 25 },
+    resource: 'orders/7',
+    amount: 25,
+    why: 'The call cannot be undone.',
+    needed: 1,
+  });
+});
+
+test('a rejection reaches the agent, and the same call is then denied without a new approval', async () => {
+  const [task, approval] = await awaiting([call('pay'), call('pay', { amount: 10, ignored: true })]);
+  await rig.approver.approvals.reject(approval.id, { digest: approval.digest, reason: 'Not delivered yet' });
+  expect((await task.ends()).steps).toMatchObject([
+    { status: 'rejected', error: { message: expect.stringContaining('Not delivered yet') } },
+    { status: 'denied', error: { code: 'already_rejected' } },
+  ]);
+  expect((await rig.admin.approvals.list({ taskId: task.id })).items).toHaveLength(1);
+  expect(amountsPaid(task)).toEqual([]);
+});
+
+test('whoever started the task cannot approve it, with any key or spelling', async () => {
+  const [, approval] = await awaiting();
+  await refused(rig.approve(approval, {}, await rig.person(' Requester', ['admin'])), 'self_approval');
+  await refused(
+    rig.approve(approval, { input: { amount: 1 } }, await rig.person('requester', ['approver'])),
+    'self_approval',
+  );
+});
+
+test('a stale digest is refused, and the approval stays open', async () => {
+  const [, other] = await awaiting();
+  const [, approval] = await awaiting();
+  await refused(rig.approve(approval, { digest: other.digest }), 'stale_digest');
+  await refused(rig.approver.approvals.reject(approval.id, { digest: other.digest }), 'stale_digest');
+  expect((await rig.approve(approval)).status).toBe('approved');
+  await refused(rig.approve(approval), 'approval_closed');
+});
+
+describe('with two approvers', () => {
+  beforeEach(() => terms({ approvers: 2 }));
+
+  test('votes count by person, not by key', async () => {
+    const [task, approval] = await awaiting();
+    expect(await rig.approve(approval)).toMatchObject({ status: 'pending', approvers: ['approver'], needed: 2 });
+    await refused(rig.approve(approval, {}, await rig.person('APPROVER', ['approver'])), 'already_voted');
+    await rig.approve(approval, {}, await rig.person('second', ['approver']));
+    expect(statuses(await task.ends())).toEqual(['verified']);
+    expect((await task.journal('attempt.claimed'))[0].data.approvers).toEqual(['approver', 'second']);
+  });
+
+  test("an edit keeps no vote but the editor's", async () => {
+    const [task, approval] = await awaiting();
+    await rig.approve(approval);
+    await rig.approve(approval, { input: { amount: 5 } }, await rig.person('second', ['approver']));
+    const edited = await task.approval(approval);
+    expect(edited).toMatchObject({ approvers: ['second'], input: { amount: 5 } });
+    await rig.approve(edited);
+    await task.ends();
+    expect(amountsPaid(task)).toEqual([5]);
+  });
+});
+
+test('a policy that comes to need more approvers than were asked for asks anew', async () => {
+  const [task, approval] = await awaiting();
+  await terms({ approvers: 2 });
+  await rig.approve(approval);
+  expect((await task.approval(approval)).needed).toBe(2);
+  expect(amountsPaid(task)).toEqual([]);
+});
+
+describe('an edit', () => {
+  test('runs in place of the call, and the agent is told what ran', async () => {
+    const [task, approval] = await awaiting([call('pay', { ref: 'orders/7', amount: 100 })]);
+    expect((await rig.approve(approval, { input: { amount: 60 }, reason: 'Partial' })).status).toBe('edited');
+    await task.ends();
+    expect(amountsPaid(task)).toEqual([60]);
+    expect(task.seen.at(-1).steps).toMatchObject([
+      { status: 'edited', input: { amount: 100 }, error: { message: expect.stringContaining('Partial') } },
+      { status: 'verified', input: { ref: 'orders/7', amount: 60 }, editedFrom: 0 },
+    ]);
+  });
+
+  test('is judged again by the policy', async () => {
+    await rig.usePolicy(`${ALLOW_ALL}  - { id: too-much, decision: deny, when: amount > 50 }`);
+    const [task, approval] = await awaiting();
+    await rig.approve(approval, { input: { amount: 51 } });
+    expect(statuses(await task.ends())).toEqual(['edited', 'denied']);
+    expect(amountsPaid(task)).toEqual([]);
+  });
+
+  test.each([{ amount: 'five' }, { ammount: 5 }, { pin: '[masked]' }])(
+    'of %j is refused, and the approval stays open',
+    async (input) => {
+      const [, approval] = await awaiting();
+      await refused(rig.approve(approval, { input }), 'invalid_edit');
+      expect((await rig.admin.approvals.show(approval.id)).status).toBe('pending');
+    },
+  );
+
+  test('that changes nothing is an approval', async () => {
+    const [task, approval] = await awaiting();
+    await rig.approve(approval, { input: { amount: 10 } });
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test('made on facts that have changed since is asked about again', async () => {
+    let status = 'open';
+    const [task, approval] = await awaiting(undefined, { hooks: { 'pay.facts': () => ({ status }) } });
+    status = 'disputed';
+    await rig.approve(approval, { input: { amount: 5 } });
+    expect(await task.approval(approval)).toMatchObject({ approvers: [], facts: { status: 'disputed' } });
+  });
+
+  test('is not transformed twice, and is asked about again if the schema changes what was written', async () => {
+    const [task, first] = await awaiting([call('cents', { amount: 2, memo: 'a' })]);
+    await rig.approve(first, { input: { memo: 'b' } });
+    await task.ends();
+    expect(task.called('cents.run').map(({ input }) => input)).toEqual([{ amount: 200, memo: 'b' }]);
+
+    const [other, second] = await awaiting([call('cents', { amount: 2, memo: 'a' })]);
+    await rig.approve(second, { input: { amount: 150 } });
+    expect(await other.approval(second)).toMatchObject({ approvers: [], input: { amount: 15_000 } });
+  });
+});
+
+describe('facts', () => {
+  test('that changed since the approval ask for a new one', async () => {
+    let status = 'open';
+    const [task, approval] = await awaiting(undefined, { hooks: { 'pay.facts': () => ({ status }) } });
+    status = 'disputed';
+    await rig.approve(approval);
+    const renewed = await task.approval(approval);
+    expect(renewed).toMatchObject({ operationId: approval.operationId, facts: { status: 'disputed' }, approvers: [] });
+    await refused(rig.approve(renewed, { digest: approval.digest }), 'stale_digest');
+    expect(amountsPaid(task)).toEqual([]);
+    await rig.approve(renewed);
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test('that never stop changing suspend the task', async () => {
+    const task = await rig.start([call('move')], { hooks: { 'move.facts': (_input, _context, nth) => ({ nth }) } });
+    expect((await task.is('suspended')).suspension.reason).toBe('facts_unstable');
+    expect(task.called('move.run')).toEqual([]);
+  });
+
+  test('that cannot be read again hold the approved call until they can', async () => {
+    let isDown = false;
+    const [task, approval] = await awaiting(undefined, {
+      hooks: { 'pay.facts': () => (isDown ? Promise.reject(new Error('down')) : {}) },
+    });
+    isDown = true;
+    await rig.approve(approval);
+    expect((await task.is('suspended')).suspension.reason).toBe('facts_unavailable');
+    isDown = false;
+    await rig.admin.tasks.resume(task.id);
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+});
+
+test('an approval expires, the agent is told, and a late decision is refused', async () => {
+  await terms({ expiresIn: '300ms' });
+  const task = await rig.start([call('pay')]);
+  const [step] = (await task.ends()).steps;
+  expect(step).toMatchObject({ status: 'expired', error: { code: 'approval_expired' } });
+  await refused(rig.approve(await rig.admin.approvals.show(step.approvalId)), 'approval_closed');
+});
+
+describe('while no worker runs', () => {
+  afterEach(() => {
+    rig.clock.aheadMs = 0;
+  });
+
+  test('a decision is kept and acted on later', async () => {
+    const [task, approval] = await awaiting();
+    await rig.stopWorker();
+    expect((await rig.approve(approval)).status).toBe('approved');
+    expect(amountsPaid(task)).toEqual([]);
+    await rig.startWorker();
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test('approvals still expire, given or not', async () => {
+    const [given, first] = await awaiting();
+    const [, second] = await awaiting();
+    await rig.stopWorker();
+    await rig.approve(first);
+    rig.clock.aheadMs = 25 * 3_600_000;
+    expect((await rig.admin.approvals.show(second.id)).status).toBe('expired');
+    await refused(rig.approve(second), 'approval_closed');
+    await rig.startWorker();
+    expect((await given.approval(first)).operationId).toBe(first.operationId);
+    expect(amountsPaid(given)).toEqual([]);
+  });
+});
+
+describe('a signal', () => {
+  const ignored = (task, count) =>
+    until(async () => {
+      const entries = await task.journal('signal.ignored');
+      return entries.length >= count && entries.map(({ data }) => data.reason);
+    });
+
+  test('that is forged changes nothing, whatever it carries, and is journaled', async () => {
+    const [task, approval] = await awaiting();
+    await task.workflow.signal('approval', approval.id);
+    await task.workflow.signal('approval', { approved: true, digest: approval.digest });
+    for (const name of ['wake', 'message', 'control']) await task.workflow.signal(name);
+    await task.workflow.signal('__temporal_odd', 1);
+    await rig.temporal.workflowService.signalWorkflowExecution({
+      namespace: 'default',
+      workflowExecution: { workflowId: task.id },
+      signalName: 'approval',
+      input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{not json') }] },
+    });
+    expect(await ignored(task, 6)).toEqual(Array(6).fill('no_record'));
+    expect((await task.show()).status).toBe('awaiting_approval');
+    expect(amountsPaid(task)).toEqual([]);
+
+    await rig.approve(approval);
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test('that is repeated does not approve the next call', async () => {
+    const [task, first] = await awaiting([call('pay'), call('pay')]);
+    await rig.approve(first);
+    await task.approval(first);
+    await task.workflow.signal('approval', first.id);
+    expect(await ignored(task, 1)).toEqual(['repeated']);
+    expect(statuses(await task.show())).toEqual(['verified', 'awaiting_approval']);
+  });
+});
+
+describe('of an approval and a cancellation', () => {
+  test('the cancellation wins until the claim', async () => {
+    const rereading = gate();
+    const hooks = { 'pay.facts': async (_input, _context, nth) => void (nth === 2 && (await rereading.pass())) };
+    const [task, approval] = await awaiting(undefined, { hooks });
+    await rig.approve(approval);
+    await rereading.reached;
+    await rig.starter.tasks.cancel(task.id);
+    rereading.open();
+    await task.workflow.result();
+    expect((await rig.admin.approvals.show(approval.id)).status).toBe('withdrawn');
+    expect(amountsPaid(task)).toEqual([]);
+  });
+
+  test('exactly one wins when they race', async () => {
+    const races = Array.from({ length: 12 }, async (_, round) => {
+      const [task, approval] = await awaiting([call('pay'), { ask: 'More?' }]);
+      const cancel = async () => {
+        for (let look = 0; look < round * 2; look += 1) await task.show();
+        await rig.starter.tasks.cancel(task.id);
+      };
+      await Promise.all([rig.approve(approval).catch((error) => expect(error.code).toBe('approval_closed')), cancel()]);
+      await task.workflow.result();
+      const { status } = await rig.admin.approvals.show(approval.id);
+      return [status, statuses(await task.show())[0], amountsPaid(task).length].join();
+    });
+    for (const outcome of await Promise.all(races))
+      expect(['approved,verified,1', 'withdrawn,failed,0']).toContain(outcome);
+  });
+});

@@ -1,0 +1,96 @@
+import { claimWrite } from '../../src/ledger/gateway/claim.ts';
+import { operationStillHeld, recordAttempt, takeUp } from '../../src/ledger/operations/attempts.ts';
+import { assertMayRun } from '../../src/ledger/task/job.ts';
+import { changeTask } from '../../src/ledger/task/transaction.ts';
+import { statuses, useRig } from '../support/rig.ts';
+import { call, createWorld } from '../support/world.ts';
+
+// No worker runs here once the call is approved: the test plays the workers, in the orders that a freeze brings about.
+
+const world = createWorld();
+const rig = useRig(world);
+
+async function approvedCall() {
+  const task = await rig.start([call('pay')]);
+  const approval = await task.approval();
+  await rig.stopWorker();
+  await rig.approve(approval);
+  const change = async (work) => (await changeTask(rig.desk.ledger, task.id, work)).result;
+  const gathered = {
+    kind: 'answered',
+    input: approval.input,
+    particulars: { facts: approval.facts, resource: 'orders/1', amount: 10 },
+  };
+  return {
+    task,
+    id: approval.operationId,
+    takeUp: (scheduledAt, isRetry = true) => change((tx) => takeUp(tx, tx.openStep, { scheduledAt, isRetry })),
+    claim: (job) =>
+      change(async (tx) => {
+        const operation = await operationStillHeld(tx, job);
+        return operation && claimWrite(tx, tx.openStep, operation, gathered);
+      }),
+    record: (claim) =>
+      change((tx) => recordAttempt(tx, claim, { kind: 'answered', value: { id: 'from the frozen worker' } })),
+  };
+}
+
+test('of many workers that hold the same job, one claims', async () => {
+  const call = await approvedCall();
+  const job = await call.takeUp(1);
+  const claims = await Promise.all(Array.from({ length: 8 }, () => call.claim(job)));
+  expect(claims.filter(Boolean)).toHaveLength(1);
+});
+
+test('a worker that froze before its claim finds the operation taken, and cannot take it back', async () => {
+  const call = await approvedCall();
+  const [frozen, fresh] = [await call.takeUp(1), await call.takeUp(2)];
+  expect(await call.claim(frozen)).toBeUndefined();
+  expect((await call.claim(fresh)).token.attempt).toBe(1);
+  expect(await call.takeUp(1)).toBeUndefined();
+  expect((await rig.admin.operations.show(call.id)).status).toBe('sending');
+});
+
+test('a worker that froze after its claim never overwrites a newer outcome, and its answer is kept and alerted', async () => {
+  const call = await approvedCall();
+  const claim = await call.claim(await call.takeUp(1));
+  await call.takeUp(2);
+  await rig.admin.operations.resolve(call.id, { outcome: 'did_not_happen' });
+
+  await call.record(claim);
+  expect(await rig.admin.operations.show(call.id)).toMatchObject({
+    status: 'failed',
+    lateAnswer: { id: 'from the frozen worker' },
+  });
+  expect((await rig.admin.alerts.list()).items[0]).toMatchObject({ kind: 'late_effect', operationId: call.id });
+});
+
+test('a late answer that came first keeps a person from saying that nothing happened unawares', async () => {
+  const call = await approvedCall();
+  const claim = await call.claim(await call.takeUp(1));
+  await call.takeUp(2);
+  await call.record(claim);
+  expect(statuses(await call.task.show())).toEqual(['unknown']);
+  await expect(rig.admin.operations.resolve(call.id, { outcome: 'did_not_happen' })).rejects.toThrow(
+    /reported that it happened/,
+  );
+  await rig.admin.operations.resolve(call.id, { outcome: 'happened' });
+  expect((await call.task.show()).steps[0].output).toEqual({ id: 'from the frozen worker' });
+});
+
+test('a new run waits for an attempt whose worker may be alive', async () => {
+  const call = await approvedCall();
+  const claim = await call.claim(await call.takeUp(1));
+  expect(await call.takeUp(2, false)).toBeUndefined();
+  await call.record(claim);
+  expect(statuses(await call.task.show())).toEqual(['executed']);
+});
+
+test('a stored state that does not permit a function keeps it from running', async () => {
+  const task = await rig.start([call('pay')]);
+  await task.approval();
+  const { result: step, next } = await changeTask(rig.desk.ledger, task.id, (tx) => tx.openStep);
+  expect(next.do).toBe('wait');
+  for (const hook of ['facts', 'preview', 'run', 'lookup', 'verify', 'compensate'])
+    expect(() => assertMayRun(step, hook)).toThrow('confirm');
+});

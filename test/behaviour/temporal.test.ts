@@ -1,0 +1,162 @@
+import { randomUUID } from 'node:crypto';
+import { approve } from '../../src/ledger/approvals/decide.ts';
+import { startTask } from '../../src/ledger/task/start.ts';
+import { changeTask } from '../../src/ledger/task/transaction.ts';
+import { refused, statuses, useRig } from '../support/rig.ts';
+import { gate, until } from '../support/until.ts';
+import { call, createWorld } from '../support/world.ts';
+
+const world = createWorld();
+const rig = useRig(world, {
+  sweepMs: 1000,
+  drainMs: 60_000,
+  agents: () => [
+    world.agent(),
+    world.agent({
+      identity: 'swift',
+      useCases: ['auto'],
+      quick: true,
+      limits: { maxSteps: 400 },
+      tools: [world.tool('look', 'read', { quick: true })],
+    }),
+  ],
+});
+
+/** Rewinds the workflow to its very first task. Temporal then delivers every later signal again. */
+async function reset(task) {
+  const { events } = await task.workflow.fetchHistory();
+  await rig.temporal.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: task.id },
+    workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
+    requestId: randomUUID(),
+    reason: 'test',
+  });
+}
+
+describe('a reset', () => {
+  test('repeats no effect and reuses no approval', async () => {
+    const task = await rig.start([call('move'), call('pay'), call('pay')]);
+    const first = await task.approval();
+    await rig.approve(first);
+    const second = await task.approval(first);
+    await reset(task);
+    await until(async () => (await task.journal('signal.ignored')).length > 0);
+    expect(statuses(await task.show())).toEqual(['verified', 'verified', 'awaiting_approval']);
+
+    await rig.approve(second);
+    await task.ends();
+    expect([task.called('move.run').length, task.called('pay.run').length, task.seen.length]).toEqual([1, 2, 4]);
+  });
+
+  test('revives no cancelled task', async () => {
+    const task = await rig.start([call('move'), call('pay')]);
+    await task.approval();
+    await rig.admin.tasks.cancel(task.id);
+    await task.workflow.result();
+    const [before, calls] = [await task.show(), task.calls.length];
+    await reset(task);
+    expect(await task.workflow.result()).toBe('cancelled');
+    expect([await task.show(), task.calls.length]).toEqual([before, calls]);
+  });
+
+  test('during a write waits for its answer, even of a tool that cannot be looked up', async () => {
+    const writing = gate();
+    const task = await rig.start([call('move')], { hooks: { 'move.run': writing.pass } });
+    await writing.reached;
+    await reset(task);
+    await until(
+      async () =>
+        (await rig.db.selectFrom('tasks').select('tries').where('id', '=', task.id).executeTakeFirst()).tries > 0,
+    );
+    writing.open('done');
+    expect(statuses(await task.ends())).toEqual(['verified']);
+    expect(task.called('move.run')).toHaveLength(1);
+  });
+});
+
+test.each([
+  ['terminate', 'terminated'],
+  ['cancel', 'cancelled'],
+])('a %s in Temporal closes the task, withdraws its approval and undoes its writes', async (verb, code) => {
+  const task = await rig.start([call('move'), call('pay')]);
+  const approval = await task.approval();
+  await task.workflow[verb]();
+  expect(await task.ends()).toMatchObject({
+    status: 'cancelled',
+    error: { code },
+    steps: [{ status: 'compensated' }, { status: 'failed' }],
+  });
+  await refused(rig.approve(approval), 'approval_closed');
+});
+
+test('an approval does not revive a terminated task', async () => {
+  const task = await rig.start([call('pay')]);
+  const approval = await task.approval();
+  await task.workflow.terminate();
+  await rig.approve(approval).catch((error) => expect(error.code).toBe('approval_closed'));
+  expect((await task.ends()).status).toBe('cancelled');
+  expect(task.called('pay.run')).toEqual([]);
+});
+
+test('a task whose workflow Temporal has lost stops and says so, and can go on', async () => {
+  const task = await rig.start([call('pay')]);
+  const approval = await task.approval();
+  await rig.stopWorker();
+  await rig.temporal.workflowService.deleteWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: task.id },
+  });
+  await until(() =>
+    task.workflow.describe().then(
+      () => false,
+      () => true,
+    ),
+  );
+  await rig.approve(approval);
+  expect((await task.show()).suspension.reason).toBe('workflow_lost');
+  await rig.startWorker();
+  await rig.admin.tasks.resume(task.id);
+  expect(statuses(await task.ends())).toEqual(['verified']);
+});
+
+test('the sweep carries out a start and a signal that were recorded and never sent', async () => {
+  const id = `owed-${randomUUID()}`;
+  const scripted = world.enter(id, [call('pay')], {});
+  await startTask(
+    rig.desk.ledger,
+    { subject: 'requester', keyId: null },
+    { id, agent: 'clerk', objective: 'Pay', useCase: 'auto' },
+  );
+  const approval = await until(async () => (await rig.admin.approvals.list({ taskId: id })).items[0]);
+  await changeTask(rig.desk.ledger, id, (change) => approve(change, approval.id, approval), {
+    subject: 'approver',
+    keyId: null,
+  });
+  expect(statuses(await rig.admin.tasks.wait(id, { until: 'ended', timeoutMs: 60_000 }))).toEqual(['verified']);
+  expect(scripted.calls.filter(({ name }) => name === 'pay.run')).toHaveLength(1);
+});
+
+test('a worker that is told to stop finishes its call, and cancels nothing', async () => {
+  const writing = gate();
+  const task = await rig.start([call('move'), call('look')], { hooks: { 'move.run': writing.pass } });
+  await writing.reached;
+  const stopped = rig.stopWorker();
+  writing.open('done');
+  await stopped;
+  expect(await task.show()).toMatchObject({ status: 'running', steps: [{ status: 'executed', output: 'done' }] });
+  await rig.startWorker();
+  expect(await task.ends()).toMatchObject({ status: 'completed', steps: [{ status: 'verified' }, { status: 'read' }] });
+});
+
+test('a long task continues as new, carrying only its ID', async () => {
+  const task = await rig.start(
+    ({ steps }) => (steps.length < 260 ? call('look', { amount: steps.length }) : { done: steps.length }),
+    { agent: 'swift' },
+  );
+  expect(await task.workflow.result()).toBe('completed');
+  const [{ workflowExecutionStartedEventAttributes: started }] = (await task.workflow.fetchHistory()).events;
+  expect(started.continuedExecutionRunId).toBeTruthy();
+  expect(started.input.payloads.map(({ data }) => JSON.parse(Buffer.from(data).toString()))).toEqual([task.id]);
+  expect(task.called('look.run')).toHaveLength(260);
+});

@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { manifestOf } from '../../src/config/manifest.ts';
+import { resolveSettings } from '../../src/config/settings.ts';
+import { defineAgent, defineConfig, defineTool } from '../../src/index.ts';
+
+const run = () => null;
+const tool = (fields = {}) => ({ name: 'pay', effect: 'irreversible', input: z.object({}), run, ...fields });
+const agent = (fields = {}) => ({
+  identity: 'clerk',
+  version: '1',
+  owner: 'lead',
+  tools: [tool()],
+  decide: run,
+  ...fields,
+});
+const fails = (define, field) =>
+  expect(define).toThrow(expect.objectContaining({ code: 'invalid_config', message: expect.stringContaining(field) }));
+
+test.each([
+  [{ name: 'two words' }, 'name:'],
+  [{ effect: 'write' }, 'effect:'],
+  [{ input: { type: 'object' } }, 'input: must be a zod'],
+  [{ run: undefined }, 'run:'],
+  [{ timeoutMs: 0 }, 'timeoutMs:'],
+  [{ timeout: 5 }, '"timeout"'],
+  [{ effect: 'reversible' }, 'compensate: is required'],
+  [{ effect: 'draft' }, 'compensate: is required'],
+  [{ effect: 'draft', compensate: run }, 'compensate:'],
+  [{ compensate: { run } }, 'compensate: cannot'],
+  [{ effect: 'draft', compensate: { run, settleMs: 1 } }, 'compensate.settleMs: needs a lookup'],
+  [{ settleMs: 5 }, 'settleMs: needs a lookup'],
+  [{ idempotent: true }, 'idempotent:'],
+  [{ effect: 'read', verify: run }, 'verify: is for tools that write'],
+  [{ quick: true }, 'quick:'],
+])('a tool with %j fails, naming the field', (fields, field) => fails(() => defineTool(tool(fields)), field));
+
+test.each([
+  [{ version: 3 }, 'version:'],
+  [{ identity: 'a@b' }, 'identity:'],
+  [{ owner: undefined }, 'owner: is required'],
+  [{ decide: undefined }, 'decide:'],
+  [{ tools: [tool(), tool()] }, 'tools[1]: pay is listed twice'],
+  [{ limits: { maxSteps: 0 } }, 'limits.maxSteps:'],
+  [{ limits: { maxStep: 1 } }, '"maxStep"'],
+])('an agent with %j fails, naming the field', (fields, field) => fails(() => defineAgent(agent(fields)), field));
+
+test.each([
+  [{ environment: undefined }, 'environment: is required'],
+  [{ agents: [] }, 'agents:'],
+  [{ agents: [agent(), agent()] }, 'agents[1]: clerk@1 is listed twice'],
+  [{ agents: [agent({ tools: [tool({ effect: 'x' })] })] }, 'agents[0].tools[0].effect:'],
+  [{ agents: [agent({ fallback: 'clerk' })] }, 'agents[0].fallback:'],
+])('a config with %j fails, naming the field', (fields, field) =>
+  fails(() => defineConfig({ environment: 'test', agents: [agent()], ...fields }), field),
+);
+
+test('the fingerprint does not depend on the order of tools', () => {
+  const tools = [tool(), tool({ name: 'wire' })];
+  expect(manifestOf(agent({ tools }), 'a').fingerprint).toBe(
+    manifestOf(agent({ tools: tools.toReversed() }), 'b').fingerprint,
+  );
+});
+
+test('settings that are absent or weak are refused by name', () => {
+  fails(() => resolveSettings({}), 'PALIER_DATABASE_URL');
+  fails(() => resolveSettings({ databaseUrl: 'sqlite:x', secretKey: 'short' }), 'PALIER_SECRET_KEY');
+});

@@ -1,0 +1,82 @@
+import { createMasker, hiddenFields, pathsFor, secretValues } from '../../src/domain/masking.ts';
+import { maskShapes } from '../../src/domain/secret-shapes.ts';
+
+test.each([
+  ['Authorization: Bearer abc.def-123', 'Authorization: Bearer [masked]'],
+  ['bearer verylongtokenwithoutanydigit', 'bearer [masked]'],
+  ['Authorization: Basic dXNlcjpwYXNz', 'Authorization: Basic [masked]'],
+  ['postgres://app:p@ss:w0rd@db:5432/shop', 'postgres://app:[masked]@db:5432/shop'],
+  ['redis://:hunter2@cache', 'redis://:[masked]@cache'],
+  [`key ${'sk-'}proj-0123456789abcdefghij.`, 'key [masked].'],
+  [`${'sk_live_'}0123456789abcdef ${'AKIA'}0123456789ABCDEF`, '[masked] [masked]'],
+  ['eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln', '[masked]'],
+  ['GET /x?api_key=abc&page=2', 'GET /x?api_key=[masked]&page=2'],
+  ['{"password": "hunter2", "user": "a"}', '{"password": "[masked]", "user": "a"}'],
+  ['4242424242424242', '[masked]'],
+  ['card 4000-0566-5566-5556, amex 3782 822463 10005.', 'card [masked], amex [masked].'],
+  ['2024 4242 4242 4242 4242 123', '2024 [masked] 123'],
+])('%s is masked, and masking it again changes nothing', (text, masked) => {
+  expect(maskShapes(text)).toBe(masked);
+  expect(maskShapes(masked)).toBe(masked);
+});
+
+test.each([
+  'bearer bonds, and the bearer instrument.',
+  'order 4242424242424241 at 1766664000000',
+  'ratio 0.4242424242424242',
+  'op_4242424242424242ab',
+  'https://shop.example:8443/orders?email=a@b.example',
+  'task-0123456789abcdefghij',
+])('%s is left as it is', (text) => {
+  expect(maskShapes(text)).toBe(text);
+});
+
+test('declared paths reach through lists and wildcards, and a part limits them', () => {
+  const secrets = ['cards.number', 'output.accounts.*.iban', 'input.code'];
+  const value = { cards: [{ number: 7, last: 1 }], accounts: { a: { iban: 'FR76', name: 'x' } }, code: { a: true } };
+  expect(createMasker().value(value, pathsFor(secrets, 'output'))).toEqual({
+    cards: [{ number: '[masked]', last: 1 }],
+    accounts: { a: { iban: '[masked]', name: 'x' } },
+    code: { a: true },
+  });
+  expect(createMasker().value(value, pathsFor(secrets, 'input'))).toMatchObject({
+    accounts: value.accounts,
+    code: '[masked]',
+  });
+  expect(createMasker().value('whole', pathsFor(['output'], 'output'))).toBe('[masked]');
+});
+
+test('fields named like secrets, and card numbers held as numbers, are masked undeclared', () => {
+  const masked = createMasker().value({
+    dbPassword: 'x',
+    api_key: 'y',
+    cvv: 123,
+    card: 4242424242424242,
+    maxTokens: 5,
+  });
+  expect(masked).toEqual({
+    dbPassword: '[masked]',
+    api_key: '[masked]',
+    cvv: '[masked]',
+    card: '[masked]',
+    maxTokens: 5,
+  });
+});
+
+test('a secret value is masked where it is repeated, also encoded', () => {
+  const masker = createMasker(secretValues({ pin: 'a b"$&', short: 'ab' }, ['pin', 'short']));
+  expect(masker.text('a b"$& / a%20b%22%24%26 / a b\\"$& / ab')).toBe('[masked] / [masked] / [masked] / ab');
+});
+
+test('a key named __proto__ stays data', () => {
+  const masked = createMasker().value(JSON.parse('{"__proto__": {"password": "x"}}'));
+  expect(JSON.stringify(masked)).toBe('{"__proto__":{"password":"[masked]"}}');
+});
+
+test('the hidden fields are those that masking changed', () => {
+  const value = { a: [{ pin: { n: 1 } }, 'Bearer abc123def'], b: 1 };
+  expect([...hiddenFields(value, createMasker().value(value, ['a.pin']), 'input')]).toEqual([
+    ['input.a.0.pin', { n: 1 }],
+    ['input.a.1', 'Bearer abc123def'],
+  ]);
+});
