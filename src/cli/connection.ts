@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import { remoteApi } from '../client/remote.ts';
 import type { Api } from '../domain/api.ts';
@@ -29,8 +30,15 @@ function isSameServer(first: string, second: string): boolean {
   return first.replace(/\/+$/, '') === second.replace(/\/+$/, '');
 }
 
+/** Node's fetch parses HTTP in WebAssembly, and a process cannot exit while V8 optimises that: some 100 ms for nothing. */
+function skipWasmOptimiser(): void {
+  setFlagsFromString('--no-wasm-tier-up');
+  setFlagsFromString('--no-wasm-dynamic-tiering');
+}
+
 /** Flags come first, then the environment, then `dev.json`, whose keys go to no server but its own. */
 export async function connect(flags: ConnectionFlags, devKey: DevKey): Promise<Api> {
+  skipWasmOptimiser();
   const url = flags.url ?? (process.env.PALIER_URL || undefined);
   const key = flags.key ?? (process.env.PALIER_API_KEY || undefined);
   const dataDir = flags.data ?? DEFAULT_DATA_DIR;

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { childrenOf, isAlive } from '../stack/process-table.ts';
 import { scratch } from '../stack/scratch.ts';
@@ -19,10 +21,15 @@ test('the commands that init prints lead from an empty folder to an approved and
     .slice(1)
     .map((block) => block.trim().split('\n').slice(1));
 
+  // With the default port taken, by this test or by the developer's own Palier, dev has to find another.
+  const squatter = createServer().unref();
+  await once(squatter.listen(7400, '127.0.0.1'), 'listening').catch(() => {});
   // `exec` makes the shell's PID that of `palier dev`, as in a terminal's foreground.
   const script = [...first.slice(0, -1), `exec ${first.at(-1)}`].join('\n');
   const child = await background('/bin/sh', ['-ec', script], /approval list/, { cwd: home });
   dev = { child, ...(await devIn(cwd)) };
+  squatter.close();
+  expect(dev.file.url).not.toMatch(/:7400$/);
   const typed = await run('/bin/sh', ['-ec', second.join('\n')], { cwd: home });
 
   expect(typed).toMatchObject({ code: 0, stderr: '', stdout: expect.stringContaining('The journal is intact') });
@@ -68,6 +75,9 @@ test('Ctrl-C stops every process and withdraws dev.json', async () => {
 
 test('keys and tasks survive a restart and a crash, and env is enough for a further worker', async () => {
   const crashing = await startDev(cwd, ['--workers', '0']);
+  expect(crashing.file).toEqual({ ...dev.file, url: crashing.file.url });
+  const revoked = (await crashing.admin.keys.list()).items.find((key) => key.subject === 'approver');
+  await crashing.admin.keys.revoke(revoked.id);
   const orphans = childrenOf(crashing.child.pid);
   crashing.child.kill('SIGKILL');
   await crashing.child.exited;
@@ -75,7 +85,8 @@ test('keys and tasks survive a restart and a crash, and env is enough for a furt
   writeFileSync(join(cwd, 'policy.yaml'), '# Edited.\n', { flag: 'a' });
   const { file, admin, approver } = await startDev(cwd, ['--workers', '0']);
   await until(() => !orphans.some(isAlive));
-  expect(file).toEqual({ ...dev.file, url: file.url });
+  expect(file).toMatchObject({ apiKey: dev.file.apiKey, env: dev.file.env });
+  expect(file.approverKey).not.toBe(dev.file.approverKey);
   expect((await admin.policy.show()).source).toContain('# Edited.');
 
   const [{ id, digest }] = (await approver.approvals.list({ status: 'pending' })).items;
