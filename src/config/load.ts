@@ -32,12 +32,16 @@ function aliasesFor(path: string): Record<string, string> {
   }
 }
 
+/** All that a config file exports, unchecked. */
+export function importConfig(path: string): Promise<Record<string, unknown>> {
+  return createJiti(import.meta.url, { alias: aliasesFor(path), fsCache: false, interopDefault: false }).import(path);
+}
+
 /** Loads a TypeScript or JavaScript config with no build step. The path of its policy comes back absolute. */
 export async function loadConfig(file?: string): Promise<Config> {
   const path = findConfig(file);
   try {
-    const jiti = createJiti(import.meta.url, { alias: aliasesFor(path), fsCache: false, interopDefault: false });
-    const loaded = await jiti.import(path);
+    const loaded = await importConfig(path);
     if (!isObject(loaded) || !loaded.default) throw new Error('It must end with: export default defineConfig({ … })');
     const config = defineConfig(loaded.default as Config);
     return config.policy ? { ...config, policy: resolve(dirname(path), config.policy) } : config;
