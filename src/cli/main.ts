@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { VERSION } from '../domain/version.ts';
 import { addApiCommands } from './api.ts';
+import { addDrillCommand } from './drill.ts';
 import { reportFailure } from './failure.ts';
 import { addProcessCommands } from './processes.ts';
 import { addReplayCommand } from './replay.ts';
@@ -17,6 +18,7 @@ const program = new Command('palier')
 
 addProcessCommands(program.commandsGroup('Set up and run:'));
 addReplayCommand(program);
+addDrillCommand(program);
 addApiCommands(program.commandsGroup('Use Palier:'));
 program.commandsGroup('Other commands:');
 

@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { type Agent, defineAgent } from '../../../config/agent.ts';
+import { defineConfig } from '../../../config/config.ts';
+import { defineTool, type Settling, type Tool, type ToolContext } from '../../../config/tool.ts';
+import { type Action, CAPPED, type Kind, type Plan, SETTLE_MS, TIMEOUT_MS, TOOLS, type ToolTraits } from '../kinds.ts';
+import { type Call, lookUp, post, send } from '../target/caller.ts';
+import { CLERK, DEPUTY, TIERS } from './names.ts';
+
+// The config that the drill's workers load, as they would any other.
+
+type Input = Plan['input'];
+
+const SETTLING: Record<Kind, Settling> = {
+  lookup: {},
+  idempotent: { idempotent: { windowMs: 86_400_000 } },
+  settle: { settleMs: SETTLE_MS },
+  bare: {},
+};
+
+function functionsOf(tool: string, action: Action, kind: Kind) {
+  const callOf = (input: Input, { task, operationId, token }: ToolContext): Call => ({
+    taskId: task.id,
+    operationId,
+    tool,
+    action,
+    input,
+    token,
+  });
+  const lookup = (input: Input, context: ToolContext) => lookUp(callOf(input, context), context.signal);
+  return {
+    ...SETTLING[kind],
+    ...(kind === 'lookup' || kind === 'settle' ? { lookup } : {}),
+    run: (input: Input, context: ToolContext) => send(callOf(input, context), context.signal),
+  };
+}
+
+/** Facts are read just before the claim, which lets the drill line calls up there. */
+const CAPPED_FIELDS = {
+  timeoutMs: CAPPED.timeoutMs,
+  async facts(_input: Input, { task, signal }: ToolContext): Promise<unknown> {
+    await post('/facts', { taskId: task.id }, signal);
+    return { status: 'open' };
+  },
+};
+
+function toolOf([name, { write, undo }]: [string, ToolTraits]): Tool {
+  return defineTool<Input, unknown>({
+    name,
+    input: z.object({ ref: z.string(), amount: z.int() }),
+    effect: undo ? 'reversible' : 'irreversible',
+    category: 'entry',
+    timeoutMs: TIMEOUT_MS,
+    ...functionsOf(name, 'write', write),
+    ...(undo ? { compensate: functionsOf(name, 'undo', undo) } : {}),
+    ...(name === CAPPED.tool ? CAPPED_FIELDS : {}),
+  });
+}
+
+function agentOf(identity: string): Agent {
+  return defineAgent({
+    identity,
+    version: '1',
+    owner: 'admin',
+    useCases: [...TIERS],
+    tools: Object.entries(TOOLS).map(toolOf),
+    limits: { maxSteps: 10, maxRepeats: 10, unreachableMs: 2000 },
+    decide: ({ task, input, steps, signal }) =>
+      post('/model', { model: identity, taskId: task.id, plan: input, statuses: steps.map((s) => s.status) }, signal),
+  });
+}
+
+export default defineConfig({
+  environment: 'development',
+  agents: [{ ...agentOf(CLERK), fallback: DEPUTY }, agentOf(DEPUTY)],
+});

@@ -1,0 +1,28 @@
+import type { Api } from '../../../domain/api.ts';
+import type { Tier } from '../../../domain/words.ts';
+import { CAPPED } from '../kinds.ts';
+import { allPages } from '../waiting.ts';
+
+/** Allows every call, and caps one tool. The cap's day is that of a zone where it is now about noon. */
+export function drillPolicy(now: Date): string {
+  const hoursBehind = now.getUTCHours() - 12;
+  const timeZone = `Etc/GMT${hoursBehind < 0 ? '' : '+'}${hoursBehind}`;
+  return [
+    'rules:',
+    '  - { id: everything, decision: allow }',
+    'caps:',
+    `  - { id: daily, tools: [${CAPPED.tool}], calls: ${CAPPED.calls}, timeZone: ${timeZone} }`,
+  ].join('\n');
+}
+
+/** Grants every registered agent a tier in each of its use cases and categories. */
+export async function grantAll(api: Api, tierOf: (useCase: string) => Tier): Promise<void> {
+  for (const { agent, useCases, tools } of await allPages(api.agents.list)) {
+    const categories = new Set(tools.filter(({ effect }) => effect !== 'read').map(({ category }) => category));
+    for (const useCase of useCases) {
+      for (const category of categories) {
+        await api.grants.add({ agent, useCase, category, tier: tierOf(useCase), override: 'A fault drill' });
+      }
+    }
+  }
+}

@@ -1,0 +1,41 @@
+/** What a tool declares about unknown outcomes: a lookup only, idempotence, a lookup with `settleMs`, or nothing. */
+export const KINDS = ['lookup', 'idempotent', 'settle', 'bare'] as const;
+export type Kind = (typeof KINDS)[number];
+
+export type Action = 'write' | 'undo';
+
+/** What the auditor has to know of a tool that writes. */
+export interface ToolTraits {
+  write: Kind;
+  /** Absent for an irreversible tool. */
+  undo?: Kind | undefined;
+  /** How long after its claim an attempt can still take effect. */
+  landsWithinMs: number;
+}
+
+export const TIMEOUT_MS = 6000;
+export const SETTLE_MS = 2000;
+
+/** The tool of the scenario `cap`. Its calls wait for each other, so it has more time. */
+export const CAPPED = { tool: 'capped', calls: 50, timeoutMs: 120_000 };
+
+export function toolName(kind: Kind, isReversible: boolean): string {
+  return `${kind}_${isReversible ? 'reversible' : 'irreversible'}`;
+}
+
+const landsWithinMs = TIMEOUT_MS + SETTLE_MS;
+
+/** The tools of the drill's own agents. */
+export const TOOLS: Record<string, ToolTraits> = Object.fromEntries([
+  ...KINDS.map((kind) => [toolName(kind, true), { write: kind, undo: kind, landsWithinMs }]),
+  ...KINDS.map((kind) => [toolName(kind, false), { write: kind, landsWithinMs }]),
+  [CAPPED.tool, { write: 'idempotent', undo: 'idempotent', landsWithinMs: CAPPED.timeoutMs }],
+]);
+
+/** The input of a drill's task: one write, after which the task completes, or fails so that the write is undone. */
+export interface Plan {
+  tool: string;
+  /** `ref` names the piece of business. Two effects with one `ref` are a duplicate, whatever their operation IDs. */
+  input: { ref: string; amount: number };
+  fails: boolean;
+}

@@ -1,0 +1,39 @@
+import type { Jwks } from '../../../domain/token.ts';
+import { SETTLE_MS, TIMEOUT_MS } from '../kinds.ts';
+import type { Scenario } from './scenario.ts';
+
+/** Long enough for every row of the table, a person's too, to have acted in the frozen worker's place. */
+const FROZEN_MS = TIMEOUT_MS + SETTLE_MS + 4000;
+
+export const freeze: Scenario = {
+  name: 'freeze',
+  summary: 'SIGSTOP of a worker in mid-call, and SIGCONT once its calls were taken over; the target checks tokens',
+  async run(round, { url }) {
+    const { target, random, clock } = round;
+    target.jwks = (await (await fetch(`${url}/.well-known/jwks.json`)).json()) as Jwks;
+    const held = await round.gather(round.plan(), ({ plan }) => {
+      const action = plan.fails ? 'undo' : 'write';
+      return `${action}:${random.pick(['before-send', 'before-send', 'after-effect'] as const)}`;
+    });
+    const pid = round.busiest(held.map(({ arrival }) => arrival?.pid));
+    const worker = round.workers.get(pid);
+    const hits = round.calls((call) => call.pid === pid);
+    const injection = round.inject('worker frozen', hits, { pid });
+    worker.kill('SIGSTOP');
+    // The frozen tools are past their last look at the clock: when they wake, they send.
+    for (const trap of held) trap.release(trap.arrival?.pid === pid ? 'deaf' : 'go');
+    await clock.pause(FROZEN_MS);
+    worker.kill('SIGCONT');
+    injection.until = Date.now();
+
+    const unsent = hits.filter(({ point }) => point.endsWith('before-send'));
+    const since = (type: string) =>
+      target.requests.filter((request) => request.pid === pid && request.type === type && request.at > injection.at);
+    const hasSent = ({ operationId }: { operationId?: string }) =>
+      since('sent').some((request) => request.operationId === operationId);
+    if (!(await clock.until(() => unsent.every(hasSent)))) round.fail('The frozen worker never sent its requests.');
+    await round.finish();
+    round.note(`The target refused ${since('token_refused').length} late requests for their tokens.`);
+    target.jwks = undefined;
+  },
+};

@@ -1,0 +1,42 @@
+import { cap } from './cap.ts';
+import { cutModel } from './cut-model.ts';
+import { drain } from './drain.ts';
+import { freeze } from './freeze.ts';
+import {
+  killAfterEffect,
+  killAtRandom,
+  killAwaitingApproval,
+  killBeforeRecord,
+  killBeforeSend,
+  killDuringUndo,
+} from './kill.ts';
+import { load } from './load.ts';
+import { delayRequest, dropResponse } from './network.ts';
+import { killServer, restartStore, restartTemporal } from './outages.ts';
+import { reset } from './reset.ts';
+import type { Scenario } from './scenario.ts';
+import { suspendIdentity } from './suspend-identity.ts';
+import { terminate } from './terminate.ts';
+
+/** Every scenario, in the order in which they run. */
+export const SCENARIOS: readonly Scenario[] = [
+  killBeforeSend,
+  killAfterEffect,
+  killBeforeRecord,
+  killDuringUndo,
+  killAwaitingApproval,
+  killAtRandom,
+  freeze,
+  drain,
+  dropResponse,
+  delayRequest,
+  restartTemporal,
+  restartStore,
+  killServer,
+  reset,
+  terminate,
+  cutModel,
+  suspendIdentity,
+  load,
+  cap,
+];
