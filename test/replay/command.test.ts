@@ -129,6 +129,15 @@ test.each([
   expect(report.audit).toMatchObject({ ok: true, writesRun });
 });
 
+test('an approval that expires before it is answered is counted, and its task ends', async () => {
+  const policy = 'rules: [{ id: all, decision: allow }]\ncategories: { pay: { approval: { expiresIn: 1ms } } }';
+  const runs = folder.file('hasty.jsonl', manyRuns(4));
+  const { tasks, total } = await folder.report(runs, '--policy', folder.file('hasty.yaml', policy));
+  expect(tasks).toEqual({ completed: 4 });
+  expect(total.outcomes.expired).toBeGreaterThan(0);
+  expect(total.outcomes.expired + total.outcomes.rejected).toBe(4);
+});
+
 test('a journal that is edited during the replay fails the audit, in the report and in the exit code', async () => {
   const { child, ended } = folder.start('replay', folder.file('few.jsonl', manyRuns(4)), '--data', 'edited');
   const position = await stored('edited', 'select position from journal');

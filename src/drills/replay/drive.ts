@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../../domain/api.ts';
 import { codeOf, PalierError } from '../../domain/errors.ts';
 import { storableText } from '../../domain/json.ts';
@@ -12,6 +13,7 @@ import type { Stage } from './stage.ts';
 const REQUESTER = 'replay-requester';
 /** How soon an interruption is noticed. */
 const WAIT_MS = 2000;
+const PAUSE_MS = 10;
 const STALL_MS = 180_000;
 /** The task moved on between a look and the answer to it, as when an approval expires. */
 const OVERTAKEN = ['approval_closed', 'wrong_status', 'task_closed'];
@@ -102,6 +104,8 @@ async function seeThrough(driving: Driving, requester: Api, id: string, playback
     await attend(driving, task, playback).catch((error) => {
       if (!OVERTAKEN.includes(codeOf(error) ?? '')) throw error;
     });
+    // SQLite answers without a turn of the event loop. Looking again at once would starve the worker that must move next.
+    await sleep(PAUSE_MS);
   }
 }
 

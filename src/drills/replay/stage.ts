@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, createClient } from '../../client/client.ts';
 import type { Config } from '../../config/config.ts';
 import type { Logger } from '../../config/log.ts';
@@ -13,6 +14,8 @@ import { startTemporal } from '../../stack/temporal.ts';
 import { createWorker } from '../../worker/worker.ts';
 
 const DRAIN_MS = 1000;
+/** A worker whose Temporal has died may never finish stopping, and must not keep the rest from being cleared away. */
+const STOP_MS = 15_000;
 
 export interface StageOptions {
   config: Config;
@@ -57,7 +60,7 @@ async function build({ config, dataDir, log }: StageOptions, endings: Ending[]):
   const settings = { databaseUrl: `sqlite:${storeIn(dataDir ?? scratch)}`, secretKey, temporal, log };
 
   const worker = await createWorker({ ...settings, config, drainMs: DRAIN_MS });
-  endings.push(() => worker.stop());
+  endings.push(() => Promise.race([worker.stop(), sleep(STOP_MS, undefined, { ref: false })]));
   const broken = new AbortController();
   worker.run().catch((error) => broken.abort(error));
 
