@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { listRoutes, type NamedRoute, type Route, type Routes } from './routes.ts';
 
-type RequestArgument<Request> = object extends Request ? [request?: Request] : [request: Request];
+type RequestArgument<Request> = Record<string, never> extends Request ? [request?: Request] : [request: Request];
 
 type Method<R> = R extends Route
   ? R['path'] extends `${string}{id}${string}`
