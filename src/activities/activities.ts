@@ -62,6 +62,6 @@ export function createTaskActivities(served: ServedAgent): TaskActivities {
   };
 }
 
-export function createSweepActivities(line: Line): SweepActivities {
-  return { sweep: () => guarded(line.log, () => sweep(line)) };
+export function createSweepActivities(line: Line, patienceMs: number): SweepActivities {
+  return { sweep: () => guarded(line.log, () => sweep(line, patienceMs)) };
 }

@@ -1,12 +1,15 @@
 import type { Agent, DecideContext } from '../config/agent.ts';
 import { DECISIONS, type Decision } from '../domain/decision.ts';
+import { failureIn } from '../domain/free-text-ending.ts';
 import { isObject, jsonFault, toJson } from '../domain/json.ts';
 import type { Outcome } from '../domain/outcome.ts';
 import type { Next, Target } from '../domain/protocol.ts';
 import { describeIssues } from '../domain/validate.ts';
-import { type CheckedDecision, messagesOf, recordDecision, recordUnreachable } from '../ledger/task/decisions.ts';
+import { type CheckedDecision, recordDecision, recordUnreachable } from '../ledger/task/decisions.ts';
 import { isDue, taskFactsOf } from '../ledger/task/job.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
+import { readMailbox } from '../ledger/team/mailbox.ts';
+import { childrenOf, prerequisitesOf, resultsOf } from '../ledger/team/results.ts';
 import { asResult, invoke } from './invoke.ts';
 import { begin, copy, type ServedAgent } from './served-agent.ts';
 
@@ -30,8 +33,13 @@ async function check(agent: Agent, answer: unknown): Promise<CheckedDecision> {
       : { call: decision.call, input: input.value };
   }
   if ('done' in decision) {
-    const output = await asResult({ kind: 'answered', value: decision.done }, "The task's output", agent.output);
-    return output.kind === 'answered' ? { done: output.value } : { fail: 'invalid_output', detail: output.message };
+    const { done, accept } = decision;
+    const failure = done === undefined || typeof done === 'string' ? failureIn(done ?? '') : undefined;
+    if (failure) return { fail: failure.code, detail: failure.message };
+    const output = await asResult({ kind: 'answered', value: done }, "The task's output", agent.output);
+    return output.kind === 'answered'
+      ? { done: output.value, accept }
+      : { fail: 'invalid_output', detail: output.message };
   }
   const fault = jsonFault(decision, 'The decision');
   return fault ? invalid(fault.message) : decision;
@@ -57,18 +65,24 @@ async function ask(
 }
 
 export async function decide(served: ServedAgent, { taskId, at }: Target): Promise<Next> {
-  const { result: known, next } = await begin(served, taskId, async (change, due) => {
+  const { result: shown, next } = await begin(served, taskId, async (change, due) => {
     if (!isDue(due, 'decide', at)) return undefined;
     const task = await taskFactsOf(change);
     const steps = await change.history(change.task.stepCount);
-    return { task, objective: task.objective, input: copy(task.input), steps, messages: await messagesOf(change) };
+    const { messages, newIds } = await readMailbox(change);
+    const prerequisites = await resultsOf(change, await prerequisitesOf(change));
+    const children = await resultsOf(change, await childrenOf(change));
+    return {
+      known: { task, objective: task.objective, input: copy(task.input), steps, messages, prerequisites, children },
+      newIds,
+    };
   });
-  if (!known) return next;
+  if (!shown) return next;
 
-  const answer = await ask(served, known);
+  const answer = await ask(served, shown.known);
   const recorded = await changeTask(served.ledger, taskId, async (change, due) => {
     if (!isDue(due, 'decide', at)) return;
-    if (answer.kind === 'answered') return recordDecision(change, answer.value);
+    if (answer.kind === 'answered') return recordDecision(change, answer.value, shown.newIds);
     const code = answer.kind === 'lost' && answer.code === 'timeout' ? 'timeout' : 'agent_error';
     served.log.warn({ taskId, code, cause: change.mask(answer.message) }, 'The agent could not decide');
     return recordUnreachable(change, code, answer.message);

@@ -8,6 +8,7 @@ import { maskShapes } from '../domain/secret-shapes.ts';
 import { type Jwks, jwksOf } from '../domain/token.ts';
 import { validate } from '../domain/validate.ts';
 import { openLedger } from '../ledger/ledger.ts';
+import { connectLine } from '../signals/doorbell.ts';
 import type { Line } from '../signals/line.ts';
 import { isOutage } from '../store/store.ts';
 import { approvals } from './approvals.ts';
@@ -18,10 +19,13 @@ import { alerts, journal } from './oversight.ts';
 import { policy } from './policy.ts';
 import { agents, grants, keys } from './rights.ts';
 import { tasks } from './tasks.ts';
+import { messages, plans } from './teams.ts';
 import { linkTemporal } from './temporal.ts';
 
 const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
   tasks,
+  plans,
+  messages,
   approvals,
   operations,
   grants,
@@ -89,7 +93,7 @@ export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
   const settings = resolveSettings(options);
   const ledger = await openLedger({ ...settings, now });
   const link = linkTemporal(settings.temporal);
-  const line: Line = { ledger, log, temporal: link.client };
+  const line = connectLine({ ledger, log, temporal: link.client });
   let isClosing = false;
 
   return {

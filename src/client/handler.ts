@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { Route, Routes } from '../domain/routes.ts';
 import { changeRights, type RightsChange } from '../ledger/admin/transaction.ts';
 import { changeTask, type TaskWork } from '../ledger/task/transaction.ts';
-import { deliver, deliverOwed } from '../signals/doorbell.ts';
+import { deliverOwed } from '../signals/doorbell.ts';
 import type { Line } from '../signals/line.ts';
 import type { Caller } from './caller.ts';
 
@@ -26,9 +26,7 @@ export type Handlers<Noun extends keyof Routes> = { [Verb in keyof Routes[Noun]]
 
 /** Records a change of a task, then tells its workflow. */
 export async function steerTask<Result>(asking: Asking, taskId: string, work: TaskWork<Result>): Promise<Result> {
-  const { result, bells } = await changeTask(asking.ledger, taskId, work, asking.caller);
-  for (const bell of bells) await deliver(asking, bell);
-  return result;
+  return (await changeTask(asking.ledger, taskId, work, asking.caller)).result;
 }
 
 /** Records a change of rights that may hold or release tasks, then wakes them. */

@@ -5,11 +5,20 @@ import { ShowTask } from '../domain/requests.ts';
 import type { Task } from '../domain/views.ts';
 import { AbstentionReason, hasEnded, splitAgentName, type TaskStatus } from '../domain/words.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
-import { cancelTask, completeTask, replyToTask, resumeTask, suspendTask } from '../ledger/task/controls.ts';
+import {
+  cancelTask,
+  completeTask,
+  relaunchTask,
+  replyToTask,
+  resumeTask,
+  suspendTask,
+} from '../ledger/task/controls.ts';
 import { startTask } from '../ledger/task/start.ts';
 import { findTask, listTasks, showTask } from '../ledger/views/tasks.ts';
-import { deliver } from '../signals/doorbell.ts';
-import { type Caller, hasRole, owns, requireInScope } from './caller.ts';
+import { showTree } from '../ledger/views/teams.ts';
+import { tryTemporal } from '../signals/doorbell.ts';
+import { reconcile } from '../signals/reconcile.ts';
+import { type Caller, hasRole, owns, requireInScope, requireOwner } from './caller.ts';
 import { type Asking, type Handlers, steerTask } from './handler.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
@@ -57,9 +66,7 @@ async function steer(
 export const tasks: Handlers<'tasks'> = {
   async start(asking, request) {
     requireInScope(asking.caller, splitAgentName(request.agent).identity);
-    const { id, bells } = await startTask(asking.ledger, asking.caller, request);
-    for (const bell of bells) await deliver(asking, bell);
-    return show(asking, id);
+    return show(asking, await startTask(asking.ledger, asking.caller, request));
   },
 
   list: ({ ledger, caller }, filter) => listTasks(ledger, caller, filter),
@@ -87,4 +94,16 @@ export const tasks: Handlers<'tasks'> = {
   reply: (asking, { message }) => steer(asking, (change) => replyToTask(change, message), { isLifting: true }),
   complete: (asking, { output = null, reason }) =>
     steer(asking, (change) => completeTask(change, output as Json, reason)),
+  tree: ({ ledger, caller, id }, paging) => showTree(ledger, caller, id, paging),
+
+  async relaunch(asking, { agent, reason }) {
+    const task = await steer(asking, (change) => {
+      const successor = change.rights.require(agent);
+      for (const each of [change.agent, successor]) requireOwner(asking.caller, each);
+      return relaunchTask(change, successor, reason);
+    });
+    // The version that it leaves may have no worker to move its workflow.
+    await tryTemporal(asking, task.id, () => reconcile(asking, task.id, { wake: false }));
+    return task;
+  },
 };

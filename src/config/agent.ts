@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { Decision, Message, OfferedTool, PastStep } from '../domain/decision.ts';
 import type { Json } from '../domain/json.ts';
+import { LIMITS } from '../domain/limits.ts';
 import type { AgentLimits } from '../domain/manifest.ts';
+import type { TaskResult } from '../domain/team.ts';
 import { validate } from '../domain/validate.ts';
 import { AgentName, DurationMs, Name, Subject } from '../domain/words.ts';
 import { Callback, CallMs, type TaskInfo, type Tool, ToolShape, ZodSchema } from './tool.ts';
@@ -13,6 +15,9 @@ export interface DecideContext {
   input: Json;
   steps: PastStep[];
   messages: Message[];
+  /** The results of the tasks that this one came after, and how its children stand. */
+  prerequisites: TaskResult[];
+  children: TaskResult[];
   tools: OfferedTool[];
   /** Aborts at `limits.decisionMs`, or once the decision is no longer wanted. */
   signal: AbortSignal;
@@ -47,6 +52,10 @@ export const DEFAULT_LIMITS: AgentLimits = {
   decisionMs: 120_000,
   unreachableMs: 60_000,
   suspendedMs: 86_400_000,
+  maxDepth: 3,
+  maxChildren: 20,
+  maxHops: 20,
+  ackMs: 300_000,
 };
 
 /** Refuses each item of a list whose name an earlier item has. */
@@ -76,6 +85,10 @@ export const AgentShape = z.strictObject({
       decisionMs: CallMs,
       unreachableMs: DurationMs,
       suspendedMs: DurationMs,
+      maxDepth: z.int().positive().max(10),
+      maxChildren: z.int().positive().max(LIMITS.pageSize),
+      maxHops: z.int().positive(),
+      ackMs: DurationMs,
     })
     .partial()
     .optional(),

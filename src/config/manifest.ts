@@ -31,6 +31,8 @@ function toolManifestOf(tool: Tool): ToolManifest {
     timeoutMs: tool.timeoutMs ?? DEFAULT_TIMEOUT_MS,
     verifyTimeoutMs: tool.verifyTimeoutMs ?? DEFAULT_VERIFY_TIMEOUT_MS,
     quick: tool.quick ?? false,
+    polled: tool.polled ?? false,
+    builtIn: tool.builtIn,
     secrets: tool.secrets ?? [],
     hasAmount: tool.amount !== undefined,
     hasPreview: tool.preview !== undefined,

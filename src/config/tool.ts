@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isObject } from '../domain/json.ts';
+import { TEAM_INPUTS } from '../domain/team.ts';
 import { canBeUndone } from '../domain/transitions.ts';
 import { validate } from '../domain/validate.ts';
 import { DurationMs, Effect, Name } from '../domain/words.ts';
@@ -62,6 +63,10 @@ export interface Tool<Input = unknown, Facts = unknown, Output = unknown> extend
   verifyTimeoutMs?: number;
   /** Runs a read as a local activity, which costs less. For reads that answer within a second or so. */
   quick?: boolean;
+  /** A read that is meant to be repeated until its answer changes, and so is no sign of a loop. */
+  polled?: boolean;
+  /** Set by `teamTools`. */
+  builtIn?: { agents: string[] };
   /** Paths of fields to mask, such as `card.number` or `output.accounts.*.iban`. */
   secrets?: string[];
   facts?(input: Input, context: ToolContext<undefined>): Awaitable<Facts>;
@@ -102,6 +107,8 @@ export const ToolShape = z
     timeoutMs: CallMs.optional(),
     verifyTimeoutMs: DurationMs.optional(),
     quick: z.boolean().optional(),
+    polled: z.boolean().optional(),
+    builtIn: z.strictObject({ agents: z.array(z.string()) }).optional(),
     secrets: z.array(z.string().min(1)).optional(),
     facts: Callback.optional(),
     resource: Callback.optional(),
@@ -116,10 +123,13 @@ export const ToolShape = z
     const refuse = (field: string, message: string): void =>
       context.addIssue({ code: 'custom', path: field.split('.'), message });
 
+    if (tool.builtIn && !(Object.hasOwn(TEAM_INPUTS, tool.name) && tool.effect === 'read'))
+      refuse('builtIn', 'is for the tools of teamTools, as they are');
     if (tool.effect === 'read') {
       for (const field of WRITE_ONLY) if (tool[field] !== undefined) refuse(field, 'is for tools that write');
       return;
     }
+    if (tool.polled) refuse('polled', 'is for read tools');
     if (tool.quick) refuse('quick', 'is for read tools: a write is always an ordinary activity');
     if (canBeUndone(tool.effect) && !tool.compensate) refuse('compensate', `is required of a ${tool.effect} tool`);
     if (!canBeUndone(tool.effect) && tool.compensate) refuse('compensate', 'cannot be given to an irreversible tool');

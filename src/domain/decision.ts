@@ -9,11 +9,11 @@ export const FailureCode = z
 /** Each kind of decision, by the key that marks it. */
 export const DECISIONS = {
   call: z.strictObject({ call: z.string(), input: z.unknown().optional() }),
-  done: z.strictObject({ done: z.unknown() }),
+  done: z.strictObject({ done: z.unknown(), accept: z.array(z.string()).optional() }),
   ask: z.strictObject({ ask: Text }),
   abstain: z.strictObject({ abstain: AbstentionReason, detail: z.string().optional() }),
   handOver: z.strictObject({ handOver: Text }),
-  fail: z.strictObject({ fail: FailureCode, detail: z.string().optional() }),
+  fail: z.strictObject({ fail: FailureCode, detail: z.string().optional(), retryable: z.boolean().optional() }),
 };
 
 /** What the agent wants next. */
@@ -35,11 +35,19 @@ export interface PastStep {
   error?: StepError;
   /** The index of the step that an approver edited into this one. */
   editedFrom?: number;
+  /** Set when this step looks like a loop, the last time before the task is stopped for it. */
+  warning?: string;
 }
 
 export interface Message {
+  /** A person's subject, a task's ID, or `Palier`. */
   from: string;
   message: string;
+  /** For mail from a task: its ID, and whether this is the first decision to see it. */
+  id?: string;
+  isNew?: boolean;
+  /** For a notice from Palier: what went wrong, and with which message. */
+  error?: { code: string; messageId?: string; to?: string };
   /** The question or the suspension that this answers. */
   question?: string;
 }

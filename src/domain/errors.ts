@@ -8,6 +8,8 @@ export const ERROR_STATUS = {
   invalid_edit: 400,
   unknown_agent: 400,
   unknown_tool: 400,
+  unknown_task: 400,
+  invalid_plan: 400,
   unknown_category: 400,
   unknown_use_case: 400,
   unauthenticated: 401,

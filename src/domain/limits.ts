@@ -8,6 +8,7 @@ export const LIMITS = {
   valueBytes: 1024 * 1024,
   nestingDepth: 64,
   pageSize: 1000,
+  planTasks: 200,
   /** The longest deadline or expiry: ten years. */
   durationMs: 3650 * 86_400_000,
 } as const;

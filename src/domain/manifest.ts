@@ -18,6 +18,9 @@ export interface ToolManifest {
   timeoutMs: number;
   verifyTimeoutMs: number;
   quick: boolean;
+  polled: boolean;
+  /** Present when Palier carries the tool out itself, with the agents that it may delegate to. */
+  builtIn?: { agents: string[] } | undefined;
   secrets: string[];
   hasAmount: boolean;
   hasPreview: boolean;
@@ -34,6 +37,10 @@ export interface AgentLimits {
   decisionMs: number;
   unreachableMs: number;
   suspendedMs: number;
+  maxDepth: number;
+  maxChildren: number;
+  maxHops: number;
+  ackMs: number;
 }
 
 /** What a worker registers for an agent version, so that the server needs none of its code. */

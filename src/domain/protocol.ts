@@ -3,6 +3,9 @@
 export const TASK_WORKFLOW = 'task';
 export const SWEEP_WORKFLOW = 'sweep';
 
+/** A worker that dies in a workflow task or a local activity is replaced after this long. */
+export const WORKFLOW_TASK_MS = 5000;
+
 export const SIGNALS = ['approval', 'wake', 'message', 'control'] as const;
 export type SignalName = (typeof SIGNALS)[number];
 
@@ -28,8 +31,15 @@ export interface Work {
   heartbeatMs?: number;
 }
 
+/** A child whose workflow is to be started. */
+export interface Spawn {
+  do: 'spawn';
+  taskId: string;
+  childQueue: string;
+}
+
 /** Every activity answers with what comes next. It is only a hint: the next activity checks it against the store. */
-export type Next = Work | { do: 'wait'; ms: number } | { do: 'end'; status: string };
+export type Next = Work | Spawn | { do: 'wait'; ms: number } | { do: 'end'; status: string };
 
 export interface Target {
   taskId: string;
@@ -40,6 +50,8 @@ export interface News {
   bells: Bell[];
   /** Somebody cancelled the workflow in Temporal. */
   cancelled: boolean;
+  /** The child whose workflow has just been started. */
+  spawned?: string | undefined;
 }
 
 export type TaskActivities = { [A in Action]: (target: Target) => Promise<Next> } & {

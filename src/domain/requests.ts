@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.ts';
 import { CallDescription } from './policy.ts';
-import { Checkpoint } from './views.ts';
+import { MAX_PREREQUISITES, OnPrerequisiteFailure } from './team.ts';
+import { Checkpoint, Mail } from './views.ts';
 import {
   AgentName,
   ApprovalStatus,
@@ -39,8 +40,19 @@ export const StartTask = z.strictObject({
   objective: Text,
   input: z.unknown().optional(),
   useCase: Name.optional(),
+  after: z.array(TaskId).max(MAX_PREREQUISITES).optional().describe('The tasks that must end first.'),
+  onPrerequisiteFailure: OnPrerequisiteFailure.optional(),
 });
 export type StartTask = z.output<typeof StartTask>;
+
+export const RunPlan = z.strictObject({
+  id: TaskId.optional(),
+  tasks: z
+    .array(StartTask.extend({ id: Name }))
+    .min(1)
+    .max(LIMITS.planTasks),
+});
+export type RunPlan = z.output<typeof RunPlan>;
 
 export const ShowTask = z.strictObject({
   fromStep: count(0, Number.MAX_SAFE_INTEGER).default(0),
@@ -56,7 +68,12 @@ export const AwaitTask = z.strictObject({
   timeoutMs: count(0, 60_000).default(30_000),
 });
 
-export const ListTasks = Paging.extend({ status: TaskStatus.optional(), agent: AgentName.optional() });
+export const ListTasks = Paging.extend({
+  status: TaskStatus.optional(),
+  agent: AgentName.optional(),
+  plan: TaskId.optional(),
+});
+export const Relaunch = Reason.extend({ agent: AgentName });
 export const CancelTask = Reason.extend({ keep: z.boolean().optional() });
 export const Reply = z.strictObject({ message: Text });
 export const CompleteTask = Reason.extend({ output: z.unknown().optional() });
@@ -102,6 +119,8 @@ export const RevokeKey = Reason.extend({
 
 export const ListJournal = Paging.extend({ taskId: TaskId.optional(), type: Name.optional() });
 export const VerifyAgainst = z.strictObject({ checkpoint: Checkpoint });
+
+export const ListMail = Paging.extend({ status: Mail.shape.status.optional(), taskId: TaskId.optional() });
 
 export const ListAlerts = Paging.extend({ status: z.enum(['open', 'acknowledged']).optional() });
 

@@ -39,6 +39,7 @@ const ADMIN: Role[] = [];
 const Findings = z.object({ ok: z.boolean(), findings: z.array(Finding) });
 const Cases = z.object({ ok: z.boolean(), cases: z.array(CaseResult) });
 const Applied = view.ActivePolicy.extend({ warnings: z.array(Finding) });
+const StartedPlan = z.object({ id: z.string(), tasks: z.array(view.TaskSummary) });
 const Revealed = z.object({ field: z.string(), value: z.unknown() });
 
 /** The whole API. The client, the HTTP server, the OpenAPI document and the role checks all derive from this table. */
@@ -54,6 +55,14 @@ export const ROUTES = {
     resume: post('/v1/tasks/{id}/resume', STEERERS, 'Let a suspended or handed-over task go on', ask.Reason, view.Task),
     reply: post('/v1/tasks/{id}/reply', STEERERS, "Answer the agent's question or abstention", ask.Reply, view.Task),
     complete: post('/v1/tasks/{id}/complete', STEERERS, 'Finish a suspended or handed-over task by hand', ask.CompleteTask, view.Task),
+    relaunch: post('/v1/tasks/{id}/relaunch', ['owner'], 'Give an open task, with its steps so far, to another agent version', ask.Relaunch, view.Task),
+    tree: get('/v1/tasks/{id}/tree', ANYONE, 'Show a task or a plan with every step of every descendant', ask.Paging, page(view.Task)),
+  },
+  plans: {
+    run: create('/v1/plans', ['starter'], 'Start a whole graph of tasks, or none of it', ask.RunPlan, StartedPlan),
+  },
+  messages: {
+    list: get('/v1/messages', ANYONE, 'List mail between tasks, dead letters included, oldest first', ask.ListMail, page(view.Mail)),
   },
   approvals: {
     list: get('/v1/approvals', OVERSEERS, 'List approvals, oldest first', ask.ListApprovals, page(view.Approval)),

@@ -19,10 +19,19 @@ const Time = z.iso.datetime();
 const Value = z.unknown();
 const Failure = z.object({ code: z.string(), message: z.string(), rule: z.string().optional() });
 
+const TaskError = z.object({
+  code: z.string(),
+  message: z.string(),
+  retryable: z.boolean(),
+  cause: z.object({ taskId: z.string(), tool: z.string(), code: z.string(), message: z.string() }).optional(),
+  steps: z.array(z.int()).optional().describe('For a loop: the steps that show it.'),
+});
+
 export const Step = z.object({
   index: z.int(),
   call: z.string(),
   agent: z.string(),
+  fingerprint: z.string(),
   effect: Effect.optional(),
   status: StepStatus,
   input: Value,
@@ -33,6 +42,7 @@ export const Step = z.object({
   approvalId: z.string().optional(),
   tier: Tier.optional(),
   editedFrom: z.int().optional(),
+  warning: z.string().optional(),
 });
 export type Step = z.infer<typeof Step>;
 
@@ -44,6 +54,7 @@ export const TaskSummary = z.object({
   status: TaskStatus,
   state: State,
   ending: EndStatus.optional().describe('How the task will end, once what is in flight is settled and undone.'),
+  parentId: z.string().optional(),
   stepCount: z.int(),
   startedBy: z.string(),
   createdAt: Time,
@@ -56,9 +67,15 @@ export const Task = TaskSummary.extend({
   fingerprint: z.string(),
   input: Value,
   steps: z.array(Step),
-  messages: z.array(z.object({ from: z.string(), message: z.string(), question: z.string().optional() })),
+  messages: z.array(
+    z.object({ from: z.string(), message: z.string(), question: z.string().optional(), error: Value.optional() }),
+  ),
   output: Value.optional(),
-  error: z.object({ code: z.string(), message: z.string(), retryable: z.boolean() }).optional(),
+  error: TaskError.optional(),
+  after: z.array(z.string()).optional(),
+  failedChildren: z
+    .array(z.object({ taskId: z.string(), status: TaskStatus, error: TaskError, accepted: z.boolean() }))
+    .optional(),
   suspension: z
     .object({ reason: SuspensionReason, detail: z.string(), operationId: z.string().optional(), deadline: Time })
     .optional(),
@@ -81,6 +98,9 @@ export const Approval = z.object({
   agent: z.string(),
   objective: z.string(),
   startedBy: z.string(),
+  ancestry: z
+    .array(z.object({ taskId: z.string(), agent: z.string(), objective: z.string() }))
+    .describe('The tasks that delegated this one, from the top.'),
   tool: z.string(),
   effect: Effect,
   category: z.string(),
@@ -198,6 +218,17 @@ export const JournalReport = z.object({
   problems: z.array(z.object({ chain: z.string().optional(), seq: z.int().optional(), problem: z.string() })),
 });
 export type JournalReport = z.infer<typeof JournalReport>;
+
+export const Mail = z.object({
+  id: z.string(),
+  from: z.string(),
+  to: z.string(),
+  status: z.enum(['pending', 'taken', 'dead']),
+  reason: z.string().optional(),
+  message: z.string(),
+  sentAt: Time,
+});
+export type Mail = z.infer<typeof Mail>;
 
 export const Alert = z.object({
   id: z.string(),

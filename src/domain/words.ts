@@ -91,6 +91,10 @@ export const AlertKind = z.enum([
   'unverified',
   'handed_over',
   'stalled',
+  'loop',
+  'dead_letter',
+  'deadlock',
+  'asleep',
 ]);
 export type AlertKind = z.infer<typeof AlertKind>;
 

@@ -25,6 +25,7 @@ function keep(step: StepRow, texts: Map<string, string>): KeptStep {
     const message = String(payloadValue(requirePayload(texts, errorRef)));
     fields.error = Object.freeze({ code: errorCode, message, ...(errorRule ? { rule: errorRule } : {}) });
   }
+  if (step.warning !== null) fields.warning = step.warning;
   if (editedFrom !== null) fields.editedFrom = editedFrom;
   return {
     fields,

@@ -5,6 +5,7 @@ import { createKeyring, type Keyring } from '../domain/keyring.ts';
 import { readMeta, writeMeta } from '../store/meta.ts';
 import { migrate } from '../store/migrate.ts';
 import { connectStore, type Store } from '../store/store.ts';
+import type { BellRow } from '../store/tables.ts';
 import { HistoryCache } from './history.ts';
 import { RightsCache } from './rights.ts';
 
@@ -18,6 +19,8 @@ export interface Ledger {
   history: HistoryCache;
   /** Decrypted payloads by their digest, which makes them safe to keep. */
   payloads: LRUCache<string, string>;
+  /** Carries out the duties of a change that has committed. Where nothing is connected to Temporal, the sweep does. */
+  announce(bells: readonly BellRow[], from?: string): Promise<void>;
 }
 
 export interface LedgerOptions {
@@ -53,6 +56,7 @@ export async function openLedger(options: LedgerOptions): Promise<Ledger> {
       storeId: await identify(store, keyring),
       keyring,
       now: options.now ?? Date.now,
+      announce: async () => {},
       rights: new RightsCache(),
       history: new HistoryCache(keyring),
       payloads: new LRUCache({ max: 10_000, maxSize: 16 * 2 ** 20, sizeCalculation: (text) => text.length }),

@@ -31,11 +31,17 @@ export async function tryTemporal(line: Line, taskId: string, work: () => Promis
 }
 
 /** Carries out one duty to start or signal. Says whether it is done. */
-export function deliver(line: Line, bell: BellRow): Promise<boolean> {
+function deliver(line: Line, bell: BellRow): Promise<boolean> {
   return tryTemporal(line, bell.taskId, async () => {
     await send(line, bell);
     await markDelivered(line, bell);
   });
+}
+
+/** For a task that another change has stopped or held: that shows in its status even while none of its workers runs. */
+async function refreshAndDeliver(line: Line, bell: BellRow): Promise<boolean> {
+  const refresh = async (): Promise<void> => void (await changeTask(line.ledger, bell.taskId, () => {}));
+  return (await tryTemporal(line, bell.taskId, refresh)) && deliver(line, bell);
 }
 
 /** Works through items a few at a time, and stops once a whole batch has failed. */
@@ -57,9 +63,14 @@ export async function deliverOwed(line: Line, span: { from: number; to: number }
     .orderBy('createdAt')
     .limit(limit)
     .execute();
-  await fewAtATime(bells, async (bell) => {
-    // A change of rights shows in the task's status even while none of its workers runs.
-    const refresh = async (): Promise<void> => void (await changeTask(line.ledger, bell.taskId, () => {}));
-    return (await tryTemporal(line, bell.taskId, refresh)) && deliver(line, bell);
-  });
+  await fewAtATime(bells, (bell) => refreshAndDeliver(line, bell));
+}
+
+/** Has the ledger carry out each change's duties as soon as it has committed. */
+export function connectLine(line: Line): Line {
+  line.ledger.announce = (bells, from) =>
+    fewAtATime(bells, (bell) =>
+      (bell.signal === 'control' && bell.taskId !== from ? refreshAndDeliver : deliver)(line, bell),
+    );
+  return line;
 }

@@ -7,7 +7,7 @@ import { stopFromTemporal } from '../ledger/task/news.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import { suspend } from '../ledger/task/waits.ts';
 import type { Line } from './line.ts';
-import { latestRun, markDelivered, type Run, signalRun, startRun } from './runs.ts';
+import { latestRun, type Run, startRun } from './runs.ts';
 
 /** Work that has been due this long without progress is reported. */
 const STALLED_MS = 5 * 60_000;
@@ -26,14 +26,13 @@ function accountFor(change: TaskChange, run: Run | undefined, hadRun: boolean): 
   } else if (isLive(run)) {
     const message =
       'Another workflow with this ID is running in the Temporal namespace. Start the task under another ID.';
-    endTask(change, { status: 'failed', code: 'id_in_use', message, keep: true });
+    endTask(change, { status: 'failed', error: { code: 'id_in_use', message, retryable: false }, keep: true });
   }
 }
 
 async function reportStall(change: TaskChange, due: Next): Promise<void> {
   const since = change.task.wakeAt;
-  if (due.do === 'wait' || due.do === 'end' || since === null || change.now < since + due.timeoutMs + STALLED_MS)
-    return;
+  if (!('queue' in due) || since === null || change.now < since + due.timeoutMs + STALLED_MS) return;
   const message = `Nothing has happened since ${new Date(since).toISOString()}. Is a worker polling ${due.queue}?`;
   await raiseAlert(change, { kind: 'stalled', occasion: String(since), message });
 }
@@ -52,7 +51,7 @@ export async function reconcile(line: Line, taskId: string, { wake = true } = {}
   const run = await latestRun(line, taskId);
   const isDriven = isLive(run) && run?.isOurs;
 
-  const { next, bells } = await changeTask(ledger, taskId, async (change, due) => {
+  const { next } = await changeTask(ledger, taskId, async (change, due) => {
     change.task.sweptAt = change.now;
     const hasChanged = change.hasNotes;
     if (isDriven) await reportStall(change, due);
@@ -67,8 +66,4 @@ export async function reconcile(line: Line, taskId: string, { wake = true } = {}
   }
   // A run moves to another agent's queue by itself, unless no worker is left on its own to move it.
   if (queue !== undefined && queue !== run?.queue) await startRun(line, taskId, 'instead', queue);
-  for (const bell of bells) {
-    await signalRun(line, bell);
-    await markDelivered(line, bell);
-  }
 }

@@ -1,13 +1,10 @@
 import type { WorkflowExecutionStatusName, WorkflowOptions } from '@temporalio/client';
 import { hasName } from '../domain/errors.ts';
 import { taskQueueOf } from '../domain/ids.ts';
-import { TASK_WORKFLOW } from '../domain/protocol.ts';
+import { TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
 import { agentName } from '../domain/words.ts';
 import type { BellRow } from '../store/tables.ts';
 import type { Line } from './line.ts';
-
-/** A worker that dies in a workflow task or a local activity is replaced after this long. */
-const WORKFLOW_TASK_MS = 5000;
 
 const POLICIES = {
   first: { workflowIdReusePolicy: 'REJECT_DUPLICATE', workflowIdConflictPolicy: 'FAIL' },

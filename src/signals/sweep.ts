@@ -4,10 +4,10 @@ import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import { deliverOwed, fewAtATime, tryTemporal } from './doorbell.ts';
 import type { Line } from './line.ts';
 import { reconcile } from './reconcile.ts';
+import { checkUnserved, checkUnwoken } from './watchdog.ts';
 
 /** A duty younger than this is probably being carried out by whoever recorded it. */
 const OWED_AFTER_MS = 2000;
-const ASLEEP_AFTER_MS = 30_000;
 const RECHECK_AFTER_MS = 60_000;
 /** How far back to look for stopped workflows. Older ones are found by the slower round. */
 const STOPPED_WITHIN_MS = 5 * 60_000;
@@ -44,10 +44,10 @@ async function checkStopped(line: Line): Promise<void> {
 }
 
 /** Tasks with work or a deadline long due. One that stays so, for want of a worker, is rung ever more rarely. */
-async function checkAsleep(line: Line): Promise<void> {
+async function checkAsleep(line: Line, patienceMs: number): Promise<void> {
   const now = line.ledger.now();
   const tasks = await drivenTasks(line)
-    .where('wakeAt', '<', now - ASLEEP_AFTER_MS)
+    .where('wakeAt', '<', now - patienceMs)
     .where((where) => where(where(where('sweptAt', '*', 2), '-', where.ref('wakeAt')), '<', now))
     .orderBy('sweptAt')
     .limit(BATCH.asleep)
@@ -66,9 +66,9 @@ function checkOwed(line: Line): Promise<void> {
 }
 
 /** Delivers what a crash left over, and finds terminated and sleeping tasks. One chore's failure stops no other. */
-export async function sweep(line: Line): Promise<void> {
-  for (const chore of [checkOwed, checkStopped, checkAsleep, checkRound]) {
-    await chore(line).catch((error: unknown) => {
+export async function sweep(line: Line, patienceMs: number): Promise<void> {
+  for (const chore of [checkOwed, checkStopped, checkUnwoken, checkUnserved, checkAsleep, checkRound]) {
+    await chore(line, patienceMs).catch((error: unknown) => {
       line.log.warn({ chore: chore.name, cause: messageOf(error) }, 'A chore of the sweep failed');
     });
   }

@@ -8,7 +8,7 @@ export type Db = Kysely<Tables>;
 export interface Engine {
   dialect: Dialect;
   types: { serial: string; bytes: string };
-  /** Takes a named lock until the transaction ends. Locks are taken in the order: rights, task, cap. */
+  /** Takes a named lock until the transaction ends. Locks are taken in the order: rights, task, then any other. */
   lock(tx: Db, name: string, mode: 'shared' | 'exclusive'): Promise<void>;
   /** Waits for every transaction that has written to the journal, and keeps others out until this one ends. */
   quietJournal(tx: Db): Promise<void>;

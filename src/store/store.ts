@@ -30,7 +30,16 @@ export async function connectStore(url: string): Promise<Store> {
     dialect: engine.dialect,
     plugins: [new CamelCasePlugin({ maintainNestedObjectKeys: true })],
   });
-  return { db, engine, transaction: (work) => db.transaction().execute(work), close: () => db.destroy() };
+  // Tasks of one team can take each other's gates in opposite orders. PostgreSQL then rolls one back, to be run again.
+  const transaction = <Result>(work: (tx: Db) => Promise<Result>, triesLeft = 3): Promise<Result> =>
+    db
+      .transaction()
+      .execute(work)
+      .catch((error: unknown) => {
+        if (codeOf(error) !== '40P01' || triesLeft === 0) throw error;
+        return transaction(work, triesLeft - 1);
+      });
+  return { db, engine, transaction, close: () => db.destroy() };
 }
 
 /** Whether an error says that the store is out of reach for now, rather than that something is wrong. */

@@ -28,6 +28,8 @@ export interface AgentRow {
   isCurrent: Flag;
   isActive: Flag;
   registeredAt: number;
+  /** When a worker of this version was last known to be alive. */
+  seenAt: number;
 }
 
 export interface AgentSuspensionRow {
@@ -86,8 +88,30 @@ export interface TaskRow {
   inputRef: Ref;
   startedBy: string;
   keyId: string | null;
+  /** Shared by a plan's tasks, or by a task and its descendants. */
+  teamId: string;
+  parentId: string | null;
+  /** The IDs of the tasks above it, from the top, as JSON. */
+  ancestors: string;
+  childCount: number;
   status: TaskStatus;
   state: State;
+  /** `unblocked` lasts until its workflow has woken; `finishing`, until its children and its mail are accounted for. */
+  sleep: 'blocked' | 'unblocked' | 'finishing' | null;
+  /** Null if it has no prerequisite. */
+  onPrerequisiteFailure: 'fail' | 'run' | null;
+  /** It builds on work that was only recorded, so no grant applies. */
+  inShadow: Flag;
+  hasGivenNotice: Flag;
+  /** How many steps have been checked for loops, and the first that counts. */
+  checkedSteps: number;
+  loopFrom: number;
+  /** The length of the chain of messages that it is answering. */
+  hops: number;
+  /** When the mail that it has sent next needs a look. Null once all of it is accounted for. */
+  mailDueAt: number | null;
+  /** No worker of its version has been seen for a while. */
+  isUnserved: Flag;
   /** Set once and never changed. The status follows when nothing is left to settle or undo. */
   ending: EndStatus | null;
   keep: Flag;
@@ -154,7 +178,11 @@ export interface StepRow {
   /** Whether the call counts toward caps, and from when. */
   cap: 'reserved' | 'posted' | 'released' | null;
   claimedAt: number | null;
-  verifyBy: number | null;
+  /** When its verification, or its wait, runs out. */
+  dueAt: number | null;
+  /** Of the call and its result, by which repeats are counted. */
+  signature: string | null;
+  warning: string | null;
 }
 
 export interface OperationRow {
@@ -207,9 +235,40 @@ export interface VoteRow {
 }
 
 export interface MessageRow {
+  id: string;
+  /** The recipient. */
   taskId: string;
   sender: string;
+  /** Null for a person's reply, and for a notice from Palier. */
+  fromTask: string | null;
   bodyRef: Ref;
+  status: 'pending' | 'taken' | 'dead';
+  reason: string | null;
+  hops: number;
+  rings: number;
+  takenTurn: number | null;
+  sentAt: number;
+  dueAt: number | null;
+}
+
+/** What a parent and its child both write. */
+export interface ChildRow {
+  childId: string;
+  parentId: string;
+  stepSeq: number;
+  start: 'pending' | 'launched' | 'acknowledged' | 'abandoned';
+  /** Whether the child, having ended, is to undo its writes. */
+  recall: 'asked' | 'done' | null;
+  isAccepted: Flag;
+}
+
+/** One task waits for another to end, or to act. */
+export interface AwaitRow {
+  taskId: string;
+  onId: string;
+  need: 'end' | 'act';
+  /** The step that waits. Null for a prerequisite. */
+  stepId: string | null;
 }
 
 /** The duty to start or signal a workflow. It commits with the change that it announces. */
@@ -260,6 +319,8 @@ export interface Tables {
   waits: Positioned<WaitRow>;
   votes: VoteRow;
   messages: Positioned<MessageRow>;
+  children: ChildRow;
+  awaits: Positioned<AwaitRow>;
   bells: BellRow;
   alerts: Positioned<AlertRow>;
   payloads: { taskId: string; ref: Ref; sealed: Uint8Array };

@@ -12,6 +12,8 @@ import { sweepNameOf, taskQueueOf } from '../domain/ids.ts';
 import { validate } from '../domain/validate.ts';
 import { agentName } from '../domain/words.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
+import { markPresent } from '../ledger/presence.ts';
+import { connectLine } from '../signals/doorbell.ts';
 import { registerConfig } from './register.ts';
 import { installRuntime } from './runtime.ts';
 import { scheduleSweep } from './schedule.ts';
@@ -21,6 +23,8 @@ const Tuning = z.object({
   drainMs: z.int().nonnegative().default(30_000),
   /** How often the sweep runs. With `false` this worker leaves the sweep to others. */
   sweepMs: z.union([z.literal(false), z.int().min(1000).multipleOf(1000)]).default(5000),
+  /** How long an unblocked task may sleep, or a version have no worker, before the sweep acts. Alike on every worker. */
+  patienceMs: z.int().min(1000).default(30_000),
   /** How many activities may run at once for each agent version. */
   concurrency: z.int().positive().default(100),
 });
@@ -72,7 +76,11 @@ function queuesOf({ config, ledger, temporal, log, tuning }: Parts): TemporalOpt
   const few = { maxCachedWorkflows: 0, maxConcurrentWorkflowTaskExecutions: 2, maxConcurrentActivityTaskExecutions: 2 };
   return [
     ...queues,
-    { taskQueue: sweepNameOf(ledger.storeId), activities: createSweepActivities({ ledger, temporal, log }), ...few },
+    {
+      taskQueue: sweepNameOf(ledger.storeId),
+      activities: createSweepActivities({ ledger, temporal, log }, tuning.patienceMs),
+      ...few,
+    },
   ];
 }
 
@@ -114,7 +122,9 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
   const ledger = await openLedger({ ...settings, now });
   const workers: Worker[] = [];
   let connection: NativeConnection | undefined;
+  let presence: NodeJS.Timeout | undefined;
   const worker = supervise(workers, async () => {
+    clearInterval(presence);
     await connection?.close();
     await ledger.store.close();
   });
@@ -122,6 +132,7 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     await registerConfig(ledger, config, log);
     connection = await connect(settings.temporal);
     const temporal = new Client({ connection, namespace });
+    connectLine({ ledger, temporal, log });
     const shared = {
       connection,
       namespace,
@@ -132,6 +143,10 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     for (const queue of queuesOf({ config, ledger, temporal, log, tuning }))
       workers.push(await Worker.create({ ...shared, ...queue }));
     if (tuning.sweepMs !== false) await scheduleSweep(temporal, sweepNameOf(ledger.storeId), tuning.sweepMs);
+    const fingerprints = config.agents.map((agent) => manifestOf(agent, config.environment).fingerprint);
+    await markPresent(ledger, fingerprints);
+    // An outage of the store is reported by the work that it stops.
+    presence = setInterval(() => void markPresent(ledger, fingerprints).catch(() => {}), tuning.patienceMs / 6);
     return worker;
   } catch (error) {
     await worker.stop().catch(() => {});

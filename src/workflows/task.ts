@@ -2,13 +2,14 @@ import { CancellationScope, condition, makeContinueAsNewFunc, workflowInfo } fro
 import type { Next, Work } from '../domain/protocol.ts';
 import { advance, perform } from './calls.ts';
 import { Doorbell } from './doorbell.ts';
+import { spawn } from './spawn.ts';
 
 /** Local activities alone never give Temporal the occasion to suggest a new run. */
 const MOVES_PER_RUN = 500;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
 /** Asks the store what comes next. */
-type Look = () => Promise<Next>;
+type Look = (spawned?: string) => Promise<Next>;
 
 /** A decision changes nothing, so it is abandoned as soon as a signal shows that it is no longer wanted. */
 async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look): Promise<Next | undefined> {
@@ -35,7 +36,7 @@ async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look
 }
 
 async function run(taskId: string, doorbell: Doorbell): Promise<string> {
-  const look: Look = () => doorbell.report((news) => advance(taskId, news));
+  const look: Look = (spawned) => doorbell.report((news) => advance(taskId, { ...news, spawned }));
   let next: Next | undefined;
 
   for (let moves = 0; ; moves += 1) {
@@ -43,7 +44,7 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
     if (next.do === 'end') return next.status;
 
     const { taskQueue, continueAsNewSuggested } = workflowInfo();
-    const queue = next.do === 'wait' ? taskQueue : next.queue;
+    const queue = 'queue' in next ? next.queue : taskQueue;
     if (queue !== taskQueue || continueAsNewSuggested || moves >= MOVES_PER_RUN) {
       return makeContinueAsNewFunc<typeof task>({ taskQueue: queue })(taskId);
     }
@@ -51,6 +52,11 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
     if (next.do === 'wait') {
       await condition(() => doorbell.hasRung, next.ms);
       next = undefined;
+      continue;
+    }
+    if (next.do === 'spawn') {
+      await spawn(next);
+      next = await look(next.taskId);
       continue;
     }
     try {
@@ -63,7 +69,7 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
 }
 
 /**
- * One task. The store says what comes next: decide, read, propose, execute, verify, undo, wait or end. This does it,
+ * One task. The store says what comes next: decide, read, propose, execute, verify, undo, spawn, wait or end. This does it,
  * and keeps no state of its own, so a reset, a new run or a forged signal cannot make it do anything else.
  */
 export async function task(taskId: string): Promise<string> {

@@ -32,13 +32,14 @@ async function send(method, path, body, key = admin.key) {
 
 describe('roles', () => {
   const OPEN_TO = {
-    starter: 'tasks.* agents.list',
+    starter:
+      'tasks.start tasks.list tasks.show tasks.wait tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete tasks.tree plans.run messages.list agents.list',
     approver:
-      'tasks.list tasks.show tasks.wait approvals.* operations.list operations.show operations.resolve grants.list agents.list alerts.list policy.show policy.explain',
+      'tasks.list tasks.show tasks.wait tasks.tree messages.list approvals.* operations.list operations.show operations.resolve grants.list agents.list alerts.list policy.show policy.explain',
     owner:
-      'tasks.list tasks.show tasks.wait tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete approvals.list approvals.show operations.* grants.* agents.* journal.show alerts.* policy.show policy.check policy.explain policy.test',
+      'tasks.list tasks.show tasks.wait tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete tasks.relaunch tasks.tree messages.list approvals.list approvals.show operations.* grants.* agents.* journal.show alerts.* policy.show policy.check policy.explain policy.test',
     auditor:
-      'tasks.list tasks.show tasks.wait approvals.list approvals.show operations.list operations.show grants.list agents.list keys.list journal.* alerts.list policy.show policy.check policy.explain policy.test',
+      'tasks.list tasks.show tasks.wait tasks.tree messages.list approvals.list approvals.show operations.list operations.show grants.list agents.list keys.list journal.* alerts.list policy.show policy.check policy.explain policy.test',
   };
   const statusesFor = async (key) => {
     const seen = {};

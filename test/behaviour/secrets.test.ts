@@ -9,7 +9,19 @@ const PIN = 'pin-of-the-customer';
 const SECRETS = [PIN, 'abc123def456ghi789', 'sk-live0123456789abcdefgh', '4242 4242 4242 4242', 'dbpassword'];
 const LEAKY = `pin ${PIN}, Bearer ${SECRETS[1]}, key ${SECRETS[2]}, card ${SECRETS[3]}, at postgres://app:${SECRETS[4]}@db/shop`;
 const PRIVATE = 'an-ordinary-private-value';
-const TABLES = ['tasks', 'steps', 'operations', 'waits', 'messages', 'bells', 'alerts', 'payloads', 'journal'];
+const TABLES = [
+  'tasks',
+  'steps',
+  'operations',
+  'waits',
+  'messages',
+  'bells',
+  'children',
+  'awaits',
+  'alerts',
+  'payloads',
+  'journal',
+];
 
 const textIn = (value) => {
   if (ArrayBuffer.isView(value)) return Buffer.from(value).toString();

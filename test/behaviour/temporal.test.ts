@@ -121,15 +121,16 @@ test('a task whose workflow Temporal has lost stops and says so, and can go on',
 });
 
 test('the sweep carries out a start and a signal that were recorded and never sent', async () => {
+  const unconnected = { ...rig.desk.ledger, announce: async () => {} };
   const id = `owed-${randomUUID()}`;
   const scripted = world.enter(id, [call('pay')], {});
   await startTask(
-    rig.desk.ledger,
+    unconnected,
     { subject: 'requester', keyId: null },
     { id, agent: 'clerk', objective: 'Pay', useCase: 'auto' },
   );
   const approval = await until(async () => (await rig.admin.approvals.list({ taskId: id })).items[0]);
-  await changeTask(rig.desk.ledger, id, (change) => approve(change, approval.id, approval), {
+  await changeTask(unconnected, id, (change) => approve(change, approval.id, approval), {
     subject: 'approver',
     keyId: null,
   });

@@ -14,13 +14,14 @@ export const ALLOW_ALL = 'rules:\n  - { id: all, decision: allow }\n';
 /** Rejects with this code. */
 export const refused = (promise, code) => expect(promise).rejects.toMatchObject({ code });
 
-function taskHandle(rig, id, scripted) {
+export function taskHandle(rig, id, scripted) {
   const show = () => rig.admin.tasks.show(id);
   const reaches = (isThere) =>
     until(
       async () => {
-        const task = await show();
-        return isThere(task) && task;
+        // A child does not exist until it has been delegated.
+        const task = await show().catch((error) => (error.code === 'not_found' ? undefined : Promise.reject(error)));
+        return task && isThere(task) && task;
       },
       async () => `${isThere}\n${JSON.stringify(await show(), null, 1)}\n${rig.logs.slice(-5).join('')}`,
     );

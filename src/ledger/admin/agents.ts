@@ -49,7 +49,7 @@ export async function registerAgent(change: RightsChange, manifest: AgentManifes
   } as const;
   await tx
     .insertInto('agents')
-    .values({ fingerprint, identity, version, registeredAt: now, ...fields })
+    .values({ fingerprint, identity, version, registeredAt: now, seenAt: now, ...fields })
     .onConflict((conflict) => conflict.column('fingerprint').doUpdateSet(fields))
     .execute();
   change.note('agent.registered', { agent: agentName(manifest), fingerprint, owner, environment });
@@ -66,7 +66,19 @@ export async function activateAgent(change: RightsChange, name: string, reason: 
 
 function ringTasksOf(change: RightsChange, name: string): Promise<void> {
   const { identity, version } = splitAgentName(name);
-  return ringTasks(change, (where) => where.and(version === undefined ? { identity } : { identity, version }));
+  const own = version === undefined ? { identity } : { identity, version };
+  // Their descendants are held with them.
+  return ringTasks(change, (where) =>
+    where(
+      'teamId',
+      'in',
+      where
+        .selectFrom('tasks')
+        .select('teamId')
+        .where('wakeAt', 'is not', null)
+        .where((is) => is.and(own)),
+    ),
+  );
 }
 
 /** Suspending a bare identity also stops the versions that are registered later. */

@@ -4,11 +4,20 @@ import type { AgentManifest } from '../../domain/manifest.ts';
 import type { AddGrant } from '../../domain/requests.ts';
 import { agentName } from '../../domain/words.ts';
 import type { GrantRow } from '../../store/tables.ts';
-import { useCaseOf } from '../task/start.ts';
+import type { Rights } from '../rights.ts';
+import { useCaseOf } from '../task/create.ts';
 import { maskedReason, type RightsChange } from './transaction.ts';
 
-function requireCategory(agent: AgentManifest, category: string): void {
-  const categories = new Set(agent.tools.filter((tool) => tool.effect !== 'read').map((tool) => tool.category));
+/** An agent needs a grant for what its descendants write, since their rights are never wider than its own. */
+function requireCategory(rights: Rights, agent: AgentManifest, category: string): void {
+  const reach = new Set<AgentManifest>([agent]);
+  for (const { tools } of reach) {
+    for (const name of tools.flatMap((tool) => tool.builtIn?.agents ?? []))
+      for (const child of rights.versions(name)) reach.add(child);
+  }
+  const categories = new Set(
+    [...reach].flatMap(({ tools }) => tools.filter(({ effect }) => effect !== 'read').map((tool) => tool.category)),
+  );
   if (categories.has(category)) return;
   const known = categories.size > 0 ? `It has: ${[...categories].join(', ')}.` : 'It only reads.';
   throw new PalierError('unknown_category', `${agentName(agent)} has no write in the category ${category}. ${known}`);
@@ -36,7 +45,7 @@ export async function addGrant(change: RightsChange, request: AddGrant): Promise
   const { fingerprint, identity, version, environment } = agent;
   const { category, tier } = request;
   const useCase = useCaseOf(agent, request.useCase);
-  requireCategory(agent, category);
+  requireCategory(change.rights, agent, category);
   requireGrounds(agent, request);
   const expiresAt = request.expiresAt === undefined ? null : Date.parse(request.expiresAt);
   if (expiresAt !== null && expiresAt <= now) throw new PalierError('invalid_request', 'expiresAt: is in the past.');

@@ -1,15 +1,14 @@
 import type { StepError } from '../../domain/decision.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
-import { judge } from '../../policies/judge.ts';
-import { type Policy, readsSteps } from '../../policies/policy.ts';
 import { courseOf } from '../../policies/tiers.ts';
-import type { GrantRow, StepRow } from '../../store/tables.ts';
+import type { StepRow } from '../../store/tables.ts';
 import type { EntryData } from '../journal/append.ts';
 import type { TaskChange } from '../task/change.ts';
 import { noteStep, stopStep } from '../task/steps.ts';
 import { suspend } from '../task/waits.ts';
 import { capDenial } from './caps.ts';
+import { type Standing, standingOf, verdictOn } from './standing.ts';
 
 /** How many of the reads before a write its journal entry lists. */
 const MAX_SOURCES = 100;
@@ -23,26 +22,6 @@ type Course =
 /** What the gateway says to a call now, with the grounds that go into the journal. */
 export type Ruling = Course & { rules: string[]; grounds: EntryData };
 
-async function verdictOn(change: TaskChange, step: StepRow, policy: Policy): Promise<Verdict> {
-  const { task, rights } = change;
-  const { identity, version, environment } = rights.agent(step.fingerprint);
-  const { name, effect, category } = rights.tool(step);
-  const steps = readsSteps(policy, name) ? await change.history(step.seq) : [];
-  return judge(policy, {
-    agent: { identity, version },
-    tool: name,
-    effect,
-    category,
-    resource: step.resourceRef ? String(await change.open(step.resourceRef)) : undefined,
-    amount: step.amount ?? undefined,
-    input: await change.open(step.inputRef),
-    facts: step.factsRef ? await change.open(step.factsRef) : undefined,
-    environment,
-    now: new Date(change.now),
-    task: { id: task.id, useCase: task.useCase, input: await change.open(task.inputRef), actions: step.seq, steps },
-  });
-}
-
 function refusalIn({ decision, code, rules, reason }: Verdict): Course | undefined {
   if (decision === 'deny') {
     const error = code === 'matched' ? { code: 'policy_denied', rule: String(rules[0]) } : { code };
@@ -53,12 +32,7 @@ function refusalIn({ decision, code, rules, reason }: Verdict): Course | undefin
   return { course: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
 }
 
-async function allowedCourse(
-  change: TaskChange,
-  step: StepRow,
-  verdict: Verdict,
-  grant: GrantRow | undefined,
-): Promise<Course> {
+async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict, standing: Standing): Promise<Course> {
   const { effect } = change.rights.tool(step);
   if (effect === 'read') {
     if (verdict.decision === 'allow') return { course: 'run' };
@@ -81,8 +55,8 @@ async function allowedCourse(
 
   const course = courseOf({
     effect,
-    tier: grant?.tier ?? 'shadow',
-    maxAmount: grant?.maxAmount ?? undefined,
+    tier: standing.tier,
+    maxAmount: standing.maxAmount,
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
     isRepeat: twins.some((twin) => twin.hasHappened),
@@ -93,14 +67,14 @@ async function allowedCourse(
 
 /** Policy, then grant, then caps. It runs when a call is proposed, and again in the transaction of every claim. */
 export async function rule(change: TaskChange, step: StepRow): Promise<Ruling> {
-  const { rights, task, now } = change;
+  const { rights } = change;
   if (!rights.policy) {
     const error = { code: 'no_policy', message: 'No policy has been applied, so every call is denied.' };
     return { course: 'deny', error, rules: [], grounds: { decision: 'deny' } };
   }
   const verdict = await verdictOn(change, step, rights.policy.compiled);
-  const grant = rights.grantFor(rights.agent(step.fingerprint), task.useCase, String(step.category), now);
-  let course = refusalIn(verdict) ?? (await allowedCourse(change, step, verdict, grant));
+  const standing = standingOf(change, step);
+  let course = refusalIn(verdict) ?? (await allowedCourse(change, step, verdict, standing));
 
   if (course.course === 'run' || course.course === 'ask') {
     const error = await capDenial(change, step, rights.policy.compiled);
@@ -108,7 +82,8 @@ export async function rule(change: TaskChange, step: StepRow): Promise<Ruling> {
   }
 
   const { decision, rules } = verdict;
-  const tier = step.effect === 'read' ? {} : { tier: grant?.tier ?? 'shadow', grantId: grant?.id };
+  const tier =
+    step.effect === 'read' ? {} : { tier: standing.tier, grantId: standing.grantId, limitedBy: standing.limitedBy };
   step.tier = tier.tier ?? null;
   const grounds = { decision, rules, policy: rights.policy.digest, ...tier, amount: step.amount };
   return { ...course, rules, grounds };
@@ -144,7 +119,7 @@ export async function refuse(change: TaskChange, step: StepRow, ruling: Ruling):
     case 'shadow':
     case 'keep': {
       const status = ruling.course === 'shadow' ? 'shadowed' : 'drafted';
-      const message = `This call was recorded and not run: the agent is at the tier ${step.tier} for ${step.category}.`;
+      const message = `This call was recorded and not run: ${ruling.grounds.limitedBy ?? 'the agent'} is at the tier ${step.tier} for ${step.category}.`;
       await stopStep(change, step, status, { code: 'not_run', message });
       return true;
     }

@@ -1,3 +1,4 @@
+import type { Json } from '../../domain/json.ts';
 import type { Outcome } from '../../domain/outcome.ts';
 import type { StepRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
@@ -23,9 +24,13 @@ export async function recordRead(change: TaskChange, job: Job, outcome: Outcome)
   const step = change.openStep;
   if (step?.id !== job.step.id || step.revision !== job.step.revision) return;
   if (outcome.kind !== 'answered') return recordMishap(change, step, outcome);
+  closeRead(change, step, outcome.value);
+}
+
+export function closeRead(change: TaskChange, step: StepRow, output: Json): void {
   step.status = 'read';
   step.isOpen = 0;
-  step.outputRef = change.sealPart(job.tool, 'output', outcome.value);
+  step.outputRef = change.sealPart(change.rights.tool(step), 'output', output);
   resetTries(change);
   noteStep(change, 'step.read', step, {}, { output: step.outputRef });
 }

@@ -58,7 +58,7 @@ export function recordHappened(
   step.status = 'executed';
   step.hasHappened = 1;
   step.cap = 'posted';
-  step.verifyBy = change.now + tool.verifyTimeoutMs;
+  step.dueAt = change.now + tool.verifyTimeoutMs;
   if (result.kind === 'invalid') setError(change, step, result);
   else if (result.value !== undefined) step.outputRef = change.sealPart(tool, 'output', result.value);
   move(change, step, 'happened');

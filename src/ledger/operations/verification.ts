@@ -47,8 +47,8 @@ export async function recordVerification(change: TaskChange, step: StepRow, outc
     return move(change, step, 'checked');
   }
 
-  const verifyBy = Number(step.verifyBy);
-  if (change.now < verifyBy) return retryLater(change, verifyBy);
+  const dueAt = Number(step.dueAt);
+  if (change.now < dueAt) return retryLater(change, dueAt);
   const last = outcome.kind === 'answered' ? `It answered ${JSON.stringify(answer)}.` : outcome.message;
   return recordDoubt(
     change,

@@ -1,19 +1,27 @@
 import { taskQueueOf } from '../../domain/ids.ts';
-import type { Action, Next, Work } from '../../domain/protocol.ts';
+import type { Action, Next, Spawn, Work } from '../../domain/protocol.ts';
 import { agentName, hasEnded, type TaskStatus } from '../../domain/words.ts';
 import type { StepRow, WaitKind } from '../../store/tables.ts';
 import { currentOperation, settlementOf } from '../operations/doubt.ts';
 import { needsOnlyPerson } from '../operations/unknown.ts';
+import { workBuiltIn } from '../team/built-ins.ts';
+import { applyAncestry } from '../team/family.ts';
+import { applyFinishing } from '../team/finishing.ts';
+import { followSentMail } from '../team/outbox.ts';
+import { applyPrerequisites } from '../team/prerequisites.ts';
 import type { TaskChange } from './change.ts';
 import { applyDeadlines } from './deadlines.ts';
-import { windDown } from './ending.ts';
 import { applyHolds } from './holds.ts';
+import { checkForLoops } from './loops.ts';
 import { isInFlight } from './steps.ts';
+import { windDown } from './wind-down.ts';
 
 /** A dead worker's call is taken over after this long. */
 const HEARTBEAT_MS = 2000;
 /** Where a lost write could only go to a person, a false alarm costs more than a slower takeover. */
 const CAUTIOUS_HEARTBEAT_MS = 10_000;
+
+const LOOK_AGAIN_MS = 60_000;
 
 const STATUS_WHILE: [WaitKind, TaskStatus][] = [
   ['handover', 'handed_over'],
@@ -46,6 +54,23 @@ function decisionWork({ ledger, task, agent }: TaskChange): Work {
   return agent.quick ? work : { ...work, heartbeatMs: HEARTBEAT_MS };
 }
 
+function openBuiltIn({ openStep, rights }: TaskChange): StepRow | undefined {
+  return openStep && rights.tool(openStep).builtIn ? openStep : undefined;
+}
+
+function waitsOnTasks(change: TaskChange): boolean {
+  return change.task.sleep === 'blocked' || change.task.sleep === 'finishing' || openBuiltIn(change) !== undefined;
+}
+
+/** The moves that concern other tasks. Gives a child whose workflow is to be started. */
+async function workWithOthers(change: TaskChange): Promise<Spawn | undefined> {
+  await followSentMail(change);
+  await applyPrerequisites(change);
+  await applyFinishing(change);
+  const step = change.task.ending || change.pending().length > 0 ? undefined : openBuiltIn(change);
+  return step && workBuiltIn(change, step);
+}
+
 /** What is in flight goes on through any suspension or ending. Anything new waits for every person. */
 async function dueWork(change: TaskChange): Promise<Work | undefined> {
   const step = change.openStep;
@@ -54,7 +79,7 @@ async function dueWork(change: TaskChange): Promise<Work | undefined> {
       step.state !== 'verify' && (await needsOnlyPerson(change, step, await currentOperation(change, step)));
     return isStuck ? undefined : stepWork(change, step);
   }
-  if (change.task.ending || change.pending().length > 0) return undefined;
+  if (change.task.ending || change.pending().length > 0 || waitsOnTasks(change)) return undefined;
   return step ? stepWork(change, step) : decisionWork(change);
 }
 
@@ -63,7 +88,11 @@ function nextWake(change: TaskChange, work: Work | undefined): number {
   const times = change.pending().map((wait) => wait.deadlineAt);
   if (!task.ending && task.deadlineAt > now) times.push(task.deadlineAt);
   if (work && task.retryAt !== null) times.push(task.retryAt);
-  return Math.min(...times);
+  if (task.mailDueAt !== null) times.push(task.mailDueAt);
+  const waitsUntil = change.pending().length === 0 && openBuiltIn(change)?.dueAt;
+  if (waitsUntil) times.push(waitsUntil);
+  // Children ring when they are done. A task that is only waiting for them still looks by itself now and then.
+  return times.length > 0 ? Math.min(...times) : now + LOOK_AGAIN_MS;
 }
 
 /**
@@ -72,23 +101,28 @@ function nextWake(change: TaskChange, work: Work | undefined): number {
  */
 export async function advance(change: TaskChange): Promise<Next> {
   const { task, now } = change;
+  applyAncestry(change);
   applyHolds(change);
   await applyDeadlines(change);
+  const spawn = await workWithOthers(change);
+  await checkForLoops(change);
   if (task.ending) await windDown(change, task.ending);
 
   const work = await dueWork(change);
   task.state = change.openStep?.state ?? 'observe';
   if (!hasEnded(task.status)) {
-    task.status = STATUS_WHILE.find(([kind]) => change.pending(kind).length > 0)?.[1] ?? 'running';
-  } else if (!change.openStep) {
+    const withPerson = STATUS_WHILE.find(([kind]) => change.pending(kind).length > 0)?.[1];
+    task.status = withPerson ?? (waitsOnTasks(change) ? 'blocked' : 'running');
+  } else if (!change.openStep && change.link?.recall !== 'asked') {
     task.wakeAt = null;
     return { do: 'end', status: task.status };
   }
 
-  if (work && (task.retryAt ?? 0) <= now) {
+  const ready = spawn ?? ((task.retryAt ?? 0) <= now ? work : undefined);
+  if (ready) {
     // `wakeAt` stays at the last progress, by which the sweep tells a sleeping task from a busy one.
     if (change.hasNotes || task.wakeAt === null || task.wakeAt > now) task.wakeAt = now;
-    return work;
+    return ready;
   }
   task.wakeAt = nextWake(change, work);
   return { do: 'wait', ms: Math.max(1, task.wakeAt - now) };

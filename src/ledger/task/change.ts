@@ -4,7 +4,7 @@ import { LIMITS } from '../../domain/limits.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import { createMasker, type Part, pathsFor, secretValues } from '../../domain/masking.ts';
 import type { Db } from '../../store/engine.ts';
-import type { BellRow, OperationRow, StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
+import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
 import { TrackedRows } from '../../store/tracked-rows.ts';
 import type { Actor } from '../actor.ts';
 import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/append.ts';
@@ -33,6 +33,9 @@ export class TaskChange {
   readonly waits = new TrackedRows<WaitRow>('waits');
   readonly bells: BellRow[] = [];
   actor: Actor;
+  /** For a child: the tasks above it, from the top, and its tie to its parent. */
+  ancestors: TaskRow[] = [];
+  link: ChildRow | undefined;
 
   readonly #tasks = new TrackedRows<TaskRow>('tasks');
   readonly #committedRevision: number;
@@ -136,8 +139,8 @@ export class TaskChange {
     this.#entries.push({ type, actor: this.actor.subject, data, refs });
   }
 
-  ring(signal: BellRow['signal'], ref: string): void {
-    this.bells.push({ taskId: this.task.id, signal, ref, createdAt: this.now, deliveredAt: null, heardAt: null });
+  ring(signal: BellRow['signal'], ref: string, taskId: string = this.task.id): void {
+    this.bells.push({ taskId, signal, ref, createdAt: this.now, deliveredAt: null, heardAt: null });
   }
 
   /** Writes the changed steps, operations, waits and payloads, so that a query can see them. */
@@ -169,6 +172,11 @@ export class TaskChange {
     await this.#tasks.save(this.tx);
     if (this.bells.length > 0) await this.tx.insertInto('bells').values(this.bells).execute();
     await appendEntries(this.tx, this.ledger.keyring, this.task.id, this.now, this.#entries);
+  }
+
+  /** Before a value of another task is stored in this one. */
+  learnSecretsOf(other: TaskRow): void {
+    this.#learn(openSecrets(this.ledger.keyring, other));
   }
 
   #knownSecrets(): string[] {

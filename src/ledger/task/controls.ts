@@ -1,9 +1,15 @@
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
+import type { AgentManifest } from '../../domain/manifest.ts';
 import type { WaitRow } from '../../store/tables.ts';
+import { acceptFailures } from '../team/finishing.ts';
+import { storeMessage } from '../team/mailbox.ts';
+import { childrenOf } from '../team/results.ts';
 import type { TaskChange } from './change.ts';
+import { useCaseOf } from './create.ts';
 import { endTask } from './ending.ts';
+import { reassign } from './handover.ts';
 import { holdsOn } from './holds.ts';
 import { resetTries } from './retry.ts';
 import { isInFlight, stopStep } from './steps.ts';
@@ -28,7 +34,7 @@ export function cancelTask(change: TaskChange, reason: string | undefined, keep:
   if (change.task.ending === 'cancelled' && change.task.keep === Number(keep)) return;
   requireOpen(change);
   const message = reason ?? `Cancelled by ${change.actor.subject}.`;
-  endTask(change, { status: 'cancelled', code: 'cancelled', message, keep });
+  endTask(change, { status: 'cancelled', error: { code: 'cancelled', message, retryable: false }, keep });
   change.ring('control', newId('cancel'));
 }
 
@@ -45,9 +51,8 @@ function lift(change: TaskChange, waits: readonly WaitRow[], reason?: string): v
   if (change.rights.isVoid(task.keyId)) task.keyId = change.actor.keyId;
   const [hold, why] = holdsOn(change).find(([, cause]) => cause) ?? [];
   if (why) {
-    const remedy =
-      hold === 'agent_suspended' ? 'Reinstate the agent, and the task goes on.' : 'Cancel or complete the task.';
-    throw new PalierError(hold === 'agent_suspended' ? hold : 'wrong_status', `${why} ${remedy}`);
+    const remedy = hold === 'agent_suspended' ? 'Reinstate the agent, and the task goes on.' : '';
+    throw new PalierError(hold === 'agent_suspended' ? hold : 'wrong_status', `${why} ${remedy}`.trim());
   }
   for (const wait of waits) closeWait(change, wait, 'answered');
   if (task.deadlineAt <= now) task.deadlineAt = now + agent.limits.deadlineMs;
@@ -74,11 +79,11 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
   if (!asked) throw wrongStatus(change, 'waiting for a reply');
 
   const question = String(await change.open(asked.detailRef));
-  const bodyRef = change.seal({ message, question });
-  await change.tx
-    .insertInto('messages')
-    .values({ taskId: change.task.id, sender: change.actor.subject, bodyRef })
-    .execute();
+  const { bodyRef } = await storeMessage(
+    change,
+    { taskId: change.task.id, sender: change.actor.subject },
+    { message, question },
+  );
   change.note('task.replied', {}, { message: bodyRef });
 
   const step = change.openStep;
@@ -90,12 +95,27 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
   change.ring('message', newId('reply'));
 }
 
-export function completeTask(change: TaskChange, output: Json, reason: string | undefined): void {
+export async function relaunchTask(change: TaskChange, to: AgentManifest, reason: string | undefined): Promise<void> {
+  const { task, now } = change;
+  requireOpen(change);
+  useCaseOf(to, task.useCase);
+  for (const wait of change.pending('handover')) closeWait(change, wait, 'answered');
+  await reassign(change, to, 'relaunched', reason);
+  if (task.deadlineAt <= now) task.deadlineAt = now + to.limits.deadlineMs;
+  change.ring('control', newId('relaunch'));
+}
+
+/** The person answers for the whole: children that failed are accepted, and those still at work stop where they are. */
+export async function completeTask(change: TaskChange, output: Json, reason: string | undefined): Promise<void> {
   requireOpen(change);
   const isWithPerson = change.pending('question', 'suspension', 'handover').length > 0;
   if (!isWithPerson || change.pending('unknown_outcome').length > 0)
     throw wrongStatus(change, 'suspended or handed over');
   change.note('task.taken_over', {}, { reason: change.sealReason(reason) });
+  await acceptFailures(
+    change,
+    (await childrenOf(change)).filter(({ status }) => status !== 'completed' && status !== 'shadowed'),
+  );
   endTask(change, { status: 'completed', output });
   change.ring('control', newId('complete'));
 }

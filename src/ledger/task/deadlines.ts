@@ -40,6 +40,8 @@ export async function applyDeadlines(change: TaskChange): Promise<void> {
   }
   const isWithPerson = change.pending('question', 'suspension', 'unknown_outcome', 'handover').length > 0;
   if (task.deadlineAt <= now && !isWithPerson) {
-    failTask(change, 'deadline_exceeded', `The task did not end by ${new Date(task.deadlineAt).toISOString()}.`);
+    await failTask(change, 'deadline_exceeded', `The task did not end by ${new Date(task.deadlineAt).toISOString()}.`, {
+      retryable: true,
+    });
   }
 }

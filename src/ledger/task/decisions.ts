@@ -1,8 +1,10 @@
-import type { Decision, Message } from '../../domain/decision.ts';
+import type { Decision } from '../../domain/decision.ts';
 import type { Json, JsonFault } from '../../domain/json.ts';
 import { agentName } from '../../domain/words.ts';
+import { finish } from '../team/finishing.ts';
+import { takeIn } from '../team/mailbox.ts';
 import type { TaskChange } from './change.ts';
-import { endTask, failTask } from './ending.ts';
+import { failTask } from './ending.ts';
 import { goOnWithoutAgent, handOver } from './handover.ts';
 import { resetTries, retryLater } from './retry.ts';
 import { addStep, stopStep } from './steps.ts';
@@ -11,22 +13,8 @@ import { openWait, suspend } from './waits.ts';
 /** A decision whose values have been checked to be JSON. A call whose input is not comes with the `fault`. */
 export type CheckedDecision =
   | { call: string; input: Json; fault?: JsonFault }
-  | { done: Json }
+  | { done: Json; accept?: string[] | undefined }
   | Exclude<Decision, { call: string } | { done: unknown }>;
-
-export async function messagesOf(change: TaskChange): Promise<Message[]> {
-  const rows = await change.tx
-    .selectFrom('messages')
-    .selectAll()
-    .where('taskId', '=', change.task.id)
-    .orderBy('position')
-    .execute();
-  const messages: Message[] = [];
-  for (const { sender, bodyRef } of rows) {
-    messages.push({ from: sender, ...((await change.open(bodyRef)) as { message: string }) });
-  }
-  return messages;
-}
 
 async function recordCall(change: TaskChange, call: string, input: Json, fault: JsonFault | undefined): Promise<void> {
   const { maxSteps } = change.agent.limits;
@@ -43,14 +31,24 @@ async function recordCall(change: TaskChange, call: string, input: Json, fault: 
 }
 
 /** Stores what the agent wants before anything acts on it, so that a retry or a reset meets the same proposal. */
-export async function recordDecision(change: TaskChange, decision: CheckedDecision): Promise<void> {
+export async function recordDecision(
+  change: TaskChange,
+  decision: CheckedDecision,
+  newMail: readonly string[],
+): Promise<void> {
+  const isCurrent = await takeIn(change, newMail);
   change.task.turn += 1;
+  // Its sender has been told that a message was not taken in, so no decision may rest on it.
+  if (!isCurrent) return;
   change.actor = { subject: agentName(change.agent), keyId: null };
   resetTries(change);
 
   if ('call' in decision) return recordCall(change, decision.call, decision.input, decision.fault);
-  if ('done' in decision) return endTask(change, { status: 'completed', output: decision.done });
-  if ('fail' in decision) return failTask(change, decision.fail, decision.detail ?? decision.fail);
+  if ('done' in decision) return finish(change, decision.done, decision.accept ?? []);
+  if ('fail' in decision)
+    return failTask(change, decision.fail, decision.detail ?? decision.fail, {
+      retryable: decision.retryable ?? false,
+    });
   if ('abstain' in decision) return suspend(change, decision.abstain, decision.detail ?? decision.abstain);
   if ('handOver' in decision) return handOver(change, 'agent_request', decision.handOver);
   const detailRef = change.seal(decision.ask);

@@ -1,14 +1,13 @@
+import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
-import { type EndStatus, hasEnded } from '../../domain/words.ts';
-import { startUndo } from '../operations/undo.ts';
+import type { Cause, TaskError, TaskResult } from '../../domain/team.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
-import { dropOpenStep, safeCode } from './steps.ts';
+import { safeCode } from './steps.ts';
 import { closeWait } from './waits.ts';
 
 export type Ending =
-  | { status: 'completed'; output: Json }
-  | { status: 'failed' | 'cancelled'; code: string; message: string; keep: boolean };
+  { status: 'completed'; output: Json } | { status: 'failed' | 'cancelled'; error: TaskError; keep: boolean };
 
 /** Decides how a task ends. From here on it makes no new call; it closes once `windDown` finds nothing left to do. */
 export function endTask(change: TaskChange, ending: Ending): void {
@@ -19,43 +18,47 @@ export function endTask(change: TaskChange, ending: Ending): void {
     task.keep = 1;
     task.outputRef = change.seal(ending.output);
   } else {
+    const { code, message, ...rest } = ending.error;
     task.ending = ending.status;
     task.keep = ending.keep ? 1 : 0;
-    task.errorCode = safeCode(change, ending.code);
-    task.errorRef = change.sealText(ending.message);
+    task.errorCode = safeCode(change, code);
+    task.errorRef = change.seal({ code: task.errorCode, message: change.mask(message), ...rest });
   }
+  task.sleep = null;
   for (const wait of change.pending('question', 'suspension', 'handover')) closeWait(change, wait, 'withdrawn');
   resetTries(change);
   const data = { status: task.ending, code: task.errorCode, keep: ending.status === 'completed' ? null : ending.keep };
-  change.note('task.ending', data, { output: task.outputRef, reason: task.errorRef });
+  change.note('task.ending', data, { output: task.outputRef, error: task.errorRef });
 }
 
-export function failTask(change: TaskChange, code: string, message: string): void {
-  endTask(change, { status: 'failed', code, message, keep: change.agent.onFailure === 'keep' });
+/** The error of the task's last step, if it has one: whatever the agent makes of it, the tool's own code travels up. */
+async function causeOf(change: TaskChange): Promise<Cause | undefined> {
+  const { id: taskId, stepCount } = change.task;
+  const step = stepCount > 0 ? await change.step(operationIdOf(taskId, stepCount - 1)) : undefined;
+  if (!step?.errorCode) return undefined;
+  return { taskId, tool: step.tool, code: step.errorCode, message: String(await change.open(step.errorRef)) };
 }
 
-async function undoNewest(change: TaskChange): Promise<boolean> {
-  await change.saveRows();
-  const step = await change.tx
-    .selectFrom('steps')
-    .selectAll()
-    .where('taskId', '=', change.task.id)
-    .where('effect', 'in', ['draft', 'reversible'])
-    .where('status', 'in', ['executed', 'verified'])
-    .orderBy('seq', 'desc')
-    .limit(1)
-    .executeTakeFirst();
-  if (step) startUndo(change, change.steps.adopt(step), `task_${change.task.ending}`);
-  return step !== undefined;
+export async function failTask(
+  change: TaskChange,
+  code: string,
+  message: string,
+  more: Partial<TaskError> = {},
+): Promise<void> {
+  if (change.task.ending) return;
+  const cause = more.cause ?? (await causeOf(change));
+  const error = { code, message, retryable: false, ...more, ...(cause ? { cause } : {}) };
+  endTask(change, { status: 'failed', error, keep: change.agent.onFailure === 'keep' });
 }
 
-/** Takes an ending task one move nearer to its end: what is in flight is settled first, then undos go newest first. */
-export async function windDown(change: TaskChange, ending: EndStatus): Promise<void> {
-  const { task } = change;
-  if (hasEnded(task.status)) return;
-  const code = ending === 'cancelled' ? 'cancelled' : 'task_ended';
-  await dropOpenStep(change, { code, message: `The task was ${ending} before this call had run.` });
-  if (change.openStep || (!task.keep && (await undoNewest(change)))) return;
-  task.status = ending;
-  change.note(`task.${ending}`, { code: task.errorCode, steps: task.stepCount }, { output: task.outputRef });
+/** Fails a task because another has, with that one's cause and, unless another is given, its code. */
+export function failOver(
+  change: TaskChange,
+  { taskId, status, error }: TaskResult,
+  role: string,
+  code?: string,
+): Promise<void> {
+  const message = `The ${role} ${taskId} ${status === 'failed' ? 'failed' : `was ${status}`} (${error?.code}): ${error?.message}`;
+  const more = { retryable: error?.retryable ?? false, ...(error?.cause ? { cause: error.cause } : {}) };
+  return failTask(change, code ?? String(error?.code), message, more);
 }

@@ -1,4 +1,6 @@
+import type { AgentManifest } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
+import type { TaskRow } from '../../store/tables.ts';
 import { raiseAlert } from './alerts.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
@@ -27,6 +29,27 @@ export async function handOver(change: TaskChange, reason: string, summary: stri
   await raiseAlert(change, { kind: 'handed_over', occasion: wait.id, message });
 }
 
+/** The only way in which a task's pinned fingerprint changes. Each earlier step stays with the agent that made it. */
+export async function reassign(
+  change: TaskChange,
+  to: AgentManifest,
+  reason: string,
+  summary: string | undefined,
+): Promise<void> {
+  const { task, agent } = change;
+  const { identity, version, fingerprint } = to;
+  await releaseAgent(change, 'reassigned', `The task went to ${agentName(to)} before this call had run.`);
+  Object.assign(task, {
+    identity,
+    version,
+    fingerprint,
+    isUnserved: 0,
+    loopFrom: task.stepCount,
+  } satisfies Partial<TaskRow>);
+  const data = { reason, from: agentName(agent), to: agentName(to), fingerprint };
+  change.note('task.reassigned', data, { summary: change.sealReason(summary) });
+}
+
 /** The business goes on without the agent: through its fallback if that can work, and through a person if not. */
 export async function goOnWithoutAgent(change: TaskChange, reason: string, summary: string): Promise<void> {
   const { task, agent, rights } = change;
@@ -40,11 +63,6 @@ export async function goOnWithoutAgent(change: TaskChange, reason: string, summa
   const needsPerson = change.pending('question', 'suspension').some((wait) => wait.reason !== reason);
   if (!fallback || !canTakeOver || needsPerson) return handOver(change, reason, summary);
 
-  await releaseAgent(change, 'reassigned', `The task went to ${agentName(fallback)} before this call had run.`);
-  task.identity = fallback.identity;
-  task.version = fallback.version;
-  task.fingerprint = fallback.fingerprint;
   task.fallbacks += 1;
-  const data = { reason, from: agentName(agent), to: agentName(fallback), fingerprint: fallback.fingerprint };
-  change.note('task.reassigned', data, { summary: change.sealText(summary) });
+  await reassign(change, fallback, reason, summary);
 }

@@ -4,8 +4,11 @@ import { resetTries } from './retry.ts';
 import { closeWait, suspend } from './waits.ts';
 
 /** The suspensions that follow from the rights, and last as long as their cause: each with why it applies, if it does. */
-export function holdsOn({ rights, agent, task }: TaskChange): [SuspensionReason, string | undefined][] {
-  const suspension = rights.suspensionOf(agent);
+export function holdsOn({ rights, agent, task, ancestors }: TaskChange): [SuspensionReason, string | undefined][] {
+  const suspension = [task, ...ancestors]
+    .map(({ fingerprint }) => rights.suspensionOf(rights.agent(fingerprint)))
+    .find(Boolean);
+  const gone = agent.isCurrent ? task.isUnserved && 'has no worker' : 'has changed since this task started';
   return [
     [
       'agent_suspended',
@@ -15,7 +18,12 @@ export function holdsOn({ rights, agent, task }: TaskChange): [SuspensionReason,
       'key_revoked',
       rights.isVoid(task.keyId) ? `The key ${task.keyId}, which started this task, was revoked.` : undefined,
     ],
-    ['version_gone', agent.isCurrent ? undefined : `${agentName(agent)} has changed since this task started.`],
+    [
+      'version_gone',
+      gone
+        ? `${agentName(agent)} ${gone}. The task goes on only with that very version, or after "task relaunch".`
+        : undefined,
+    ],
   ];
 }
 

@@ -26,7 +26,7 @@ export interface Job {
 }
 
 export function isDue(due: Next, action: Action, at: number): boolean {
-  return due.do === action && due.at === at;
+  return 'at' in due && due.do === action && due.at === at;
 }
 
 export async function taskFactsOf(change: TaskChange): Promise<TaskFacts> {

@@ -1,4 +1,6 @@
 import type { Bell, News } from '../../domain/protocol.ts';
+import { acknowledgeStart, moveStart } from '../team/family.ts';
+import { acknowledgeWake } from '../team/prerequisites.ts';
 import type { TaskChange } from './change.ts';
 import { endTask } from './ending.ts';
 
@@ -24,12 +26,17 @@ async function whyIgnored({ tx, task, now }: TaskChange, { signal, ref }: Bell):
 /** Stopping a workflow in Temporal stops its task, as a cancellation does. */
 export function stopFromTemporal(change: TaskChange, how: string): void {
   const code = how === 'cancelled' ? 'cancelled' : 'terminated';
-  endTask(change, { status: 'cancelled', code, message: `The task's workflow was ${how} in Temporal.`, keep: false });
+  const error = { code, message: `The task's workflow was ${how} in Temporal.`, retryable: code === 'terminated' };
+  endTask(change, { status: 'cancelled', error, keep: false });
 }
 
 /** Takes in what the workflow heard. A signal carries no authority: all that it can do is be journaled. */
 export async function hearNews(change: TaskChange, news: News): Promise<void> {
   change.task.hasRun = 1;
+  change.task.isUnserved = 0;
+  await acknowledgeStart(change);
+  acknowledgeWake(change);
+  if (news.spawned) await moveStart(change, news.spawned, ['pending'], 'launched');
   for (const bell of news.bells) {
     const reason = await whyIgnored(change, bell);
     if (reason)

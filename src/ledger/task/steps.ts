@@ -92,7 +92,9 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     hasHappened: 0,
     cap: null,
     claimedAt: null,
-    verifyBy: null,
+    dueAt: null,
+    signature: null,
+    warning: null,
   });
   if (isWrite(step)) {
     move(change, step, 'proposed');
@@ -155,7 +157,7 @@ export async function stopStep(
 /** Whether a step may have touched the world, so that it must be seen through whatever else happens. */
 export async function isInFlight(change: TaskChange, step: StepRow): Promise<boolean> {
   if (step.state === 'verify' || step.state === 'undo' || step.status === 'unknown') return true;
-  return step.status === 'executing' && (await change.operation(step.id)).status === 'sending';
+  return step.status === 'executing' && isWrite(step) && (await change.operation(step.id)).status === 'sending';
 }
 
 /** Gives up the open step, unless it is in flight. */

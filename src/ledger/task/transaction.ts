@@ -1,16 +1,14 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { Next } from '../../domain/protocol.ts';
-import type { BellRow } from '../../store/tables.ts';
 import { type Actor, PALIER } from '../actor.ts';
 import type { Ledger } from '../ledger.ts';
+import { loadFamily } from '../team/family.ts';
 import { advance } from './advance.ts';
 import { type Setting, TaskChange } from './change.ts';
 
 export interface Changed<Result> {
   result: Result;
   next: Next;
-  /** To be delivered now that the change has committed. */
-  bells: BellRow[];
 }
 
 /** Changes a task. `due` is what the store says should happen next, with deadlines and the kill switch applied. */
@@ -35,6 +33,7 @@ async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
   if (!task) throw noSuchTask(taskId);
 
   const change = new TaskChange(setting, task, PALIER);
+  await loadFamily(setting, change);
   const steps = tx.selectFrom('steps').selectAll().where('taskId', '=', taskId).where('isOpen', '=', 1);
   for (const step of await steps.execute()) change.steps.adopt(step);
   if (task.status !== 'running') {
@@ -45,25 +44,29 @@ async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
 }
 
 /** Draws the consequences of a change, and writes it all. */
-export async function commit<Result>(change: TaskChange, result: Result): Promise<Changed<Result>> {
+export async function commit(change: TaskChange): Promise<Next> {
   change.actor = PALIER;
   const next = await advance(change);
   await change.save();
-  if (next.do === 'end' || change.task.status !== 'running') change.ledger.history.forget(change.task.id);
-  return { result, next, bells: change.bells };
+  const { id, status } = change.task;
+  if (status !== 'running' && status !== 'blocked') change.ledger.history.forget(id);
+  return next;
 }
 
-/** Every change of a task goes through here, one at a time for each task. */
-export function changeTask<Result>(
+/** Every change of a task goes through here, one at a time for each task. The workflows that it concerns are told. */
+export async function changeTask<Result>(
   ledger: Ledger,
   taskId: string,
   work: TaskWork<Result>,
   actor: Actor = PALIER,
 ): Promise<Changed<Result>> {
-  return underRights(ledger, async (setting) => {
+  const { bells, ...changed } = await underRights(ledger, async (setting) => {
     const change = await lockTask(setting, taskId);
     const due = await advance(change);
     change.actor = actor;
-    return commit(change, await work(change, due));
+    const result = await work(change, due);
+    return { result, next: await commit(change), bells: change.bells };
   });
+  if (bells.length > 0) await ledger.announce(bells, taskId);
+  return changed;
 }

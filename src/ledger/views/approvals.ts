@@ -8,16 +8,17 @@ import type { WaitRow } from '../../store/tables.ts';
 import { termsOf } from '../approvals/terms.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
+import { loadAncestries } from './relatives.ts';
 import { iso, loadViewer, type Viewer } from './viewer.ts';
 
-export type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string };
+export type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string; ancestors: string };
 
 function approvalsIn({ store }: Ledger, scope: Scope) {
   return store.db
     .selectFrom('waits')
     .innerJoin('tasks', 'tasks.id', 'waits.taskId')
     .selectAll('waits')
-    .select(['tasks.objectiveRef', 'tasks.startedBy'])
+    .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ancestors'])
     .where('waits.kind', '=', 'approval')
     .where(inScope(scope));
 }
@@ -66,6 +67,7 @@ async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Ap
     .execute();
   const rights = await ledger.rights.read(db);
   const viewer = await viewerFor(ledger, rows);
+  const ancestryOf = await loadAncestries(ledger, rows);
   const now = ledger.now();
 
   return rows.map((row) => {
@@ -79,6 +81,7 @@ async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Ap
       operationId: String(row.operationId),
       objective: viewer.text(taskId, row.objectiveRef) ?? '',
       startedBy: row.startedBy,
+      ancestry: ancestryOf(row),
       ...terms,
       input: viewer.value(taskId, refs.input) ?? null,
       facts: viewer.value(taskId, refs.facts) ?? null,

@@ -7,10 +7,8 @@ import type { Rights } from '../rights.ts';
 import { isWrite } from '../task/steps.ts';
 import { noSuchTask } from '../task/transaction.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
+import { relativesOf } from './relatives.ts';
 import { iso, loadViewer, type Viewer } from './viewer.ts';
-
-/** Failures after which the same request, as a new task, may well succeed. */
-const RETRYABLE = new Set(['deadline_exceeded', 'terminated']);
 
 export async function findTask({ store }: Ledger, scope: Scope, id: string): Promise<TaskRow> {
   const task = await store.db
@@ -32,6 +30,7 @@ function summaryOf(task: TaskRow, viewer: Viewer): TaskSummary {
     status: task.status,
     state: task.state,
     ending: hasEnded(task.status) ? undefined : (task.ending ?? undefined),
+    parentId: task.parentId ?? undefined,
     stepCount: task.stepCount,
     startedBy: task.startedBy,
     createdAt: iso(task.createdAt),
@@ -53,6 +52,8 @@ function stepOf(step: StepRow, rights: Rights, viewer: Viewer): Step {
     index: step.seq,
     call: step.tool,
     agent: agentName(rights.agent(step.fingerprint)),
+    fingerprint: step.fingerprint,
+    warning: step.warning ?? undefined,
     effect: step.effect ?? undefined,
     status: step.status,
     input: viewer.value(step.taskId, step.inputRef) ?? null,
@@ -126,7 +127,13 @@ export async function showTask(
     .orderBy('seq')
     .limit(maxSteps)
     .execute();
-  const messages = await db.selectFrom('messages').selectAll().where('taskId', '=', id).orderBy('position').execute();
+  // Mail shows here once it has been taken in, by when the task has learnt which of its words are secret.
+  const mail = db
+    .selectFrom('messages')
+    .selectAll()
+    .where('taskId', '=', id)
+    .where((where) => where('status', '=', 'taken').or('fromTask', 'is', null));
+  const messages = await mail.orderBy('position').execute();
   const rights = await ledger.rights.read(db);
   const viewer = await loadViewer(
     ledger,
@@ -139,7 +146,6 @@ export async function showTask(
     ],
   );
 
-  const failure = failureOf({ ...task, taskId: id }, viewer);
   return {
     ...summaryOf(task, viewer),
     fingerprint: task.fingerprint,
@@ -151,7 +157,8 @@ export async function showTask(
       ...(viewer.value(id, bodyRef) as object),
     })),
     output: viewer.value(id, task.outputRef),
-    error: failure && { code: failure.code, message: failure.message, retryable: RETRYABLE.has(failure.code) },
+    error: viewer.value(id, task.errorRef) as Task['error'],
+    ...(await relativesOf(ledger, task)),
     ...waitsOf(task, steps, waits, viewer),
   };
 }
@@ -159,6 +166,8 @@ export async function showTask(
 export interface TaskFilter extends Paging {
   status?: TaskStatus | undefined;
   agent?: string | undefined;
+  /** The tasks that a plan names, without their descendants. */
+  plan?: string | undefined;
 }
 
 export async function listTasks(ledger: Ledger, scope: Scope, filter: TaskFilter): Promise<Page<TaskSummary>> {
@@ -167,7 +176,10 @@ export async function listTasks(ledger: Ledger, scope: Scope, filter: TaskFilter
     .selectFrom('tasks')
     .selectAll()
     .where(inScope(scope))
-    .where((where) => where.and({ status: filter.status, ...named }));
+    .where((where) => where.and({ status: filter.status, ...named }))
+    .$if(filter.plan !== undefined, (all) =>
+      all.where('teamId', '=', `plan:${filter.plan}`).where('parentId', 'is', null),
+    );
   const { items, next } = await fetchPage(query, 'tasks', 'desc', filter);
   const viewer = await loadViewer(
     ledger,

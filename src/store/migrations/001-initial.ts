@@ -8,7 +8,8 @@ create table agents (
   manifest text not null,
   is_current integer not null,
   is_active integer not null,
-  registered_at bigint not null
+  registered_at bigint not null,
+  seen_at bigint not null
 );
 create unique index agents_current on agents (identity, version) where is_current = 1;
 
@@ -71,8 +72,21 @@ create table tasks (
   input_ref text not null,
   started_by text not null,
   key_id text,
+  team_id text not null,
+  parent_id text,
+  ancestors text not null,
+  child_count integer not null,
   status text not null,
   state text not null,
+  sleep text,
+  on_prerequisite_failure text,
+  in_shadow integer not null,
+  has_given_notice integer not null,
+  checked_steps integer not null,
+  loop_from integer not null,
+  hops integer not null,
+  mail_due_at bigint,
+  is_unserved integer not null,
   ending text,
   keep integer not null,
   output_ref text,
@@ -96,6 +110,9 @@ create table tasks (
 );
 create index tasks_by_status on tasks (status, position);
 create index tasks_by_agent on tasks (identity, position);
+create index tasks_by_team on tasks (team_id, position);
+create index tasks_by_parent on tasks (parent_id, position);
+create index tasks_asleep on tasks (sleep) where sleep is not null;
 create index tasks_to_wake on tasks (wake_at) where wake_at is not null;
 create index tasks_to_sweep on tasks (swept_at) where wake_at is not null;
 
@@ -131,12 +148,15 @@ create table steps (
   has_happened integer not null,
   cap text,
   claimed_at bigint,
-  verify_by bigint,
+  due_at bigint,
+  signature text,
+  warning text,
   unique (task_id, seq)
 );
 create index steps_open on steps (task_id, is_open);
 create index steps_by_revision on steps (task_id, revision);
 create index steps_by_call on steps (task_id, call_digest);
+create index steps_by_signature on steps (task_id, signature, seq);
 create index steps_toward_caps on steps (identity, tool, claimed_at);
 
 create table operations (
@@ -189,11 +209,41 @@ create table votes (
 
 create table messages (
   position $serial,
+  id text not null unique,
   task_id text not null references tasks (id),
   sender text not null,
-  body_ref text not null
+  from_task text,
+  body_ref text not null,
+  status text not null,
+  reason text,
+  hops integer not null,
+  rings integer not null,
+  taken_turn integer,
+  sent_at bigint not null,
+  due_at bigint
 );
-create index messages_by_task on messages (task_id, position);
+create index messages_by_task on messages (task_id, status);
+create index messages_by_sender on messages (from_task, due_at);
+
+create table children (
+  child_id text primary key references tasks (id),
+  parent_id text not null references tasks (id),
+  step_seq integer not null,
+  start text not null,
+  recall text,
+  is_accepted integer not null
+);
+create index children_by_parent on children (parent_id);
+
+create table awaits (
+  position $serial,
+  task_id text not null references tasks (id),
+  on_id text not null references tasks (id),
+  need text not null,
+  step_id text
+);
+create index awaits_by_task on awaits (task_id, step_id);
+create index awaits_by_awaited on awaits (on_id);
 
 create table bells (
   task_id text not null references tasks (id),

@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { TEAM_INPUTS, type TeamToolName } from '../domain/team.ts';
+import { validate } from '../domain/validate.ts';
+import { AgentName } from '../domain/words.ts';
+import type { Tool } from './tool.ts';
+
+function builtIn(
+  name: TeamToolName,
+  description: string,
+  input: z.ZodType = TEAM_INPUTS[name],
+  agents: string[] = [],
+): Tool {
+  const run = (): never => {
+    throw new Error(`${name} is carried out by Palier, in the transaction that judges it.`);
+  };
+  return { name, description, input, effect: 'read', builtIn: { agents }, run };
+}
+
+const Delegation = z.strictObject({ agents: z.array(AgentName).min(1) });
+
+/** Tools that Palier carries out itself. They change nothing outside it, so they need the policy and no grant. */
+export const teamTools = {
+  /** Starts a child task of one of `agents`, which may first wait for other tasks of the team. */
+  delegate(options: { agents: string[] }): Tool {
+    const { agents } = validate(Delegation, options, 'teamTools.delegate', 'invalid_config');
+    const description = 'Give an objective to another agent, as a task of its own. It runs alongside this one.';
+    return builtIn('delegate', description, TEAM_INPUTS.delegate.extend({ agent: z.enum(agents) }), agents);
+  },
+  waitForTasks: (): Tool =>
+    builtIn('wait_for_tasks', 'Wait until tasks of the team have ended, or a message comes, and get their results.'),
+  listTasks: (): Tool => builtIn('list_tasks', "List the team's tasks, with their status and what each waits for."),
+  sendMessage: (): Tool =>
+    builtIn('send_message', 'Send a message to another task. You are told if it is not taken in.'),
+  waitForMessage: (): Tool => builtIn('wait_for_message', 'Wait until a message comes.'),
+};

@@ -1,0 +1,103 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { Json } from '../../domain/json.ts';
+import type { AgentManifest } from '../../domain/manifest.ts';
+import { pathsFor } from '../../domain/masking.ts';
+import { agentName } from '../../domain/words.ts';
+import type { TaskRow } from '../../store/tables.ts';
+import type { Actor } from '../actor.ts';
+import { addAwaits } from '../team/awaits.ts';
+import { ancestorIdsOf } from '../team/family.ts';
+import { readAtGates } from '../team/gate.ts';
+import { type Setting, TaskChange } from './change.ts';
+
+/** The use case that a request means: the one it names, else the agent's only one, else `default`. */
+export function pickUseCase(agent: AgentManifest, named: string | undefined): string | undefined {
+  const useCase = named ?? (agent.useCases.length === 1 ? agent.useCases[0] : 'default');
+  return agent.useCases.find((name) => name === useCase);
+}
+
+export function useCaseOf(agent: AgentManifest, named: string | undefined): string {
+  const useCase = pickUseCase(agent, named);
+  if (useCase) return useCase;
+  const problem = named === undefined ? 'needs a use case' : `has no use case ${named}`;
+  throw new PalierError('unknown_use_case', `${agentName(agent)} ${problem}. It has: ${agent.useCases.join(', ')}.`);
+}
+
+export interface NewTask {
+  id: string;
+  requestDigest: string;
+  agent: AgentManifest;
+  useCase: string;
+  objective: string;
+  input: Json;
+  teamId: string;
+  /** The IDs of existing tasks. */
+  after: string[];
+  onPrerequisiteFailure: 'fail' | 'run' | undefined;
+  parent?: TaskRow;
+}
+
+function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
+  const { id, requestDigest, useCase, teamId, agent, parent } = spec;
+  const isBlocked = spec.after.length > 0;
+  return {
+    ...{
+      id,
+      requestDigest,
+      useCase,
+      teamId,
+      identity: agent.identity,
+      version: agent.version,
+      fingerprint: agent.fingerprint,
+    },
+    ...{
+      objectiveRef: '',
+      inputRef: '',
+      startedBy: starter.subject,
+      keyId: starter.keyId,
+      secrets: null,
+    },
+    parentId: parent?.id ?? null,
+    ancestors: JSON.stringify(parent ? [...ancestorIdsOf(parent), parent.id] : []),
+    status: isBlocked ? 'blocked' : 'running',
+    state: 'observe',
+    sleep: isBlocked ? 'blocked' : null,
+    onPrerequisiteFailure: isBlocked ? (spec.onPrerequisiteFailure ?? 'fail') : null,
+    inShadow: parent?.inShadow ?? 0,
+    ...{ ending: null, keep: 0, hasGivenNotice: 0, outputRef: null, errorCode: null, errorRef: null, hasShadowed: 0 },
+    ...{ turn: 0, stepCount: 0, checkedSteps: 0, loopFrom: 0, hops: 0, childCount: 0, fallbacks: 0, revision: 0 },
+    ...{ tries: 0, failingSince: null, retryAt: null, mailDueAt: null, hasRun: 0, isUnserved: 0 },
+    ...{ deadlineAt: now + agent.limits.deadlineMs, wakeAt: now, sweptAt: now, createdAt: now, updatedAt: now },
+  };
+}
+
+/** Adds a task, pinned to its agent's fingerprint. The caller holds the lock on its ID, and saves the change. */
+export async function createTask(setting: Setting, starter: Actor, spec: NewTask): Promise<TaskChange> {
+  const { agent, after } = spec;
+  const task = rowOf(spec, starter, setting.ledger.now());
+  await setting.tx.insertInto('tasks').values(task).execute();
+
+  const change = new TaskChange(
+    setting,
+    task,
+    spec.parent ? { subject: agentName(spec.parent), keyId: null } : starter,
+  );
+  if (spec.parent) change.learnSecretsOf(spec.parent);
+  task.objectiveRef = change.seal(spec.objective);
+  // A task's input usually carries what its tools will be given, under the same names.
+  task.inputRef = change.seal(spec.input, [...new Set(agent.tools.flatMap((tool) => pathsFor(tool.secrets, 'input')))]);
+  await readAtGates(change, after);
+  await addAwaits(change, after, 'end', null);
+
+  const { fingerprint, useCase, keyId, parentId } = task;
+  const data = {
+    agent: agentName(agent),
+    fingerprint,
+    useCase,
+    keyId,
+    parentId,
+    after: after.length > 0 ? after : undefined,
+  };
+  change.note('task.started', data, { objective: task.objectiveRef, input: task.inputRef });
+  return change;
+}

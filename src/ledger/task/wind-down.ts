@@ -1,0 +1,81 @@
+import { newId } from '../../domain/ids.ts';
+import { type EndStatus, hasEnded } from '../../domain/words.ts';
+import { startUndo } from '../operations/undo.ts';
+import { wakeWaiters } from '../team/awaits.ts';
+import { holdOwnGate } from '../team/gate.ts';
+import { returnMail } from '../team/mailbox.ts';
+import { childrenOf } from '../team/results.ts';
+import type { TaskChange } from './change.ts';
+import { dropOpenStep } from './steps.ts';
+
+/** Once for each task: its unread mail goes back, and its children are told to stop. */
+async function giveNotice(change: TaskChange): Promise<void> {
+  if (change.task.hasGivenNotice) return;
+  change.task.hasGivenNotice = 1;
+  await holdOwnGate(change);
+  await returnMail(change);
+  for (const child of await childrenOf(change)) if (!child.ending) change.ring('control', newId('stop'), child.id);
+}
+
+/** The newest child that completed and has not yet undone its writes. One that failed has seen to its own. */
+function newestChild({ tx, task }: TaskChange) {
+  return tx
+    .selectFrom('children')
+    .innerJoin('tasks', 'tasks.id', 'children.childId')
+    .select(['childId', 'stepSeq', 'recall'])
+    .where('children.parentId', '=', task.id)
+    .where('tasks.status', 'in', ['completed', 'shadowed'])
+    .where((where) => where('recall', 'is', null).or('recall', '=', 'asked'))
+    .orderBy('stepSeq', 'desc')
+    .executeTakeFirst();
+}
+
+/** Starts the next undo, newest first. A child counts as one write, made at its delegation. Says false if none is left. */
+async function undoNewest(change: TaskChange): Promise<boolean> {
+  const { tx, task } = change;
+  await change.saveRows();
+  const step = await tx
+    .selectFrom('steps')
+    .selectAll()
+    .where('taskId', '=', task.id)
+    .where('effect', 'in', ['draft', 'reversible'])
+    .where('status', 'in', ['executed', 'verified'])
+    .orderBy('seq', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  const child = task.childCount > 0 ? await newestChild(change) : undefined;
+
+  if (step && step.seq > (child?.stepSeq ?? -1)) {
+    startUndo(change, change.steps.adopt(step), hasEnded(task.status) ? 'parent_ended' : `task_${task.ending}`);
+  } else if (child?.recall === null) {
+    await tx.updateTable('children').set({ recall: 'asked' }).where('childId', '=', child.childId).execute();
+    change.ring('control', newId('recall'), child.childId);
+    change.note('child.recalled', { childId: child.childId });
+  }
+  return step !== undefined || child !== undefined;
+}
+
+/** A child that had ended undoes its writes when its parent fails or is cancelled. Its own status stays. */
+async function obeyRecall(change: TaskChange): Promise<void> {
+  const { link, tx } = change;
+  if (link?.recall !== 'asked' || change.openStep || (await undoNewest(change))) return;
+  link.recall = 'done';
+  await tx.updateTable('children').set({ recall: 'done' }).where('childId', '=', link.childId).execute();
+  change.ring('wake', newId('wake'), link.parentId);
+}
+
+/** Takes an ending task one move nearer to its end: what is in flight and its children first, then the undos. */
+export async function windDown(change: TaskChange, ending: EndStatus): Promise<void> {
+  const { task } = change;
+  if (hasEnded(task.status)) return obeyRecall(change);
+  await giveNotice(change);
+  const code = ending === 'cancelled' ? 'cancelled' : 'task_ended';
+  await dropOpenStep(change, { code, message: `The task was ${ending} before this call had run.` });
+  if (change.openStep || (await childrenOf(change)).some(({ status }) => !hasEnded(status))) return;
+  if (!task.keep && (await undoNewest(change))) return;
+
+  await holdOwnGate(change);
+  task.status = ending;
+  change.note(`task.${ending}`, { code: task.errorCode, steps: task.stepCount }, { output: task.outputRef });
+  await wakeWaiters(change);
+}

@@ -1,0 +1,65 @@
+import { newId } from '../../domain/ids.ts';
+import { isFailure } from '../../domain/team.ts';
+import type { ChildRow, TaskRow } from '../../store/tables.ts';
+import type { Setting, TaskChange } from '../task/change.ts';
+import { endTask } from '../task/ending.ts';
+
+export function ancestorIdsOf(task: Pick<TaskRow, 'ancestors'>): string[] {
+  return JSON.parse(task.ancestors);
+}
+
+/** What a child's every transaction needs to know of those above it. */
+export async function loadFamily({ tx }: Setting, change: TaskChange): Promise<void> {
+  if (change.task.parentId === null) return;
+  const ids = ancestorIdsOf(change.task);
+  const rows = await tx.selectFrom('tasks').selectAll().where('id', 'in', ids).execute();
+  change.ancestors = rows.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
+  change.link = await tx
+    .selectFrom('children')
+    .selectAll()
+    .where('childId', '=', change.task.id)
+    .executeTakeFirstOrThrow();
+}
+
+/** Parent and child both move a child's start on, so each move is one conditional statement. Says whether it won. */
+export async function moveStart(
+  { tx }: TaskChange,
+  childId: string,
+  from: ChildRow['start'][],
+  start: ChildRow['start'],
+): Promise<boolean> {
+  const moved = tx.updateTable('children').set({ start }).where('childId', '=', childId).where('start', 'in', from);
+  return (await moved.returning('childId').executeTakeFirst()) !== undefined;
+}
+
+/** Only the child's own workflow calls this, before it does anything else. */
+export async function acknowledgeStart(change: TaskChange): Promise<void> {
+  const { link } = change;
+  if (link?.start !== 'pending' && link?.start !== 'launched') return;
+  link.start = (await moveStart(change, link.childId, ['pending', 'launched'], 'acknowledged'))
+    ? 'acknowledged'
+    : 'abandoned';
+  if (link.start === 'abandoned') return;
+  change.note('task.acknowledged', { parentId: link.parentId });
+  change.ring('wake', newId('wake'), link.parentId);
+}
+
+/** A child does not outlive an ancestor, or a start that its parent has given up. */
+export function applyAncestry(change: TaskChange): void {
+  if (change.link?.start === 'abandoned') {
+    const message = 'No worker took the task up in time.';
+    endTask(change, {
+      status: 'failed',
+      error: { code: 'start_unacknowledged', message, retryable: true },
+      keep: false,
+    });
+  }
+  const ended = change.ancestors.findLast(({ ending }) => ending !== null);
+  if (!ended) return;
+  const message = `Its ancestor ${ended.id} ${isFailure(ended.ending) ? `was ${ended.ending}` : 'ended'}.`;
+  endTask(change, {
+    status: 'cancelled',
+    error: { code: 'parent_ended', message, retryable: false },
+    keep: ended.keep === 1,
+  });
+}

@@ -1,0 +1,36 @@
+import type { TaskError, TaskResult } from '../../domain/team.ts';
+import { agentName, hasEnded } from '../../domain/words.ts';
+import type { TaskRow } from '../../store/tables.ts';
+import type { TaskChange } from '../task/change.ts';
+
+/** Another task's result, for this task's agent. Its secrets come with it, so that they stay masked here too. */
+export async function resultOf(change: TaskChange, other: TaskRow): Promise<TaskResult> {
+  const result = { taskId: other.id, agent: agentName(other), status: other.status };
+  if (!hasEnded(other.status)) return result;
+  change.learnSecretsOf(other);
+  if (other.errorRef) return { ...result, error: (await change.open(other.errorRef)) as TaskError };
+  return { ...result, output: await change.open(other.outputRef) };
+}
+
+export async function resultsOf(change: TaskChange, others: readonly TaskRow[]): Promise<TaskResult[]> {
+  const results: TaskResult[] = [];
+  for (const other of others) results.push(await resultOf(change, other));
+  return results;
+}
+
+export function childrenOf({ tx, task }: TaskChange): Promise<TaskRow[]> {
+  if (task.childCount === 0) return Promise.resolve([]);
+  return tx.selectFrom('tasks').selectAll().where('parentId', '=', task.id).orderBy('position').execute();
+}
+
+export function prerequisitesOf({ tx, task }: TaskChange): Promise<TaskRow[]> {
+  if (task.onPrerequisiteFailure === null) return Promise.resolve([]);
+  return tx
+    .selectFrom('awaits')
+    .innerJoin('tasks', 'tasks.id', 'awaits.onId')
+    .selectAll('tasks')
+    .where('awaits.taskId', '=', task.id)
+    .where('awaits.stepId', 'is', null)
+    .orderBy('awaits.position')
+    .execute();
+}
