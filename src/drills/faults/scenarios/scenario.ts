@@ -25,4 +25,4 @@ export interface PalierScenario extends Description {
 export type Scenario = PlainScenario | PalierScenario;
 
 /** A fault that reaches one call at a time is cheap, so its rounds have this many times the tasks. */
-export const PER_CALL_SCALE = 4;
+export const PER_CALL_SCALE = 5;

@@ -1,3 +1,4 @@
+import { hasEnded } from '../../../domain/words.ts';
 import type { DrillTask, Round } from '../round.ts';
 import type { Stack } from '../stack/stack.ts';
 import type { Point } from '../target/barrier.ts';
@@ -17,8 +18,8 @@ async function play(round: Round, { api, temporal }: Stack, task: DrillTask): Pr
   injection.until = Date.now();
   // A decision that came before the termination is noticed could rightly complete the task.
   if (point === 'last-decision') {
-    const isNoticed = async () => (await api.tasks.show(task.id, { maxSteps: 0 })).ending !== undefined;
-    await round.clock.until(isNoticed, { everyMs: 1000 });
+    const isClosed = async () => hasEnded((await api.tasks.show(task.id, { maxSteps: 0 })).status);
+    if (!(await round.clock.until(isClosed, { everyMs: 1000 }))) task.expect.isOverdue = true;
   }
   trap.release();
 }

@@ -12,6 +12,7 @@ export interface DrillTemporal {
 export async function startDrillTemporal(site: Site): Promise<DrillTemporal> {
   const server = await startTemporal({ dataDir: join(site.dir, 'temporal') });
   site.onClose(server.stop);
+  site.log(`Temporal is process ${server.pid}`);
   const channelArgs = { 'grpc.enable_http_proxy': 0, 'grpc.max_reconnect_backoff_ms': 1000 };
   const connection = Connection.lazy({ address: server.address, channelArgs });
   site.onClose(() => connection.close());

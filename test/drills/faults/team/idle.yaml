@@ -1,0 +1,2 @@
+agent: support
+objective: Write nothing

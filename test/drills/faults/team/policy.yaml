@@ -1,0 +1,2 @@
+rules:
+  - { id: refunds, decision: allow, tools: [refund] }

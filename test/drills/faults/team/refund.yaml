@@ -1,0 +1,3 @@
+agent: support
+objective: Refund the order
+input: { order: "order-{{id}}" }
