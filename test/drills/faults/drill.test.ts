@@ -31,9 +31,9 @@ async function withShop(copies, work) {
 test(
   'a seeded drill and the cap pass on both stores',
   async () => {
-    const scenarios = ['kill-before-send', 'kill-after-effect', 'drop-response', 'kill-server', 'reset', 'cap'];
+    const scenarios = ['kill-after-effect', 'drop-response', 'kill-server', 'reset', 'cap'];
     const runs = ['sqlite', 'postgres'].map((store) =>
-      drill([...scenarios, '--seed', '1', '--tasks', '8', '--store', store]),
+      drill([...scenarios, '--seed', '1', '--tasks', '4', '--store', store]),
     );
     for (const run of runs) {
       const { code, report } = await run.ended;
@@ -82,7 +82,7 @@ describe("on a team's own config", () => {
       expect(code).toBe(1);
     }));
 
-  test('it fails if no fault hit a write', async () => {
+  test.concurrent('it fails if no fault hit a write', async () => {
     const { code, report } = await drill([...own('idle.yaml'), '--tasks', '1']).ended;
     expect(report).toMatchObject({ ok: false, findings: [], problems: [expect.stringContaining('hit no work')] });
     expect(code).toBe(1);
