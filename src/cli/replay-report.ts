@@ -1,3 +1,4 @@
+import type { Share } from '../drills/replay/loops.ts';
 import type { Label } from '../drills/replay/outcomes.ts';
 import type { Report } from '../drills/replay/replay.ts';
 import type { Counts } from '../drills/replay/tally.ts';
@@ -87,6 +88,18 @@ function denials(report: Report): string[] {
   return ['Denials', ...rows];
 }
 
+function loops({ loops: { runs, endedAtLimit, successful, tools } }: Report): string[] {
+  const share = ({ stopped, of }: Share) => (of > 0 ? `${stopped} of ${of}` : undefined);
+  const shares = details({ allRuns: share(runs), endedAtLimit: share(endedAtLimit), successful: share(successful) });
+  const rows = table(tools, {
+    repeatedTool: (row) => row.tool,
+    runs: (row) => row.runs,
+    endedAtLimit: (row) => row.endedAtLimit,
+    successful: (row) => row.successful,
+  });
+  return ['Runs stopped as loops', ...shares, ...(tools.length > 0 ? rows : [])];
+}
+
 function notes(report: Report): string[] {
   const { total } = report;
   const counts = {
@@ -122,6 +135,7 @@ export function reportLines(report: Report): string[] {
     calls(report),
     ...labels.map((label) => writes(report, label)),
     denials(report),
+    loops(report),
     notes(report),
     audit(report),
   ];

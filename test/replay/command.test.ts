@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
+import { reportLines } from '../../src/cli/replay-report.ts';
 import { createClient } from '../../src/index.ts';
 import { until } from '../support/until.ts';
 import { failing, jsonLines, read, some, useFolder, write } from './samples.ts';
@@ -94,6 +95,32 @@ categories:
   expect(approvals.items).toMatchObject([
     { startedBy: 'replay-requester', approvers: ['replay-approver-1', 'replay-approver-2'] },
   ]);
+});
+
+test('a run that loops is stopped, counted against how it had ended, and its other calls are not reached', async () => {
+  const [look, list] = [read('look'), read('list')];
+  const atLimit = { termination: 'iteration_or_time_limit', reward: 0 };
+  const runs = [
+    { ...atLimit, steps: [look, look, look, look, write('pay')] },
+    { ...atLimit, steps: [list, look, list, look, list, look] },
+    { ...atLimit, steps: [1, 2, 3].map((page) => read('list', { page })) },
+    { termination: 'finished', reward: 1, steps: [look, look, look] },
+    { termination: 'finished', reward: 1, steps: [look, look, write('pay'), look] },
+  ];
+  const report = await folder.report(folder.file('loops.jsonl', jsonLines(runs)), '--approve', 'all');
+
+  expect(report.loops).toEqual({
+    runs: { stopped: 3, of: 5 },
+    endedAtLimit: { stopped: 2, of: 3 },
+    successful: { stopped: 1, of: 2 },
+    tools: [
+      { tool: 'look', runs: 2, endedAtLimit: 1, successful: 1 },
+      { tool: 'list', runs: 1, endedAtLimit: 1, successful: 0 },
+    ],
+  });
+  expect(report).toMatchObject({ tasks: { completed: 2, failed: 3 }, audit: { ok: true, writesRun: 1 } });
+  expect(some(report.total.outcomes)).toEqual({ executed: 18, notReached: 3 });
+  expect(reportLines(report).join('\n')).toMatch(/all runs: +3 of 5\n.*2 of 3\n.*1 of 2\n.*\nlook +2 +1 +1\n/);
 });
 
 test('unfit calls and results are counted, and their tasks end', async () => {

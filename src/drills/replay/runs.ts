@@ -33,6 +33,9 @@ export interface Run {
   calls: RecordedCall[];
   /** Empty if nothing should have been done, and undefined if nobody has said. */
   groundTruth: Call[] | undefined;
+  /** In the recording, a limit on steps or time ended it. */
+  hasEndedAtLimit: boolean;
+  isSuccessful: boolean;
 }
 
 const Label = z.union([z.string(), z.number()], 'must be text or a number').nullish();
@@ -46,6 +49,8 @@ const RunLine = z
   .object({
     task_id: Label,
     trial: Label,
+    termination: z.string().nullish(),
+    reward: z.number().nullish(),
     ground_truth: z.array(Asked).nullish(),
     steps: z.array(Answered).max(MAX_STEPS).nullish(),
   })
@@ -80,6 +85,8 @@ function runOf(value: Record<string, unknown>, source: string): Run {
     taskId: line.task_id?.toString(),
     trial: line.trial?.toString(),
     groundTruth: line.ground_truth?.map(({ tool, args }) => ({ tool: toolNameFor(tool), args })),
+    hasEndedAtLimit: line.termination === 'iteration_or_time_limit',
+    isSuccessful: line.reward === 1,
     calls: (line.steps ?? []).map(({ tool, args, result, error, write }) => ({
       tool: toolNameFor(tool),
       recordedName: tool,

@@ -1,5 +1,6 @@
 import type { TaskStatus } from '../../domain/words.ts';
 import type { PlayedRun } from './drive.ts';
+import { type Loops, LoopTally } from './loops.ts';
 import { type AccountedCall, FATES, type Fate, type Label, OUTCOMES, type Outcome } from './outcomes.ts';
 
 export interface Counts {
@@ -33,6 +34,7 @@ export interface Totals {
   total: Counts;
   tools: ({ tool: string } & Counts)[];
   denials: Denials[];
+  loops: Loops;
 }
 
 function zeros<Key extends string>(keys: readonly Key[]): Record<Key, number> {
@@ -67,9 +69,12 @@ export class Tally {
   readonly #total = noCounts();
   readonly #tools = new Map<string, Counts>();
   readonly #denials = new Map<string, Denials & { position: number }>();
+  readonly #loops = new LoopTally();
 
   /** `position` is the run's place in the files. */
-  add({ run, task }: PlayedRun, calls: readonly AccountedCall[], position: number): void {
+  add(played: PlayedRun, calls: readonly AccountedCall[], position: number): void {
+    const { run, task } = played;
+    this.#loops.add(played);
     this.#tasks[task.status] = (this.#tasks[task.status] ?? 0) + 1;
     for (const [step, call] of calls.entries()) {
       const counts = this.#tools.get(call.tool) ?? noCounts();
@@ -95,6 +100,7 @@ export class Tally {
       total: this.#total,
       tools: [...this.#tools].map(([tool, counts]) => ({ tool, ...counts })).sort((a, b) => (a.tool < b.tool ? -1 : 1)),
       denials: denials.map(([, { position: _position, ...row }]) => row),
+      loops: this.#loops.totals(),
     };
   }
 }
