@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Logger } from '../config/log.ts';
 import { codeOf, hasName, messageOf } from '../domain/errors.ts';
-import type { Next, SweepActivities, Target, TaskActivities } from '../domain/protocol.ts';
+import type { Answer, News, Next, SweepActivities, Target, TaskActivities } from '../domain/protocol.ts';
 import { hearNews } from '../ledger/task/news.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import type { Line } from '../signals/line.ts';
@@ -37,28 +37,31 @@ async function guarded<Result>(log: Logger, work: () => Promise<Result>): Promis
   }
 }
 
+async function advance({ ledger }: ServedAgent, taskId: string, news: News): Promise<Next> {
+  try {
+    return (await changeTask(ledger, taskId, (change) => hearNews(change, news))).next;
+  } catch (error) {
+    // Somebody started the workflow in Temporal, with no task behind it.
+    if (codeOf(error) === 'not_found') return { do: 'end', status: 'not_found' };
+    throw error;
+  }
+}
+
 export function createTaskActivities(served: ServedAgent): TaskActivities {
   const activity =
-    (work: (served: ServedAgent, target: Target) => Promise<Next>) =>
-    (target: Target): Promise<Next> =>
-      guarded(served.log, () => work(served, target));
+    <Args extends unknown[]>(work: (served: ServedAgent, ...args: Args) => Promise<Next>) =>
+    async (...args: Args): Promise<Answer> => {
+      const next = await guarded(served.log, () => work(served, ...args));
+      return 'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue } : next;
+    };
   return {
-    advance: (taskId, news) =>
-      guarded(served.log, async () => {
-        try {
-          return (await changeTask(served.ledger, taskId, (change) => hearNews(change, news))).next;
-        } catch (error) {
-          // Somebody started the workflow in Temporal, with no task behind it.
-          if (codeOf(error) === 'not_found') return { do: 'end', status: 'not_found' };
-          throw error;
-        }
-      }),
+    advance: activity(advance),
     decide: activity(decide),
     read: activity(read),
     propose: activity(propose),
-    execute: activity((agent, target) => operate(agent, 'execute', target)),
+    execute: activity((agent, target: Target) => operate(agent, 'execute', target)),
     verify: activity(verify),
-    undo: activity((agent, target) => operate(agent, 'undo', target)),
+    undo: activity((agent, target: Target) => operate(agent, 'undo', target)),
   };
 }
 

@@ -2,7 +2,6 @@ import type { Agent } from '../config/agent.ts';
 import type { Logger } from '../config/log.ts';
 import type { Tool, ToolContext } from '../config/tool.ts';
 import { PalierError } from '../domain/errors.ts';
-import { taskQueueOf } from '../domain/ids.ts';
 import type { AgentManifest } from '../domain/manifest.ts';
 import type { Hook } from '../domain/transitions.ts';
 import { agentName } from '../domain/words.ts';
@@ -15,12 +14,13 @@ export interface ServedAgent {
   ledger: Ledger;
   agent: Agent;
   manifest: AgentManifest;
+  queue: string;
   log: Logger;
 }
 
 /** The first transaction of any work. Work for another version, or for a newer registration of this one, is left to others. */
 export function begin<Result>(
-  { ledger, manifest }: ServedAgent,
+  { ledger, manifest, queue }: ServedAgent,
   taskId: string,
   work: TaskWork<Result>,
 ): Promise<Changed<Result | undefined>> {
@@ -28,7 +28,7 @@ export function begin<Result>(
     if (!change.rights.agent(manifest.fingerprint).isCurrent) {
       throw new PalierError('fingerprint_changed', `This worker's ${agentName(manifest)} is out of date. Restart it.`);
     }
-    const isOurs = 'queue' in due && due.queue === taskQueueOf(ledger.storeId, agentName(manifest));
+    const isOurs = 'queue' in due && due.queue === queue;
     return isOurs ? work(change, due) : undefined;
   });
 }

@@ -3,7 +3,7 @@ import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { ShowTask } from '../domain/requests.ts';
 import type { Task } from '../domain/views.ts';
-import { AbstentionReason, hasEnded, splitAgentName, type TaskStatus } from '../domain/words.ts';
+import { AbstentionReason, hasEnded, splitAgentName } from '../domain/words.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
 import {
   cancelTask,
@@ -18,6 +18,7 @@ import { findTask, listTasks, showTask } from '../ledger/views/tasks.ts';
 import { showTree } from '../ledger/views/teams.ts';
 import { tryTemporal } from '../signals/doorbell.ts';
 import { reconcile } from '../signals/reconcile.ts';
+import type { TaskRow } from '../store/tables.ts';
 import { type Caller, hasRole, owns, requireInScope, requireOwner } from './caller.ts';
 import { type Asking, type Handlers, steerTask } from './handler.ts';
 
@@ -74,15 +75,17 @@ export const tasks: Handlers<'tasks'> = {
 
   async wait(asking, { until, timeoutMs }) {
     const { ledger, caller, id, isAbandoned } = asking;
-    const isReached = (status: TaskStatus): boolean =>
-      hasEnded(status) || (until === 'paused' && status !== 'running' && status !== 'blocked');
+    // An approval that has just run out needs nobody, although no worker may have recorded that yet.
+    const needsPerson = ({ status, wakeAt }: TaskRow): boolean =>
+      status === 'awaiting_approval' ? Number(wakeAt) > ledger.now() : status !== 'running' && status !== 'blocked';
+    const isReached = (task: TaskRow): boolean => hasEnded(task.status) || (until === 'paused' && needsPerson(task));
     const giveUpAt = Date.now() + timeoutMs;
     for (
       let pauseMs = 10;
       Date.now() < giveUpAt && !isAbandoned();
       pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)
     ) {
-      if (isReached((await findTask(ledger, caller, id)).status)) break;
+      if (isReached(await findTask(ledger, caller, id))) break;
       await sleep(pauseMs);
     }
     return show(asking, id);

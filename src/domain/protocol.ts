@@ -41,6 +41,9 @@ export interface Spawn {
 /** Every activity answers with what comes next. It is only a hint: the next activity checks it against the store. */
 export type Next = Work | Spawn | { do: 'wait'; ms: number } | { do: 'end'; status: string };
 
+/** What a worker tells its workflow: work for another agent version's queue means moving there first. */
+export type Answer = Next | { do: 'move'; queue: string };
+
 export interface Target {
   taskId: string;
   at: number;
@@ -54,8 +57,8 @@ export interface News {
   spawned?: string | undefined;
 }
 
-export type TaskActivities = { [A in Action]: (target: Target) => Promise<Next> } & {
-  advance(taskId: string, news: News): Promise<Next>;
+export type TaskActivities = { [A in Action]: (target: Target) => Promise<Answer> } & {
+  advance(taskId: string, news: News): Promise<Answer>;
 };
 
 export interface SweepActivities {

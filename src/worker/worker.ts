@@ -64,14 +64,17 @@ interface Parts {
 
 /** One task queue for each agent version, and one for the sweep. */
 function queuesOf({ config, ledger, temporal, log, tuning }: Parts): TemporalOptions[] {
-  const queues: TemporalOptions[] = config.agents.map((agent) => ({
-    taskQueue: taskQueueOf(ledger.storeId, agentName(agent)),
-    activities: createTaskActivities({ ledger, agent, log, manifest: manifestOf(agent, config.environment) }),
-    maxConcurrentActivityTaskExecutions: tuning.concurrency,
-    maxCachedWorkflows: 500,
-    // Work for a dead worker waits no longer than this before another takes it.
-    stickyQueueScheduleToStartTimeout: '1s',
-  }));
+  const queues: TemporalOptions[] = config.agents.map((agent) => {
+    const queue = taskQueueOf(ledger.storeId, agentName(agent));
+    return {
+      taskQueue: queue,
+      activities: createTaskActivities({ ledger, agent, queue, log, manifest: manifestOf(agent, config.environment) }),
+      maxConcurrentActivityTaskExecutions: tuning.concurrency,
+      maxCachedWorkflows: 500,
+      // Work for a dead worker waits no longer than this before another takes it.
+      stickyQueueScheduleToStartTimeout: '1s',
+    };
+  });
   if (tuning.sweepMs === false) return queues;
   const few = { maxCachedWorkflows: 0, maxConcurrentWorkflowTaskExecutions: 2, maxConcurrentActivityTaskExecutions: 2 };
   return [

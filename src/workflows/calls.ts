@@ -1,11 +1,11 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
-import type { News, Next, TaskActivities, Work } from '../domain/protocol.ts';
+import type { Answer, News, TaskActivities, Work } from '../domain/protocol.ts';
 
 /** One activity may call three of a tool's functions, each with its own timeout, and has store work in between. */
 const CALLS_PER_ACTIVITY = 3;
 const STORE_MS = 60_000;
 
-export function advance(taskId: string, news: News): Promise<Next> {
+export function advance(taskId: string, news: News): Promise<Answer> {
   const retry = { initialInterval: 200, maximumInterval: 5000 };
   return proxyLocalActivities<TaskActivities>({
     startToCloseTimeout: STORE_MS,
@@ -15,7 +15,7 @@ export function advance(taskId: string, news: News): Promise<Next> {
 }
 
 /** Retrying is safe for any work, since an attempt first asks the store what is left to do. */
-export function perform(taskId: string, work: Work): Promise<Next> {
+export function perform(taskId: string, work: Work): Promise<Answer> {
   const options = {
     startToCloseTimeout: work.timeoutMs * CALLS_PER_ACTIVITY + STORE_MS,
     retry: { initialInterval: 100, maximumInterval: 2000, maximumAttempts: 8 },

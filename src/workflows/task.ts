@@ -1,5 +1,5 @@
-import { CancellationScope, condition, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
-import type { Next, Work } from '../domain/protocol.ts';
+import { CancellationScope, condition, continueAsNew, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
+import type { Answer, Work } from '../domain/protocol.ts';
 import { advance, perform } from './calls.ts';
 import { Doorbell } from './doorbell.ts';
 import { spawn } from './spawn.ts';
@@ -9,10 +9,10 @@ const MOVES_PER_RUN = 500;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
 /** Asks the store what comes next. */
-type Look = (spawned?: string) => Promise<Next>;
+type Look = (spawned?: string) => Promise<Answer>;
 
 /** A decision changes nothing, so it is abandoned as soon as a signal shows that it is no longer wanted. */
-async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look): Promise<Next | undefined> {
+async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look): Promise<Answer | undefined> {
   const scope = new CancellationScope();
   let isOver = false;
   const decision = scope.run(() => perform(taskId, work));
@@ -37,17 +37,14 @@ async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look
 
 async function run(taskId: string, doorbell: Doorbell): Promise<string> {
   const look: Look = (spawned) => doorbell.report((news) => advance(taskId, { ...news, spawned }));
-  let next: Next | undefined;
+  let next: Answer | undefined;
 
   for (let moves = 0; ; moves += 1) {
     while (!next || doorbell.hasRung) next = await look();
     if (next.do === 'end') return next.status;
 
-    const { taskQueue, continueAsNewSuggested } = workflowInfo();
-    const queue = 'queue' in next ? next.queue : taskQueue;
-    if (queue !== taskQueue || continueAsNewSuggested || moves >= MOVES_PER_RUN) {
-      return makeContinueAsNewFunc<typeof task>({ taskQueue: queue })(taskId);
-    }
+    if (next.do === 'move') return makeContinueAsNewFunc<typeof task>({ taskQueue: next.queue })(taskId);
+    if (workflowInfo().continueAsNewSuggested || moves >= MOVES_PER_RUN) return continueAsNew<typeof task>(taskId);
 
     if (next.do === 'wait') {
       await condition(() => doorbell.hasRung, next.ms);
