@@ -5,11 +5,14 @@ import { alertCommands, operationCommands } from './commands/operations.ts';
 import { policyCommands } from './commands/policy.ts';
 import { agentCommands, grantCommands, keyCommands } from './commands/rights.ts';
 import { taskCommands } from './commands/tasks.ts';
+import { messageCommands, planCommands } from './commands/teams.ts';
 import { addRouteCommand, type RouteCommand } from './route-command.ts';
 
 /** The commands over the HTTP API, by noun. */
 export const NOUNS: [summary: string, commands: RouteCommand[]][] = [
   ['Start, follow and steer tasks', taskCommands],
+  ['Start a graph of tasks from a file', planCommands],
+  ['See the mail between tasks', messageCommands],
   ['Decide on the calls that wait for a person', approvalCommands],
   ['Look at writes, undo them, and settle unknown outcomes', operationCommands],
   ['Give and take back autonomy', grantCommands],

@@ -23,6 +23,7 @@ const HELP: Record<string, string> = {
   objective: 'what the agent is to do',
   output: 'the result',
   override: 'your reason for granting it without evidence',
+  plan: 'only the tasks of this plan',
   reason: 'why, for the journal',
   subject: 'the person or program that will hold the key',
   taskId: 'only this task',

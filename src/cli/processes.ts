@@ -47,5 +47,10 @@ export function addProcessCommands(program: Command): void {
     .option('--concurrency <number>', 'calls at once for each agent version (default: 100)', wholeNumber(1, 100_000))
     .option('--drain-ms <number>', 'how long calls in flight may take after a stop (default: 30000)', duration(0))
     .option('--sweep-ms <number>', 'how often the sweep runs, in whole seconds (default: 5000)', duration(1000))
+    .option(
+      '--patience-ms <number>',
+      'how long a task may sleep before the watchdog acts (default: 30000)',
+      duration(1000),
+    )
     .action(async (options) => (await import('./worker.ts')).work(options));
 }

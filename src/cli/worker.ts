@@ -16,6 +16,7 @@ export interface WorkerFlags {
   concurrency?: number;
   drainMs?: number;
   sweepMs?: number;
+  patienceMs?: number;
 }
 
 const DEFAULT_DRAIN_MS = 30_000;
@@ -48,7 +49,7 @@ async function serveHealth(host: string, port: number, isReady: () => boolean): 
 }
 
 export async function work(flags: WorkerFlags): Promise<void> {
-  const { concurrency, sweepMs, drainMs = DEFAULT_DRAIN_MS } = flags;
+  const { concurrency, sweepMs, patienceMs, drainMs = DEFAULT_DRAIN_MS } = flags;
   const log = createProcessLog();
   const crashed = watchStrayErrors(log);
   const signalled = interrupted();
@@ -58,7 +59,8 @@ export async function work(flags: WorkerFlags): Promise<void> {
     const healthPort =
       flags.healthPort === undefined ? undefined : await serveHealth(flags.healthHost, flags.healthPort, () => isReady);
     const config = await loadConfig(flags.config);
-    return { healthPort, config, worker: await createWorker({ config, log, concurrency, drainMs, sweepMs }) };
+    const worker = await createWorker({ config, log, concurrency, drainMs, sweepMs, patienceMs });
+    return { healthPort, config, worker };
   };
   // Nothing is in flight yet, so a stop during the start need not wait for it.
   const started = await Promise.race([start(), signalled]);

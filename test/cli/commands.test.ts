@@ -100,6 +100,73 @@ describe('approval', () => {
   });
 });
 
+describe('teams', () => {
+  const job = (objective, ...plan) => ({ agent: 'clerk@1', objective, input: { plan } });
+  const delegate = (name, ...plan) => ({ call: 'delegate', input: { name, ...job(`Be the ${name}`, ...plan) } });
+  const wait = { call: 'wait_for_tasks', input: {} };
+  const look = { call: 'look', input: { at: 'sky' } };
+  const ended = (id) => admin.tasks.wait(id, { until: 'ended' });
+
+  test('task tree follows pages and nests descendants, and an approval shows its ancestry', async () => {
+    const elder = delegate('elder', delegate('grandchild', { call: 'pay', input: { cents: 2 } }), wait);
+    await admin.tasks.start({ id: 'top', ...job('Lead', elder, delegate('younger', look), wait) });
+    const taskId = 'top/elder/grandchild';
+    await until(async () => (await admin.approvals.list({ taskId })).items[0]);
+    expect(await text('approval show --task', taskId)).toContain(
+      `\n  top (clerk@1): Lead\n    top/elder (clerk@1): Be the elder\n      ${taskId} (clerk@1): Be the grandchild\n`,
+    );
+    await text('approval approve --task', taskId);
+    await ended('top');
+
+    const tree = await text('task tree top --limit 1');
+    const names = ['top', '    top/elder', `        ${taskId}`, '    top/younger'];
+    expect(tree.match(/^ *\S+(?= {2}completed)/gm)).toEqual(names);
+    const calls = ['delegate', 'delegate', 'wait_for_tasks', 'delegate', 'wait_for_tasks', 'pay', 'look'];
+    expect(tree.match(/(?<=\| \d +)\w+/g)).toEqual(calls);
+    expect((await json('task tree top/elder --limit 1')).items.map(({ id }) => id)).toEqual(['top/elder', taskId]);
+  });
+
+  test('task show gives failed children, the cause and warnings', async () => {
+    const broken = delegate('broken', { call: 'look', input: 7 }, { fail: 'invalid_input' });
+    await admin.tasks.start({ id: 'let-down', ...job('Lead', broken, wait, look, look) });
+    await ended('let-down');
+    const shown = await text('task show let-down');
+    expect(shown).toMatch(/^cause: +look in let-down\/broken: invalid_input/m);
+    expect(shown).toMatch(/^Warning at step 3: look has been called 2 times/m);
+    expect(shown).toMatch(/^FAILED CHILD.*\nlet-down\/broken +failed +no +invalid_input/m);
+  });
+
+  test('task start --after, task relaunch and message list', async () => {
+    await paused('first', { handOver: 'Too hard' });
+    await paused('sender', { call: 'send_message', input: { to: 'first', message: 'Any news?' } });
+    const second = await json('task start clerk@1 Follow --id second --after first,sender');
+    expect(second).toMatchObject({ status: 'blocked', after: ['first', 'sender'] });
+    expect((await json('task relaunch second clerk@2')).agent).toBe('clerk@2');
+
+    await admin.tasks.cancel('first');
+    await until(async () => (await admin.messages.list({ status: 'dead' })).items[0]);
+    expect(await text('message list --status dead')).toMatch(/ dead +sender +first .*Any news\?/);
+  });
+
+  test('plan run', async () => {
+    const plan = (...steps) => ({
+      id: 'from-file',
+      tasks: [
+        { id: 'b', after: ['a'], ...job('Second') },
+        { id: 'a', ...job('First', ...steps) },
+      ],
+    });
+    writeFileSync(join(cwd, 'good.json'), JSON.stringify(plan(look)));
+    writeFileSync(join(cwd, 'doomed.json'), JSON.stringify(plan({ fail: 'no_luck' })));
+    expect(await text('plan run good.json --wait')).toMatch(/from-file\/a +completed.*\nfrom-file\/b +completed/);
+    expect(await cli('plan run doomed.json')).toMatchObject(failure('The plan from-file exists'));
+    expect(await cli('plan run doomed.json --id doomed --wait')).toMatchObject(
+      failure('doomed/a (failed), doomed/b (failed)'),
+    );
+    expect(await text('task tree doomed')).toMatch(/^doomed\/a +failed[\s\S]*no_luck[\s\S]*after: +doomed\/a/);
+  });
+});
+
 test('operation list, show, undo and resolve; alert list and acknowledge', async () => {
   const tagged = (await paused('tagged', { call: 'tag', input: {} })).steps[0].operationId;
   expect(await text('operation list --task-id tagged')).toMatch(new RegExp(`${tagged} +happened`));

@@ -49,6 +49,8 @@ describe('bad input', () => {
     ['a missing field', ['task', 'start', 'clerk'], 2, '--objective is required'],
     ['a field given twice', [...start, '--agent', 'other'], 2, 'too many arguments'],
     ['a word for a number', ['dev', '--workers', 'two'], 2, 'whole number'],
+    ['too little patience', ['worker', '--patience-ms', '999'], 2, 'from 1000 to'],
+    ['a missing plan', ['plan', 'run', 'gone.yaml'], 1, 'gone.yaml cannot be read'],
     ['an escape in an argument', ['task', '\u001b[2J'], 2, "'\\u001b[2J'"],
     ['malformed JSON', [...start, '--input', '{"a":'], 1, '--input is not valid JSON'],
     ['deep nesting', [...start, '--input', '['.repeat(10_000) + ']'.repeat(10_000)], 1, 'nested more than 64'],

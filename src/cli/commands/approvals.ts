@@ -22,8 +22,13 @@ async function idOf({ api, id, fields: { taskId } }: Invocation<{ taskId?: strin
 }
 
 /** What is being decided comes last, next to the question. */
-function view({ tool, effect, resource, amount, facts, preview, input, ...context }: Approval): string[] {
-  return details({ ...context, tool, effect, resource, amount, facts, preview, input });
+function view({ ancestry, tool, effect, resource, amount, facts, preview, input, ...context }: Approval): string[] {
+  const call = details({ ...context, tool, effect, resource, amount, facts, preview, input });
+  if (ancestry.length === 0) return call;
+  const chain = [...ancestry, context].map(
+    ({ taskId, agent, objective }, depth) => `${'  '.repeat(depth + 1)}${taskId} (${agent}): ${objective}`,
+  );
+  return ['Delegated from the top down:', ...chain, '', ...call];
 }
 
 function outcome({ id, status, tool, taskId, approvers, needed }: Approval): string[] {

@@ -1,13 +1,14 @@
 import { z } from 'zod';
 import type { Api } from '../../domain/api.ts';
-import { AwaitTask, StartTask } from '../../domain/requests.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { AwaitTask, Paging, StartTask } from '../../domain/requests.ts';
 import { ROUTES } from '../../domain/routes.ts';
-import type { Step, Task } from '../../domain/views.ts';
+import type { Task } from '../../domain/views.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { switchFlag } from '../fields.ts';
-import { brief, details, table, toSeconds } from '../layout.ts';
+import { brief, toSeconds } from '../layout.ts';
 import { command } from '../route-command.ts';
-import { quoted } from '../terminal.ts';
+import { treeView, taskView as view } from '../task-views.ts';
 
 const POLL_MS = 30_000;
 
@@ -22,7 +23,11 @@ function isReached({ status }: Task, until: Waiting['until']): boolean {
 }
 
 /** The route answers within a minute, so a longer wait asks again. */
-async function waitFor(api: Api, id: string, { until, timeoutMs = Number.POSITIVE_INFINITY }: Waiting): Promise<Task> {
+export async function waitFor(
+  api: Api,
+  id: string,
+  { until, timeoutMs = Number.POSITIVE_INFINITY }: Waiting,
+): Promise<Task> {
   const giveUpAt = Date.now() + timeoutMs;
   for (;;) {
     const task = await api.tasks.wait(id, { until, timeoutMs: Math.max(0, Math.min(POLL_MS, giveUpAt - Date.now())) });
@@ -36,42 +41,20 @@ function waitFailure(task: Task, { until }: Waiting): string | false {
   return !isReached(task, until) && `The time ran out, and the task is still ${task.status}.`;
 }
 
-function resultOf({ error, output, preview }: Step): string {
-  return error ? brief(`${error.code}: ${error.message}`, 200) : brief(JSON.stringify(output ?? preview) ?? '');
-}
-
-function nextMove({ id, status, steps, suspension }: Task): string | undefined {
-  const task = quoted(id);
-  if (suspension?.reason === 'unknown_outcome' && suspension.operationId)
-    return `Check the target, then: palier operation resolve ${quoted(suspension.operationId)} happened|did_not_happen`;
-  const moves: Partial<Record<Task['status'], string>> = {
-    awaiting_approval: `To decide: palier approval approve|reject ${steps.at(-1)?.approvalId ?? `--task ${task}`}`,
-    awaiting_reply: `To answer: palier task reply ${task} "your answer"`,
-    suspended: `To go on: palier task resume|complete|cancel ${task}`,
-    handed_over: `To go on: palier task resume|complete|cancel ${task}`,
-    shadowed: 'Some writes were recorded and not run. A grant lets them run: palier grant add --help',
-  };
-  return moves[status];
-}
-
-function view(task: Task): string[] {
-  const { id, status, steps, messages, stepCount, fingerprint: _fingerprint, ...rest } = task;
-  const rows = table(steps, {
-    step: (step) => step.index,
-    call: (step) => brief(step.call),
-    status: (step) => step.status,
-    input: (step) => brief(JSON.stringify(step.input)),
-    result: resultOf,
-  });
-  const move = nextMove(task);
-  return [
-    ...details({ id, status, ...rest, messages }),
-    ...(steps.length > 0 ? ['', ...rows] : []),
-    ...(steps.length < stepCount
-      ? [`${steps.length} of ${stepCount} steps are shown. See task show --from-step.`]
-      : []),
-    ...(move ? ['', move] : []),
-  ];
+/** The route gives a page of tasks, each with a page of steps. This follows both. */
+async function wholeTree(api: Api, id: string, limit: number): Promise<Task[]> {
+  const tree: Task[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await api.tasks.tree(id, { limit, cursor });
+    tree.push(...page.items);
+    cursor = page.next ?? undefined;
+  } while (cursor !== undefined);
+  for (const task of tree) {
+    for (let fromStep = task.steps.length; fromStep < task.stepCount; fromStep += LIMITS.pageSize)
+      task.steps.push(...(await api.tasks.show(task.id, { fromStep })).steps);
+  }
+  return tree;
 }
 
 const { tasks } = ROUTES;
@@ -98,6 +81,11 @@ export const taskCommands = [
     },
   }),
   command(tasks.show, { view }),
+  command(tasks.tree, {
+    fields: Paging.pick({ limit: true }),
+    run: async ({ api, id, fields }) => ({ items: await wholeTree(await api(), id, fields.limit), next: null }),
+    view: ({ items }) => treeView(items),
+  }),
   command(tasks.wait, {
     summary: 'Show a task once it needs a person or has ended',
     fields: Waiting,
@@ -108,6 +96,7 @@ export const taskCommands = [
   command(tasks.cancel, { view }),
   command(tasks.suspend, { view }),
   command(tasks.resume, { view }),
+  command(tasks.relaunch, { positional: ['agent'], view }),
   command(tasks.reply, { positional: ['message'], view }),
   command(tasks.complete, { view }),
 ];

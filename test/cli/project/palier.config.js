@@ -1,10 +1,13 @@
 // An agent that makes the decisions listed in its task's input, with tools that end in each possible way.
-import { defineAgent, defineConfig, defineTool } from 'palier';
+import { defineAgent, defineConfig, defineTool, teamTools } from 'palier';
 import { z } from 'zod';
 
 const tool = (name, effect, rest) => defineTool({ name, effect, input: z.looseObject({}), run: () => ({}), ...rest });
 
 const tools = [
+  teamTools.delegate({ agents: ['clerk@1'] }),
+  teamTools.waitForTasks(),
+  teamTools.sendMessage(),
   tool('look', 'read', { run: (input) => input }),
   tool('tag', 'reversible', { compensate: { run: () => ({}) } }),
   tool('pay', 'irreversible', { secrets: ['pin'], run: (input) => input }),
