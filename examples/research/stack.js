@@ -1,0 +1,58 @@
+// A `palier dev` in a temporary folder, and the commands that talk to it.
+import { spawn } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const BIN = fileURLToPath(new URL('../../bin/palier.js', import.meta.url));
+const HERE = fileURLToPath(new URL('.', import.meta.url));
+
+/** The shell's settings for some other Palier or Temporal must not reach this one. */
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(PALIER_(?!CACHE_DIR$)|TEMPORAL_(?!CLI$))/.test(name)),
+);
+
+export class Stack {
+  #data = mkdtempSync(join(tmpdir(), 'palier-research-'));
+  #commands = [];
+  #isClosed = false;
+
+  #spawn(args) {
+    if (this.#isClosed) throw new Error('The demo has ended.');
+    const options = { cwd: HERE, env, stdio: ['ignore', 'pipe', 'pipe'] };
+    const child = spawn(process.execPath, [BIN, ...args, '--data', this.#data], options);
+    const command = { child, output: '', ended: new Promise((resolve) => child.once('close', resolve)) };
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding('utf8').on('data', (text) => {
+        command.output += text;
+      });
+    }
+    this.#commands.push(command);
+    return command;
+  }
+
+  /** Gives the stack's `dev.json`. */
+  async start() {
+    const dev = this.#spawn(['dev', '--port', '0']);
+    await new Promise((resolve, reject) => {
+      dev.child.stdout.on('data', () => dev.output.includes('Palier is ready') && resolve());
+      void dev.ended.then(() => reject(new Error(`palier dev ended:\n${dev.output}`)));
+    });
+    return JSON.parse(readFileSync(join(this.#data, 'dev.json'), 'utf8'));
+  }
+
+  /** Gives what the command printed, and throws if it failed. */
+  async palier(...args) {
+    const command = this.#spawn(args);
+    if ((await command.ended) !== 0) throw new Error(`palier ${args.join(' ')} failed:\n${command.output}`);
+    return command.output;
+  }
+
+  async close() {
+    this.#isClosed = true;
+    for (const { child } of this.#commands) child.kill('SIGTERM');
+    await Promise.all(this.#commands.map(({ ended }) => ended));
+    rmSync(this.#data, { recursive: true, force: true });
+  }
+}
