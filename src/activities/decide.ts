@@ -5,6 +5,7 @@ import { isObject, jsonFault, toJson } from '../domain/json.ts';
 import type { Outcome } from '../domain/outcome.ts';
 import type { Next, Target } from '../domain/protocol.ts';
 import { describeIssues } from '../domain/validate.ts';
+import { hasEnded } from '../domain/words.ts';
 import { type CheckedDecision, recordDecision, recordUnreachable } from '../ledger/task/decisions.ts';
 import { isDue, taskFactsOf } from '../ledger/task/job.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
@@ -74,7 +75,8 @@ export async function decide(served: ServedAgent, { taskId, at }: Target): Promi
     const children = await resultsOf(change, await childrenOf(change));
     return {
       known: { task, objective: task.objective, input: copy(task.input), steps, messages, prerequisites, children },
-      newIds,
+      newMail: newIds,
+      hasChildAtWork: children.some(({ status }) => !hasEnded(status)),
     };
   });
   if (!shown) return next;
@@ -82,7 +84,7 @@ export async function decide(served: ServedAgent, { taskId, at }: Target): Promi
   const answer = await ask(served, shown.known);
   const recorded = await changeTask(served.ledger, taskId, async (change, due) => {
     if (!isDue(due, 'decide', at)) return;
-    if (answer.kind === 'answered') return recordDecision(change, answer.value, shown.newIds);
+    if (answer.kind === 'answered') return recordDecision(change, answer.value, shown);
     const code = answer.kind === 'lost' && answer.code === 'timeout' ? 'timeout' : 'agent_error';
     served.log.warn({ taskId, code, cause: change.mask(answer.message) }, 'The agent could not decide');
     return recordUnreachable(change, code, answer.message);

@@ -1,13 +1,13 @@
 import { isObject } from '../domain/json.ts';
 import type { OperationJob } from '../ledger/operations/attempts.ts';
-import { settlementOf } from '../ledger/operations/doubt.ts';
+import { settlementUsed } from '../ledger/operations/doubt.ts';
 import type { Lookup } from '../ledger/operations/settle.ts';
 import { asResult, invoke } from './invoke.ts';
 import { contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
 
 /** Asks the target about an operation. Only a plain `{ found: false }` means not found; anything odd is a failure. */
 export async function lookUp(served: ServedAgent, job: OperationJob): Promise<Lookup> {
-  if (!settlementOf(job.tool, job.step).lookup) return { saw: 'no_lookup' };
+  if (!settlementUsed(job.operation).lookup) return { saw: 'no_lookup' };
   const isUndo = job.operation.kind === 'undo';
   const startedAt = served.ledger.now();
 

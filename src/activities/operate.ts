@@ -23,7 +23,7 @@ async function prepareClaim(served: ServedAgent, job: OperationJob): Promise<Cla
 
   const gathered = kind === 'write' ? await gather(served, job) : undefined;
   return async (change, step, operation) => {
-    if (!clearToSendAfresh(change, step, operation, lookup)) return undefined;
+    if (!(await clearToSendAfresh(change, step, operation, lookup))) return undefined;
     return gathered ? claimWrite(change, step, operation, gathered) : takeAttempt(change, step, operation, {});
   };
 }
@@ -42,7 +42,7 @@ export async function operate(served: ServedAgent, action: Operating, { taskId, 
   const { attempt, currentAttemptScheduledTimestampMs: scheduledAt } = Context.current().info;
   const { result: job, next } = await begin(served, taskId, (change, due) => {
     const step = stepDue(change, due, action, at);
-    return step && takeUp(change, step, { scheduledAt, isRetry: attempt > 1 });
+    return step && takeUp(change, step, { scheduledAt, isRetry: attempt > 1, tools: served.manifest.tools });
   });
   // Taking it up may have shown that only a person can settle it.
   if (!job || next.do !== action) return next;

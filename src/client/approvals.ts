@@ -4,11 +4,15 @@ import { approve, reject, requirePending } from '../ledger/approvals/decide.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
 import { noteStep } from '../ledger/task/steps.ts';
 import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../ledger/views/approvals.ts';
+import { requireInScope } from './caller.ts';
 import { type Asking, type Handlers, steerTask } from './handler.ts';
 
 async function decide(asking: Asking, work: (change: TaskChange) => Promise<void>): Promise<Approval> {
   const { ledger, caller, id } = asking;
-  await steerTask(asking, (await findApproval(ledger, caller, id)).taskId, work);
+  await steerTask(asking, (await findApproval(ledger, caller, id)).taskId, (change) => {
+    requireInScope(caller, change.task.identity);
+    return work(change);
+  });
   return showApproval(ledger, caller, id);
 }
 
@@ -28,6 +32,7 @@ export const approvals: Handlers<'approvals'> = {
       throw new PalierError('invalid_request', `field: is not a masked field of ${id}. ${known}`);
     }
     await steerTask(asking, approval.taskId, async (change) => {
+      requireInScope(caller, change.task.identity);
       const [, step] = await requirePending(change, id);
       const data = { approvalId: id, field: change.mask(field, 200), keyId: caller.keyId };
       noteStep(change, 'approval.revealed', step, data, { reason: change.sealReason(request.reason) });

@@ -1,7 +1,7 @@
 import { undoIdOf } from '../domain/ids.ts';
 import { resolveOperation, undoOperation } from '../ledger/operations/resolve.ts';
 import { findOperation, listOperations, showOperation } from '../ledger/views/operations.ts';
-import { hasRole, requireOwner } from './caller.ts';
+import { hasRole, requireInScope, requireOwner } from './caller.ts';
 import { type Handlers, steerTask } from './handler.ts';
 
 export const operations: Handlers<'operations'> = {
@@ -20,6 +20,7 @@ export const operations: Handlers<'operations'> = {
   async resolve(asking, request) {
     const { ledger, caller, id } = asking;
     await steerTask(asking, (await findOperation(ledger, caller, id)).taskId, (change) => {
+      requireInScope(caller, change.task.identity);
       if (!hasRole(caller, 'approver')) requireOwner(caller, change.agent);
       return resolveOperation(change, id, request);
     });

@@ -96,7 +96,7 @@ export const tasks: Handlers<'tasks'> = {
   resume: (asking, { reason }) => steer(asking, (change) => resumeTask(change, reason), { isLifting: true }),
   reply: (asking, { message }) => steer(asking, (change) => replyToTask(change, message), { isLifting: true }),
   complete: (asking, { output = null, reason }) =>
-    steer(asking, (change) => completeTask(change, output as Json, reason)),
+    steer(asking, (change) => completeTask(change, output as Json, reason), { isLifting: true }),
   tree: ({ ledger, caller, id }, paging) => showTree(ledger, caller, id, paging),
 
   async relaunch(asking, { agent, reason }) {

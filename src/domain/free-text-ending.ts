@@ -2,6 +2,10 @@
 const MARKER = /^[\s*_#>`]*(?:FAILURE|[ÉE]CHEC)[*_`]*\s?:[\s*_`]*/u;
 const TYPE = /^(?:type\s?[=:]\s?)?[[(<]?([\p{L}\p{N}][\p{L}\p{N}_.-]{0,99})[\])>]?[\s*_`]*[-–—:|,;]*\s*/iu;
 
+/** How a sentence opens, where a type was expected. */
+const PROSE =
+  /^(?:(?:the|an?|i|we|it|there|this|no|not|could|cannot|unable|l[ae]s?|une?|je|nous|il|pas|impossible)\s+\p{L}|[lj]['’])/iu;
+
 export interface TextFailure {
   code: string;
   message: string;
@@ -25,7 +29,7 @@ export function failureIn(ending: string): TextFailure | undefined {
   const rest = text.slice(marker.length);
   const [typed = '', type = ''] = TYPE.exec(rest) ?? [];
   const code = codeFrom(type);
-  if (code === '')
+  if (code === '' || PROSE.test(rest))
     return { code: 'invalid_ending', message: `The agent reported a failure without its type: ${text.trim()}` };
   return { code, message: rest.slice(typed.length).trim() || code };
 }

@@ -55,7 +55,7 @@ export const RunPlan = z.strictObject({
 export type RunPlan = z.output<typeof RunPlan>;
 
 export const ShowTask = z.strictObject({
-  fromStep: count(0, Number.MAX_SAFE_INTEGER).default(0),
+  fromStep: count(0, 2 ** 31 - 1).default(0),
   maxSteps: count(0, LIMITS.pageSize).default(LIMITS.pageSize),
 });
 export type ShowTask = z.output<typeof ShowTask>;

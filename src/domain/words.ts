@@ -78,6 +78,7 @@ export const SuspensionReason = z.enum([
   'verification_failed',
   'verification_timeout',
   'agent_suspended',
+  'parent_suspended',
   'key_revoked',
   'version_gone',
   'workflow_lost',

@@ -5,6 +5,7 @@ import { compilePolicy, type Policy } from '../policies/policy.ts';
 import type { Db } from '../store/engine.ts';
 import { readMeta } from '../store/meta.ts';
 import type { AgentSuspensionRow, GrantRow, PolicyRow } from '../store/tables.ts';
+import type { Actor } from './actor.ts';
 
 export interface RegisteredAgent extends AgentManifest {
   position: number;
@@ -83,6 +84,11 @@ export class Rights {
   grantFor(agent: AgentManifest, useCase: string, category: string, now: number): GrantRow | undefined {
     const grant = this.#grants.get(`${agent.fingerprint} ${useCase} ${category}`);
     return grant?.environment === agent.environment && now < (grant.expiresAt ?? Infinity) ? grant : undefined;
+  }
+
+  /** For a request that was authenticated just before its key was revoked. */
+  requireUnrevoked({ keyId }: Actor): void {
+    if (this.isVoid(keyId)) throw new PalierError('unauthenticated', 'The API key was revoked.');
   }
 
   isVoid(keyId: string | null): boolean {

@@ -32,3 +32,14 @@ export function remedyFor(doubt: Doubt, look: Look, mayResend: boolean, now: num
   }
   return { remedy: 'none' };
 }
+
+/** What two releases of a tool both declare. In a rolling deploy one may send, and the other settle. */
+export function commonGround(a: Settlement, b: Settlement): Settlement {
+  const both = (x: number | undefined, y: number | undefined, pick: typeof Math.min): number | undefined =>
+    x === undefined || y === undefined ? undefined : pick(x, y);
+  return {
+    lookup: a.lookup && b.lookup,
+    settleMs: both(a.settleMs, b.settleMs, Math.max),
+    idempotentWindowMs: both(a.idempotentWindowMs, b.idempotentWindowMs, Math.min),
+  };
+}

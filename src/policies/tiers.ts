@@ -22,7 +22,7 @@ function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
 }
 
 function reasonToAsk(proposal: Proposal): string | undefined {
-  if (proposal.isRepeat) return 'The task has already made this same write once.';
+  if (proposal.isRepeat) return 'The task, or one in its line of delegation, has already made this same write.';
   if (proposal.askingRules.length > 0) return `The rule ${proposal.askingRules.join(', ')} asks for approval.`;
   if (proposal.effect === 'draft') return undefined;
   if (proposal.tier === 'approval') return 'The agent is at the tier approval for this category.';

@@ -1,3 +1,4 @@
+import { EndStatus } from '../domain/words.ts';
 import { raiseAlert } from '../ledger/task/alerts.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
@@ -36,7 +37,9 @@ export async function checkUnwoken(line: Line, patienceMs: number): Promise<void
         .innerJoin('tasks as prerequisite', 'prerequisite.id', 'awaits.onId')
         .select('awaits.onId')
         .whereRef('awaits.taskId', '=', 'tasks.id')
-        .where((is) => is('prerequisite.wakeAt', 'is not', null).or('prerequisite.updatedAt', '>', before));
+        .where((is) =>
+          is('prerequisite.status', 'not in', EndStatus.options).or('prerequisite.updatedAt', '>', before),
+        );
       return where.not(where.exists(recentOrOpen));
     })
     .limit(BATCH)

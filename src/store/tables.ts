@@ -145,7 +145,8 @@ export interface StepRow {
   id: string;
   taskId: string;
   seq: number;
-  identity: string;
+  /** Those toward whose caps it counts, its agent's and its ancestors', each between spaces. */
+  identities: string;
   fingerprint: string;
   tool: string;
   /** Null if the agent was not offered the tool. */
@@ -198,6 +199,8 @@ export interface OperationRow {
   /** When the oldest attempt still in doubt was claimed, and the deadline of the newest. */
   doubtSince: number | null;
   attemptDeadlineAt: number | null;
+  /** As JSON: what the code that sent it declared, which a deploy since cannot widen. */
+  settlement: string | null;
   mayResend: Flag;
   /** Failed lookups and resends since it became unknown. */
   failures: number;

@@ -5,7 +5,7 @@ type TrackedTable = 'tasks' | 'steps' | 'operations' | 'waits';
 /** The rows of one table that a transaction holds. They are changed in place, and `save` writes what differs. */
 export class TrackedRows<Row extends { id: string }> {
   readonly #table: TrackedTable;
-  readonly #rows = new Map<string, { row: Row; stored: Row | undefined }>();
+  readonly #rows = new Map<string, { row: Row; read?: Row; stored: Row | undefined }>();
 
   constructor(table: TrackedTable) {
     this.#table = table;
@@ -13,7 +13,7 @@ export class TrackedRows<Row extends { id: string }> {
 
   /** Holds a row that was just read. One that is held already is returned as it is, with its changes. */
   adopt(row: Row): Row {
-    const held = this.#rows.get(row.id) ?? { row, stored: { ...row } };
+    const held = this.#rows.get(row.id) ?? { row, read: { ...row }, stored: { ...row } };
     this.#rows.set(row.id, held);
     return held.row;
   }
@@ -29,6 +29,13 @@ export class TrackedRows<Row extends { id: string }> {
 
   all(): Row[] {
     return [...this.#rows.values()].map(({ row }) => row);
+  }
+
+  /** The rows that differ from what was read, saved since or not. */
+  touched(): Row[] {
+    return [...this.#rows.values()]
+      .filter(({ row, read }) => !read || differences(row, read).length > 0)
+      .map(({ row }) => row);
   }
 
   changed(): Row[] {

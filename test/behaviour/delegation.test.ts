@@ -114,6 +114,51 @@ describe("a child's rights", () => {
     expect((await a.ends()).steps).toMatchObject([{ status: 'denied', error: { rule: 'not-boss' } }]);
   });
 
+  test("follow its parent's input, whatever input it is given", async () => {
+    await rig.usePolicy(
+      `${ALLOW_ALL}  - { id: own-order, decision: deny, tools: [move], when: input.ref != task.input.ref }`,
+    );
+    const { a } = await team(
+      { lead: [delegate('a', { input: { ref: 'orders/9' } })], a: [call('move', { ref: 'orders/9' })] },
+      { input: { ref: 'orders/7' } },
+    );
+    expect((await a.ends()).steps).toMatchObject([{ status: 'denied', error: { rule: 'own-order' } }]);
+  });
+
+  test("are within its parent's caps", async () => {
+    await rig.admin.grants.add({ agent: 'boss', category: 'note', tier: 'draft', override: 'test' });
+    await rig.usePolicy(`${ALLOW_ALL}caps: [{ id: one, agents: [boss], tools: [note], calls: 1 }]`);
+    const { a } = await underBoss([call('note', { amount: 1 }), call('note', { amount: 2 })]);
+    expect(statuses(await a.ends())).toEqual(['executed', 'denied']);
+  });
+
+  test('do not make a repeated or rejected write a new one', async () => {
+    const { a, b } = await team({
+      lead: [call('move'), delegate('a'), waitForTasks, delegate('b')],
+      a: [call('move')],
+      b: [call('move')],
+    });
+    await rig.approver.approvals.reject((await a.approval()).id);
+    expect((await b.ends()).steps).toMatchObject([{ error: { code: 'already_rejected' } }]);
+  });
+
+  test('stop while a person has suspended its parent', async () => {
+    const reading = gate();
+    const { lead, a } = await team({
+      lead: [delegate('a'), waitForTasks],
+      a: { script: [call('look'), call('move')], hooks: { 'look.run': reading.pass } },
+    });
+    await reading.reached;
+    await rig.admin.tasks.suspend(lead.id);
+    reading.open();
+    expect(await a.reaches(({ steps }) => steps[0].status === 'read')).toMatchObject({
+      stepCount: 1,
+      suspension: { reason: 'parent_suspended' },
+    });
+    await rig.admin.tasks.resume(lead.id);
+    expect(statuses(await a.ends())).toEqual(['read', 'verified']);
+  });
+
   test("stop with its parent's agent, and come back with it", async () => {
     const { a } = await underBoss({
       script: [call('look'), call('look', { amount: 1 })],
@@ -168,6 +213,47 @@ test.each([
   expect(undone).toEqual(expected);
   expect(await members.open.show()).toMatchObject({ status: 'cancelled', error: { code: 'parent_ended' } });
   expect((await members.done.show()).status).toBe('completed');
+});
+
+test('a cancellation reaches the writes below a child that a person completed, and nothing is built on them after', async () => {
+  const members = await team({
+    lead: [delegate('a'), waitForTasks, ...hold],
+    a: [delegate('b'), { handOver: 'Yours' }],
+    'a/b': [call('move'), ...hold],
+  });
+  await Promise.all([members.a.is('handed_over'), members['a/b'].is('awaiting_reply')]);
+  await rig.admin.tasks.complete(members.a.id);
+  await members.lead.is('awaiting_reply');
+  await rig.admin.tasks.cancel(members.lead.id);
+  await members.lead.ends();
+  expect(statuses(await members['a/b'].show())).toEqual(['compensated']);
+  expect((await (await rig.start([], { after: [members.a.id] })).ends()).error).toMatchObject({
+    code: 'prerequisite_failed',
+    message: expect.stringContaining('undone'),
+  });
+});
+
+test("a parent that reads again after each child's write is not looping", async () => {
+  const names = ['a', 'b'];
+  const children = Object.fromEntries(names.map((ref) => [ref, [call('move', { ref })]]));
+  const { lead } = await team({
+    lead: [...names.flatMap((name) => [call('look'), delegate(name), waitForTasks]), call('look')],
+    ...children,
+  });
+  expect((await lead.ends()).status).toBe('completed');
+});
+
+test('a parent whose child ends while it decides to finish decides again', async () => {
+  const deciding = gate();
+  const finish = ({ children: [{ status }] }) =>
+    status === 'completed' ? { done: status } : deciding.pass().then(() => ({ done: status }));
+  const { lead, a } = await team({
+    lead: [delegate('a'), finish],
+    a: () => deciding.reached.then(() => ({ done: 1 })),
+  });
+  await a.ends();
+  deciding.open();
+  expect((await lead.ends()).output).toBe('completed');
 });
 
 describe("a child's failure", () => {

@@ -58,6 +58,15 @@ describe('verification', () => {
     },
   );
 
+  test('of a write that was resolved with no output outlasts a passing error', async () => {
+    const verify = (_input, _context, nth) => (nth === 1 ? Promise.reject(new Error('down')) : true);
+    const task = await rig.start([call('move')], {
+      hooks: { 'move.run': () => Promise.reject(new Error('reset')), 'move.verify': verify },
+    });
+    await rig.admin.operations.resolve((await task.is('suspended')).suspension.operationId, { outcome: 'happened' });
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
   test('that finds a mismatch undoes a reversible write, then suspends', async () => {
     const task = await rig.start([call('move')], { hooks: { 'move.verify': () => false } });
     expect(await task.is('suspended')).toMatchObject({

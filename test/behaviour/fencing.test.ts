@@ -1,5 +1,6 @@
 import { claimWrite } from '../../src/ledger/gateway/claim.ts';
 import { operationStillHeld, recordAttempt, takeUp } from '../../src/ledger/operations/attempts.ts';
+import { settleUnknown } from '../../src/ledger/operations/settle.ts';
 import { assertMayRun } from '../../src/ledger/task/job.ts';
 import { changeTask } from '../../src/ledger/task/transaction.ts';
 import { statuses, useRig } from '../support/rig.ts';
@@ -9,6 +10,8 @@ import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const rig = useRig(world);
+
+const declaring = (settlement) => [{ name: 'pay', settlement }];
 
 async function approvedCall() {
   const task = await rig.start([call('pay')]);
@@ -24,12 +27,15 @@ async function approvedCall() {
   return {
     task,
     id: approval.operationId,
-    takeUp: (scheduledAt, isRetry = true) => change((tx) => takeUp(tx, tx.openStep, { scheduledAt, isRetry })),
+    takeUp: (scheduledAt, isRetry = true, settlement = { lookup: false }) =>
+      change((tx) => takeUp(tx, tx.openStep, { scheduledAt, isRetry, tools: declaring(settlement) })),
     claim: (job) =>
       change(async (tx) => {
         const operation = await operationStillHeld(tx, job);
         return operation && claimWrite(tx, tx.openStep, operation, gathered);
       }),
+    settle: (lookup) =>
+      change(async (tx) => settleUnknown(tx, tx.openStep, await tx.operation(approval.operationId), lookup)),
     record: (claim) =>
       change((tx) => recordAttempt(tx, claim, { kind: 'answered', value: { id: 'from the frozen worker' } })),
   };
@@ -77,6 +83,34 @@ test('a late answer that came first keeps a person from saying that nothing happ
   await rig.admin.operations.resolve(call.id, { outcome: 'happened' });
   expect((await call.task.show()).steps[0].output).toEqual({ id: 'from the frozen worker' });
 });
+
+test('a late answer keeps an operation from being sent afresh, whatever the lookup says', async () => {
+  const call = await approvedCall();
+  const settles = { lookup: true, settleMs: 0 };
+  const claim = await call.claim(await call.takeUp(1, true, settles));
+  await call.takeUp(2, true, settles);
+  await call.record(claim);
+  await call.settle({ saw: 'not_found', startedAt: claim.token.expiresAtMs });
+  expect(await call.task.show()).toMatchObject({
+    suspension: { reason: 'unknown_outcome' },
+    steps: [{ status: 'unknown' }],
+  });
+});
+
+test.each([
+  [false, true, undefined],
+  [true, false, undefined],
+  [true, true, 2],
+])(
+  'in a deploy, idempotent %s at the send and %s at the settling gives the attempt %s',
+  async (atSend, atSettling, attempt) => {
+    const call = await approvedCall();
+    const declared = (isIdempotent) => ({ lookup: true, idempotentWindowMs: isIdempotent ? 3_600_000 : undefined });
+    await call.claim(await call.takeUp(1, true, declared(atSend)));
+    await call.takeUp(2, true, declared(atSettling));
+    expect((await call.settle({ saw: 'not_found', startedAt: 0 }))?.token.attempt).toBe(attempt);
+  },
+);
 
 test('a new run waits for an attempt whose worker may be alive', async () => {
   const call = await approvedCall();

@@ -98,3 +98,13 @@ test('a task that is with its agent cannot be completed by hand', async () => {
   await task.approval();
   await refused(rig.admin.tasks.complete(task.id), 'wrong_status');
 });
+
+test('a suspension that runs out beside a handover gets a new deadline', async () => {
+  const hooks = { 'move.run': () => Promise.reject(new Error('reset')), 'move.verify': () => false };
+  const task = await rig.start([call('move')], { hooks });
+  const { steps } = await task.is('handed_over');
+  await rig.admin.operations.resolve(steps[0].operationId, { outcome: 'happened' });
+  const first = await task.reaches(({ suspension }) => suspension?.reason === 'verification_failed');
+  await task.reaches(({ suspension }) => suspension.deadline > first.suspension.deadline);
+  await rig.admin.tasks.cancel(task.id);
+});

@@ -93,6 +93,9 @@ describe('roles', () => {
     await refused(narrow.tasks.start({ agent: 'clerk', objective: 'x', useCase: 'auto' }), 'forbidden');
     await refused(narrow.tasks.show(task.id), 'not_found');
     await refused(rig.approve(approval, {}, narrow), 'not_found');
+    const own = await rig.person('requester', ['approver'], { agents: ['payroll'] });
+    await refused(own.approvals.reject(approval.id), 'forbidden');
+    await refused(own.operations.resolve(approval.operationId, { outcome: 'happened' }), 'forbidden');
     await refused(narrow.operations.show(approval.operationId), 'not_found');
     for (const list of [narrow.tasks.list, narrow.approvals.list, narrow.operations.list, narrow.journal.show])
       expect((await list()).items).toEqual([]);
@@ -145,6 +148,7 @@ describe('bad input', () => {
     ["/v1/tasks/x'%20or%201=1--", 404],
     ['/v1/tasks/%E0%A4%A', 404],
     ['/v1/tasks?limit=1001', 400],
+    ['/v1/tasks/x?fromStep=3000000000', 400],
     ['/v1/tasks?cursor=abc', 400],
     ['/v1/tasks?cursor=999999999999999', 200],
     ['/v1/approvals?status=open', 400],

@@ -1,3 +1,4 @@
+import { buildApi } from '../../src/domain/api.ts';
 import { refused, statuses, useRig } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
@@ -5,6 +6,7 @@ import { call, createWorld } from '../support/world.ts';
 const world = createWorld();
 const tools = () => [
   ...world.usualTools(),
+  world.tool('settled', 'reversible', { lookup: true, settleMs: 0, timeoutMs: 2000 }),
   world.tool('keyed', 'reversible', { idempotent: { windowMs: 3_600_000 }, lookup: true }),
 ];
 const rig = useRig(world, { agents: () => [world.agent({ tools: tools() }), world.agent({ version: '2' })] });
@@ -79,6 +81,17 @@ describe('agent suspend', () => {
     expect(statuses(await task.ends())).toEqual(['executed']);
   });
 
+  test("holds for the agent's write after its task has gone to another", async () => {
+    const run = async (_input, { task }) => {
+      await rig.admin.agents.suspend('clerk@1');
+      await rig.admin.tasks.relaunch(task.id, { agent: 'clerk@2' });
+      throw new Error('socket hang up');
+    };
+    const task = await rig.start([call('settled')], { hooks: { 'settled.run': run } });
+    expect((await task.ends()).steps).toMatchObject([{ status: 'failed', error: { code: 'reassigned' } }]);
+    expect(task.called('settled.run')).toHaveLength(1);
+  });
+
   test('has no attempt claimed after it, under load', async () => {
     const script = ({ steps }) => call('move', { amount: steps.length });
     const tasks = await Promise.all(Array.from({ length: 8 }, () => rig.start(script)));
@@ -124,6 +137,16 @@ describe('key revoke', () => {
     expect(task.called('pay.run')).toEqual([]);
     await rig.admin.tasks.resume(task.id);
     expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test('stops a request that was authenticated just before', async () => {
+    const { key, keyId } = await rig.person('thief', ['admin']);
+    const caller = await rig.desk.authenticate(key);
+    const late = buildApi((route, id, request) => rig.desk.answer({ caller, route, id, request }));
+    const task = await rig.start([{ ask: 'Well?' }]);
+    await rig.admin.keys.revoke(keyId);
+    await refused(late.keys.create({ subject: 'thief', roles: ['admin'] }), 'unauthenticated');
+    await refused(late.tasks.cancel(task.id), 'unauthenticated');
   });
 
   test('with keep leaves them standing', async () => {

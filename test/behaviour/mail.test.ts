@@ -152,6 +152,36 @@ test("a child's message ends its parent's wait", async () => {
   expect([ended.steps[1].output.allEnded, ended.output]).toEqual([false, ['Blue']]);
 });
 
+test('a send to a task that starts only after its sender fails at once', async () => {
+  const { a } = await ARRANGEMENTS['a task list'](world, rig, [send('b', 'Hello')], []);
+  expect((await a.ends()).steps[0].error.code).toBe('recipient_blocked');
+});
+
+test('the mail of a task that has failed still becomes a dead letter', async () => {
+  const whenAsking = ({ task }) => rig.admin.tasks.wait(task.id.replace(/a$/, 'b')).then(() => send('b', 'Anyone?'));
+  const { a } = await plan({
+    a: { agent: 'hasty', script: [whenAsking, { fail: 'stuck' }] },
+    b: [{ ask: 'What now?' }],
+  });
+  expect(await a.workflow.result()).toBe('failed');
+  expect(await mailOf(a)).toMatchObject([{ status: 'dead' }]);
+});
+
+test('a parent that will relay a message is not deadlocked with the child that waits for it', async () => {
+  const bothWait = ({ task }) =>
+    until(
+      async () =>
+        (await rig.admin.tasks.tree(task.id.slice(0, -2))).items.map(({ stepCount }) => stepCount).join() === '3,0,1',
+    );
+  const { b } = await startTeam(world, rig, {
+    lead: [delegate('a'), delegate('b'), waitForTasks, send('b', 'Relayed')],
+    a: [(context) => bothWait(context).then(() => send('parent', 'Pass it on'))],
+    b: [call('wait_for_message', { from: 'parent' })],
+  });
+  expect((await b.ends()).steps).toMatchObject([{ status: 'read' }]);
+  expect((await rig.admin.tasks.tree(b.id.slice(0, -2))).items[0].steps[2].status).toBe('read');
+});
+
 describe('a wait for a message', () => {
   const from = (name) => [call('wait_for_message', { from: name })];
   const codes = (...tasks) => Promise.all(tasks.map(async (task) => (await task.ends()).steps[0].error.code));

@@ -104,6 +104,7 @@ describe('suspension', () => {
   test('keeps an approved call from running', async () => {
     const task = await rig.start([call('pay')]);
     const approval = await task.approval();
+    await rig.starter.tasks.suspend(task.id);
     await rig.admin.tasks.suspend(task.id);
     await rig.approve(approval);
     await until(
@@ -112,7 +113,7 @@ describe('suspension', () => {
     );
     expect(task.called('pay.run')).toHaveLength(0);
 
-    await refused(rig.starter.tasks.resume(task.id), 'forbidden');
+    for (const verb of ['resume', 'complete']) await refused(rig.starter.tasks[verb](task.id), 'forbidden');
     await rig.admin.tasks.resume(task.id);
     expect(statuses(await task.ends())).toEqual(['verified']);
   });

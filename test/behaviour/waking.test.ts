@@ -167,6 +167,11 @@ test('where a version has no worker, nothing is silent and nothing moves to anot
     steps: [{ error: { code: 'start_unacknowledged' } }],
     error: { code: 'start_unacknowledged' },
   });
+  const slow = await startTeam(world, rig, { lead: [delegate('a', { agent: 'old' })], a: [] });
+  await slow.lead.is('blocked');
+  expect((await rig.admin.tasks.relaunch(slow.lead.id, { agent: 'clerk@2' })).steps).toMatchObject([
+    { status: 'read', output: { taskId: slow.a.id } },
+  ]);
   await until(async () => (await alertsOf(rig, dependant)).includes('asleep'));
   for (const task of [returning, relaunched]) {
     expect((await task.is('suspended')).suspension).toMatchObject({

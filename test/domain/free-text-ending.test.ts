@@ -8,6 +8,7 @@ test.each([
   ['FAILURE:stuck', 'stuck', 'stuck'],
   ['ÉCHEC\u00a0: délai — pas de réponse', 'delai', 'pas de réponse'],
   ['E\u0301CHEC: outil absent', 'outil', 'absent'],
+  ['FAILURE: the database is down', 'invalid_ending', expect.stringContaining('the database is down')],
   ['FAILURE:', 'invalid_ending', expect.stringContaining('without its type')],
 ])('%j is the failure %s', (text, code, message) => {
   expect(failureIn(text)).toEqual({ code, message });

@@ -34,7 +34,9 @@ export function changeRights<Result>(
     const entries: NewEntry[] = [];
     const now = ledger.now();
     const note = (type: string, data: EntryData): void => void entries.push({ type, actor: actor.subject, data });
-    const result = await work({ ledger, tx, rights: await ledger.rights.read(tx), actor, now, note });
+    const rights = await ledger.rights.read(tx);
+    rights.requireUnrevoked(actor);
+    const result = await work({ ledger, tx, rights, actor, now, note });
     if (entries.length > 0) await writeMeta(tx, 'rights_revision', newId('rights'));
     await appendEntries(tx, ledger.keyring, null, now, entries);
     return result;

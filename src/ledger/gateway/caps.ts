@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import type { StepError } from '../../domain/decision.ts';
 import { type Cap, capBreach, capsFor, capWindow } from '../../policies/caps.ts';
 import type { Policy } from '../../policies/policy.ts';
@@ -5,11 +6,16 @@ import type { StepRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
 
 /** What other steps have used. There is no upper bound in time, so a worker whose clock is behind misses none. */
-async function usage({ tx, now }: TaskChange, step: StepRow, cap: Cap): Promise<{ calls: number; amount: number }> {
+async function usage(
+  { tx, now }: TaskChange,
+  step: StepRow,
+  identity: string,
+  cap: Cap,
+): Promise<{ calls: number; amount: number }> {
   const used = await tx
     .selectFrom('steps')
     .select(({ fn }) => [fn.countAll<number>().as('calls'), fn.sum<number | null>('amount').as('amount')])
-    .where('identity', '=', step.identity)
+    .where(sql<boolean>`replace(identities, ${` ${identity} `}, '') <> identities`)
     .where('tool', '=', step.tool)
     .where('claimedAt', '>=', capWindow(cap, now).startMs)
     .where('cap', 'in', ['reserved', 'posted'])
@@ -26,12 +32,15 @@ async function usage({ tx, now }: TaskChange, step: StepRow, cap: Cap): Promise<
  * reserved its place before the next one counts.
  */
 export async function capDenial(change: TaskChange, step: StepRow, policy: Policy): Promise<StepError | undefined> {
-  const caps = capsFor(policy, step.identity, step.tool);
+  const caps = step.identities
+    .trim()
+    .split(' ')
+    .flatMap((identity) => capsFor(policy, identity, step.tool).map((cap) => ({ identity, cap })));
   // A write whose outcome is unknown keeps the place that it reserved.
   if (caps.length === 0 || step.status === 'unknown') return undefined;
-  await change.ledger.store.engine.lock(change.tx, `cap:${step.identity}:${step.tool}`, 'exclusive');
-  for (const cap of caps) {
-    const message = capBreach(cap, await usage(change, step, cap), step.amount ?? undefined);
+  await change.ledger.store.engine.lock(change.tx, `cap:${step.tool}`, 'exclusive');
+  for (const { identity, cap } of caps) {
+    const message = capBreach(cap, await usage(change, step, identity, cap), step.amount ?? undefined);
     if (message) return { code: 'cap_exceeded', message, rule: cap.id };
   }
   return undefined;

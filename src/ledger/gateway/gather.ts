@@ -55,7 +55,8 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
   const tool = change.rights.tool(step);
   const { facts, resource: raw, amount } = gathered.particulars;
   step.inputRef = change.sealPart(tool, 'input', gathered.input);
-  step.callDigest = keyring.digest('call', [step.taskId, step.tool, gathered.input]);
+  // Keyed on the top task, so that delegating a call does not make it a new one.
+  step.callDigest = keyring.digest('call', [change.ancestors[0]?.id ?? step.taskId, step.tool, gathered.input]);
   step.factsRef = facts === null ? null : change.sealPart(tool, 'facts', facts);
 
   const named = raw === undefined ? undefined : normaliseResource(raw);

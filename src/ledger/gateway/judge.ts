@@ -40,16 +40,19 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
     return { course: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
   }
   await change.saveRows();
+  const hasRelatives = change.ancestors.length > 0 || change.task.childCount > 0;
+  if (hasRelatives) await change.ledger.store.engine.lock(change.tx, `call:${step.callDigest}`, 'exclusive');
   const twins = await change.tx
     .selectFrom('steps')
-    .select(['seq', 'status', 'hasHappened'])
-    .where('taskId', '=', step.taskId)
+    .select(['taskId', 'seq', 'status', 'cap'])
     .where('callDigest', '=', step.callDigest)
     .where('id', '!=', step.id)
     .execute();
+  // A resend repeats a send that was allowed, whatever has become of the same call elsewhere since.
+  if (step.status === 'unknown') twins.length = 0;
   const rejected = twins.find((twin) => twin.status === 'rejected');
   if (rejected) {
-    const message = `An approver has already rejected this same call, at step ${rejected.seq}.`;
+    const message = `An approver has already rejected this same call, at step ${rejected.seq} of ${rejected.taskId}.`;
     return { course: 'deny', error: { code: 'already_rejected', message } };
   }
 
@@ -59,7 +62,7 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
     maxAmount: standing.maxAmount,
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
-    isRepeat: twins.some((twin) => twin.hasHappened),
+    isRepeat: twins.some(({ cap }) => cap === 'reserved' || cap === 'posted'),
   });
   if (course.course === 'deny') return { course: 'deny', error: { code: 'grant_exceeded', message: course.why } };
   return course.course === 'ask' ? { course: 'ask', why: course.why } : { course: course.course };

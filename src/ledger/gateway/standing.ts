@@ -33,9 +33,15 @@ async function callOf(change: TaskChange, step: StepRow, policy: Policy): Promis
 export async function verdictOn(change: TaskChange, step: StepRow, policy: Policy): Promise<Verdict> {
   const call = await callOf(change, step, policy);
   let strictest = judge(policy, call);
-  for (const ancestor of change.ancestors) {
-    const { identity, version, useCase } = ancestor;
-    const verdict = judge(policy, { ...call, agent: { identity, version }, task: { ...call.task, useCase } });
+  let { actions, steps } = call.task;
+  // Each ancestor is judged as if it had done the work below it itself: with its own input, and those steps after its own.
+  for (const ancestor of change.ancestors.toReversed()) {
+    const { id, identity, version, useCase, revision, stepCount } = ancestor;
+    actions += stepCount;
+    if (readsSteps(policy, call.tool))
+      steps = [...(await change.ledger.history.read(change.tx, id, revision, stepCount)), ...steps];
+    const task = { id, useCase, input: await change.open(ancestor.inputRef), actions, steps };
+    const verdict = judge(policy, { ...call, agent: { identity, version }, task });
     if (STRICTNESS.indexOf(verdict.decision) <= STRICTNESS.indexOf(strictest.decision)) continue;
     strictest = { ...verdict, reason: `For ${agentName(ancestor)}, which delegated this task: ${verdict.reason}` };
   }

@@ -1,4 +1,6 @@
+import type { ToolManifest } from '../../domain/manifest.ts';
 import type { Outcome } from '../../domain/outcome.ts';
+import { commonGround } from '../../policies/settlement.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import type { Claim } from '../gateway/claim.ts';
 import { raiseAlert } from '../task/alerts.ts';
@@ -7,7 +9,7 @@ import { type Job, jobFor } from '../task/job.ts';
 import { resetTries, retryLater } from '../task/retry.ts';
 import { noteStep } from '../task/steps.ts';
 import { suspend } from '../task/waits.ts';
-import { currentOperation } from './doubt.ts';
+import { currentOperation, settlementOf, settlementUsed } from './doubt.ts';
 import { recordHappened, recordNotHappened } from './outcomes.ts';
 import { markUnknown } from './unknown.ts';
 
@@ -19,6 +21,8 @@ export interface Holder {
   scheduledAt: number;
   /** Temporal has given up on the attempt before this one. */
   isRetry: boolean;
+  /** As this worker's code declares them, which may be older or newer than what the store has. */
+  tools: readonly ToolManifest[];
 }
 
 export interface OperationJob extends Job {
@@ -39,6 +43,11 @@ export async function takeUp(change: TaskChange, step: StepRow, holder: Holder):
     resetTries(change);
     markUnknown(change, step, operation, { code: 'worker_lost', message: 'The worker was lost during the call.' });
   }
+  const tool = holder.tools.find(({ name }) => name === step.tool);
+  const declared = tool ? settlementOf(tool, step) : { lookup: false };
+  operation.settlement = JSON.stringify(
+    operation.status === 'unknown' ? commonGround(settlementUsed(operation), declared) : declared,
+  );
   operation.holder = holder.scheduledAt;
   return { ...(await jobFor(change, step)), operation };
 }
@@ -74,7 +83,7 @@ async function recordLate(
   if (!didHappen) return;
 
   operation.lateRef = lateRef;
-  const { idempotentWindowMs } = (operation.kind === 'undo' && claim.job.tool.undo) || claim.job.tool.settlement;
+  const { idempotentWindowMs } = settlementUsed(operation);
   const agrees = operation.status === 'happened' || operation.status === 'unknown' || operation.status === 'sending';
   if (agrees && (operation.attempt === attempt || idempotentWindowMs !== undefined)) return;
   await raiseAlert(change, {

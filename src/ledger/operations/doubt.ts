@@ -13,9 +13,13 @@ export function settlementOf(tool: ToolManifest, step: StepRow): Settlement {
   return (step.state === 'undo' && tool.undo) || tool.settlement;
 }
 
+export function settlementUsed(operation: OperationRow): Settlement {
+  return operation.settlement === null ? { lookup: false } : JSON.parse(operation.settlement);
+}
+
 export function doubtOf(change: TaskChange, step: StepRow, operation: OperationRow): Doubt {
   const { doubtSince: since, attemptDeadlineAt: deadlineAt } = operation;
   if (since === null || deadlineAt === null) throw new Error(`${operation.id} has no attempt in doubt.`);
   const tool = change.rights.tool(step);
-  return { settlement: settlementOf(tool, step), timeoutMs: tool.timeoutMs, since, deadlineAt };
+  return { settlement: settlementUsed(operation), timeoutMs: tool.timeoutMs, since, deadlineAt };
 }

@@ -34,6 +34,10 @@ function noteLookup(change: TaskChange, step: StepRow, operation: OperationRow, 
 /** No attempt has happened or still can, so the operation is as it was before its first send. */
 async function startOver(change: TaskChange, step: StepRow, operation: OperationRow): Promise<void> {
   noteStep(change, 'attempt.did_not_happen', step, { operationId: operation.id, attempt: operation.attempt });
+  if (operation.kind === 'write' && step.fingerprint !== change.task.fingerprint) {
+    const message = 'The call never reached its target, and the task has since gone to another agent.';
+    return recordNotHappened(change, step, operation, { code: 'reassigned', message }, 'lookup');
+  }
   if (operation.attempt >= MAX_ATTEMPTS) {
     const message = `${step.tool} was sent ${operation.attempt} times and never reached its target.`;
     await recordNotHappened(change, step, operation, { code: 'slow_service', message }, 'lookup');
@@ -95,16 +99,32 @@ export async function settleUnknown(
     found = remedyFor(doubt, lookup, false, change.now);
   }
 
-  if (found.remedy === 'did_not_happen') await startOver(change, step, operation);
+  // The target's two answers contradict each other, which is for a person to sort out.
+  if (found.remedy === 'did_not_happen' && operation.lateRef !== null) await callPerson(change, step, operation);
+  else if (found.remedy === 'did_not_happen') await startOver(change, step, operation);
   else if (found.remedy === 'look_again') retryLater(change, Math.max(found.at, change.now + 1));
   else await keepTrying(change, step, operation, lookup);
   return undefined;
 }
 
 /** Before an operation that was given up is sent afresh, a last look. Says true if the send may go ahead. */
-export function clearToSendAfresh(change: TaskChange, step: StepRow, operation: OperationRow, lookup: Lookup): boolean {
-  if (lookup.saw !== 'found') return true;
-  noteLookup(change, step, operation, lookup);
-  recordHappened(change, step, operation, lookup.result, 'lookup');
-  return false;
+export async function clearToSendAfresh(
+  change: TaskChange,
+  step: StepRow,
+  operation: OperationRow,
+  lookup: Lookup,
+): Promise<boolean> {
+  if (lookup.saw === 'found') {
+    noteLookup(change, step, operation, lookup);
+    recordHappened(change, step, operation, lookup.result, 'lookup');
+  } else if (operation.lateRef !== null) {
+    recordHappened(
+      change,
+      step,
+      operation,
+      { kind: 'answered', value: await change.open(operation.lateRef) },
+      'answer',
+    );
+  }
+  return operation.status === 'ready';
 }

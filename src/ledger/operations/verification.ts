@@ -10,12 +10,24 @@ import { startUndo } from './undo.ts';
 
 type Doubt = 'verification_failed' | 'verification_timeout';
 
+/** A write that was settled with no output may have a `verify` that needs one, and so can only ever throw. */
+const TRIES_WITHOUT_OUTPUT = 5;
+
+async function leaveUnverified(
+  change: TaskChange,
+  step: StepRow,
+  code: Doubt | 'no_output',
+  reasonRef: string | null,
+): Promise<void> {
+  noteStep(change, 'step.unverified', step, { code }, { reason: reasonRef });
+  move(change, step, 'checked');
+  const message = `${step.tool} was sent, and could not be confirmed at the system of record (${code}).`;
+  await raiseAlert(change, { kind: 'unverified', occasion: step.id, operationId: step.id, message });
+}
+
 async function recordDoubt(change: TaskChange, step: StepRow, code: Doubt, message: string): Promise<void> {
   setError(change, step, { code, message });
-  noteStep(change, 'step.unverified', step, { code }, { reason: step.errorRef });
-  move(change, step, 'checked');
-  const alert = `${step.tool} was sent, and could not be confirmed at the system of record (${code}).`;
-  await raiseAlert(change, { kind: 'unverified', occasion: step.id, operationId: step.id, message: alert });
+  await leaveUnverified(change, step, code, step.errorRef);
 
   if (code === 'verification_failed') {
     step.status = 'failed';
@@ -41,10 +53,13 @@ export async function recordVerification(change: TaskChange, step: StepRow, outc
       `The system of record does not show what ${step.tool} reported.`,
     );
   }
-  if (outcome.kind === 'lost' && outcome.code === 'tool_error' && step.outputRef === null) {
-    // It was settled with no output, which this `verify` evidently needs.
-    noteStep(change, 'step.unverified', step, { code: 'no_output' }, { reason: change.sealText(outcome.message) });
-    return move(change, step, 'checked');
+  if (
+    outcome.kind === 'lost' &&
+    outcome.code === 'tool_error' &&
+    step.outputRef === null &&
+    change.task.tries + 1 >= TRIES_WITHOUT_OUTPUT
+  ) {
+    return leaveUnverified(change, step, 'no_output', change.sealText(outcome.message));
   }
 
   const dueAt = Number(step.dueAt);

@@ -113,7 +113,7 @@ export async function advance(change: TaskChange): Promise<Next> {
   if (!hasEnded(task.status)) {
     const withPerson = STATUS_WHILE.find(([kind]) => change.pending(kind).length > 0)?.[1];
     task.status = withPerson ?? (waitsOnTasks(change) ? 'blocked' : 'running');
-  } else if (!change.openStep && change.link?.recall !== 'asked') {
+  } else if (!change.openStep && change.link?.recall !== 'asked' && task.mailDueAt === null) {
     task.wakeAt = null;
     return { do: 'end', status: task.status };
   }

@@ -36,6 +36,7 @@ export class TaskChange {
   /** For a child: the tasks above it, from the top, and its tie to its parent. */
   ancestors: TaskRow[] = [];
   link: ChildRow | undefined;
+  suspendedAncestor: string | undefined;
 
   readonly #tasks = new TrackedRows<TaskRow>('tasks');
   readonly #committedRevision: number;

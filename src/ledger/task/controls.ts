@@ -112,10 +112,12 @@ export async function completeTask(change: TaskChange, output: Json, reason: str
   if (!isWithPerson || change.pending('unknown_outcome').length > 0)
     throw wrongStatus(change, 'suspended or handed over');
   change.note('task.taken_over', {}, { reason: change.sealReason(reason) });
+  const children = await childrenOf(change);
   await acceptFailures(
     change,
-    (await childrenOf(change)).filter(({ status }) => status !== 'completed' && status !== 'shadowed'),
+    children.filter(({ status }) => status !== 'completed' && status !== 'shadowed'),
   );
+  if (children.some(({ hasShadowed }) => hasShadowed)) change.task.hasShadowed = 1;
   endTask(change, { status: 'completed', output });
   change.ring('control', newId('complete'));
 }

@@ -21,7 +21,6 @@ async function remind(change: TaskChange, wait: WaitRow): Promise<void> {
     operationId: wait.operationId ?? undefined,
     message: `This has been waiting for a person since ${new Date(wait.createdAt).toISOString()}.`,
   });
-  wait.deadlineAt = change.now + change.agent.limits.suspendedMs;
 }
 
 async function expire(change: TaskChange, wait: WaitRow): Promise<void> {
@@ -29,7 +28,9 @@ async function expire(change: TaskChange, wait: WaitRow): Promise<void> {
   if (wait.kind === 'handover' || wait.kind === 'unknown_outcome') await remind(change, wait);
   const summary = `Nobody answered in time: ${await change.open(wait.detailRef)}`;
   const agentIsOut = wait.reason === 'agent_suspended' && change.now < change.task.deadlineAt;
-  return (agentIsOut ? goOnWithoutAgent : handOver)(change, wait.reason, summary);
+  await (agentIsOut ? goOnWithoutAgent : handOver)(change, wait.reason, summary);
+  // It is still open if a person has to end it, or has the task already.
+  if (wait.status === 'pending') wait.deadlineAt = change.now + change.agent.limits.suspendedMs;
 }
 
 /** Acts on every deadline that has passed. Workflow timers only prompt this; the store's times decide. */

@@ -16,6 +16,12 @@ export type CheckedDecision =
   | { done: Json; accept?: string[] | undefined }
   | Exclude<Decision, { call: string } | { done: unknown }>;
 
+/** What the agent was shown, as far as that bears on whether its decision still stands. */
+export interface Shown {
+  newMail: readonly string[];
+  hasChildAtWork: boolean;
+}
+
 async function recordCall(change: TaskChange, call: string, input: Json, fault: JsonFault | undefined): Promise<void> {
   const { maxSteps } = change.agent.limits;
   if (change.task.stepCount >= maxSteps) {
@@ -31,12 +37,8 @@ async function recordCall(change: TaskChange, call: string, input: Json, fault: 
 }
 
 /** Stores what the agent wants before anything acts on it, so that a retry or a reset meets the same proposal. */
-export async function recordDecision(
-  change: TaskChange,
-  decision: CheckedDecision,
-  newMail: readonly string[],
-): Promise<void> {
-  const isCurrent = await takeIn(change, newMail);
+export async function recordDecision(change: TaskChange, decision: CheckedDecision, shown: Shown): Promise<void> {
+  const isCurrent = await takeIn(change, shown.newMail);
   change.task.turn += 1;
   // Its sender has been told that a message was not taken in, so no decision may rest on it.
   if (!isCurrent) return;
@@ -44,7 +46,7 @@ export async function recordDecision(
   resetTries(change);
 
   if ('call' in decision) return recordCall(change, decision.call, decision.input, decision.fault);
-  if ('done' in decision) return finish(change, decision.done, decision.accept ?? []);
+  if ('done' in decision) return finish(change, decision.done, decision.accept ?? [], shown.hasChildAtWork);
   if ('fail' in decision)
     return failTask(change, decision.fail, decision.detail ?? decision.fail, {
       retryable: decision.retryable ?? false,

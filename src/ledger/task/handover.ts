@@ -1,6 +1,7 @@
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
 import type { TaskRow } from '../../store/tables.ts';
+import { closeDelegation } from '../team/family.ts';
 import { raiseAlert } from './alerts.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
@@ -12,6 +13,7 @@ const MAX_FALLBACKS = 3;
 
 async function releaseAgent(change: TaskChange, code: string, message: string): Promise<void> {
   for (const wait of change.pending('question', 'suspension')) closeWait(change, wait, 'expired');
+  await closeDelegation(change);
   await dropOpenStep(change, { code, message });
   change.task.turn += 1;
   resetTries(change);

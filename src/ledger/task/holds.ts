@@ -4,12 +4,19 @@ import { resetTries } from './retry.ts';
 import { closeWait, suspend } from './waits.ts';
 
 /** The suspensions that follow from the rights, and last as long as their cause: each with why it applies, if it does. */
-export function holdsOn({ rights, agent, task, ancestors }: TaskChange): [SuspensionReason, string | undefined][] {
+export function holdsOn({
+  rights,
+  agent,
+  task,
+  ancestors,
+  suspendedAncestor,
+}: TaskChange): [SuspensionReason, string | undefined][] {
   const suspension = [task, ...ancestors]
     .map(({ fingerprint }) => rights.suspensionOf(rights.agent(fingerprint)))
     .find(Boolean);
   const gone = agent.isCurrent ? task.isUnserved && 'has no worker' : 'has changed since this task started';
   return [
+    ['parent_suspended', suspendedAncestor && `Its ancestor ${suspendedAncestor} is suspended. Resume that.`],
     [
       'agent_suspended',
       suspension && `${suspension.agent} was suspended by ${suspension.suspendedBy}: ${suspension.reason}`,

@@ -21,11 +21,18 @@ export async function endInLoop(change: TaskChange, message: string, steps: numb
   });
 }
 
-/** The call and what came of it. A message's own ID is no news to its sender. */
+/** The call and what came of it. The ID of a new message or child is no news to the agent that made it. */
 function signatureOf({ ledger, rights }: TaskChange, step: StepRow): string {
-  const isSend = step.tool === 'send_message' && step.effect !== null && rights.tool(step).builtIn !== undefined;
-  const result = isSend ? null : (step.outputRef ?? step.errorRef);
+  const makesId = ['send_message', 'delegate'].includes(step.tool) && step.effect !== null && rights.tool(step).builtIn;
+  const result = makesId ? null : (step.outputRef ?? step.errorRef);
   return ledger.keyring.digest('call', [step.tool, step.inputRef, step.status, step.errorCode, result]);
+}
+
+async function hasTeamWrittenSince({ tx, task }: TaskChange, since: number | null | undefined): Promise<boolean> {
+  if (!since) return false;
+  const writes = tx.selectFrom('tasks').innerJoin('steps', 'steps.taskId', 'tasks.id').select('steps.id');
+  const others = writes.where('teamId', '=', task.teamId).where('tasks.id', '!=', task.id).where('hasHappened', '=', 1);
+  return (await others.where('claimedAt', '>=', since).limit(1).executeTakeFirst()) !== undefined;
 }
 
 async function checkStep(change: TaskChange, step: StepRow): Promise<void> {
@@ -35,7 +42,7 @@ async function checkStep(change: TaskChange, step: StepRow): Promise<void> {
   const { maxRepeats } = change.agent.limits;
   const earlier = await tx
     .selectFrom('steps')
-    .select('seq')
+    .select(['seq', 'claimedAt'])
     .where('taskId', '=', task.id)
     .where('signature', '=', step.signature)
     .where('seq', '<', step.seq)
@@ -46,6 +53,9 @@ async function checkStep(change: TaskChange, step: StepRow): Promise<void> {
     task.loopFrom = step.seq;
     task.hops = 0;
   }
+
+  const isRepeatedRead = step.effect === 'read' && earlier.length + 1 >= maxRepeats && step.tool !== 'delegate';
+  if (isRepeatedRead && (await hasTeamWrittenSince(change, earlier[0]?.claimedAt))) task.loopFrom = step.seq;
 
   const repeats = [step.seq, ...earlier.map(({ seq }) => seq).filter((seq) => seq >= task.loopFrom)];
   const why = `${step.tool} has been called ${repeats.length} times with the same input and result, and nothing has changed in between.`;
@@ -60,7 +70,7 @@ async function checkStep(change: TaskChange, step: StepRow): Promise<void> {
 }
 
 /**
- * Counts each call with its result since the last real news: a new write, a message, or a new agent. Every round of a
+ * Counts each call with its result since the last real news: a new write in the team, a message, or a new agent. Every round of a
  * cycle that changes nothing repeats its first call, so this finds cycles of any length too.
  */
 export async function checkForLoops(change: TaskChange): Promise<void> {

@@ -2,7 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import type { Next } from '../../domain/protocol.ts';
 import { type Actor, PALIER } from '../actor.ts';
 import type { Ledger } from '../ledger.ts';
-import { loadFamily } from '../team/family.ts';
+import { loadFamily, ringChildrenOfHold } from '../team/family.ts';
 import { advance } from './advance.ts';
 import { type Setting, TaskChange } from './change.ts';
 
@@ -47,6 +47,7 @@ async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
 export async function commit(change: TaskChange): Promise<Next> {
   change.actor = PALIER;
   const next = await advance(change);
+  await ringChildrenOfHold(change);
   await change.save();
   const { id, status } = change.task;
   if (status !== 'running' && status !== 'blocked') change.ledger.history.forget(id);
@@ -61,6 +62,7 @@ export async function changeTask<Result>(
   actor: Actor = PALIER,
 ): Promise<Changed<Result>> {
   const { bells, ...changed } = await underRights(ledger, async (setting) => {
+    setting.rights.requireUnrevoked(actor);
     const change = await lockTask(setting, taskId);
     const due = await advance(change);
     change.actor = actor;

@@ -39,7 +39,10 @@ export function closeWait(change: TaskChange, wait: WaitRow, status: WaitRow['st
 
 /** Holds the task until a person lets it go on. A task that is ending makes no new call, so it needs no holding. */
 export function suspend(change: TaskChange, reason: SuspensionReason, detail: string, operationId?: string): void {
-  if (change.task.ending || change.pending('suspension').some((wait) => wait.reason === reason)) return;
+  // Each person's suspension stands by itself, so that nobody lifts another's along with their own.
+  const isSame = (wait: WaitRow): boolean =>
+    wait.reason === reason && (reason !== 'requested' || wait.openedBy === change.actor.subject);
+  if (change.task.ending || change.pending('suspension').some(isSame)) return;
   const detailRef = change.sealText(detail);
   openWait(change, { kind: 'suspension', reason, detailRef, operationId });
   change.note('task.suspended', { reason, operationId }, { detail: detailRef });

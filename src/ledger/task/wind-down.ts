@@ -17,14 +17,15 @@ async function giveNotice(change: TaskChange): Promise<void> {
   for (const child of await childrenOf(change)) if (!child.ending) change.ring('control', newId('stop'), child.id);
 }
 
-/** The newest child that completed and has not yet undone its writes. One that failed has seen to its own. */
+/** The newest child whose writes still stand. One that failed, or that a person cancelled, has seen to its own. */
 function newestChild({ tx, task }: TaskChange) {
   return tx
     .selectFrom('children')
     .innerJoin('tasks', 'tasks.id', 'children.childId')
     .select(['childId', 'stepSeq', 'recall'])
     .where('children.parentId', '=', task.id)
-    .where('tasks.status', 'in', ['completed', 'shadowed'])
+    .where('tasks.keep', '=', 1)
+    .where((where) => where('errorCode', 'is', null).or('errorCode', '=', 'parent_ended'))
     .where((where) => where('recall', 'is', null).or('recall', '=', 'asked'))
     .orderBy('stepSeq', 'desc')
     .executeTakeFirst();

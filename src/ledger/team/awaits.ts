@@ -31,6 +31,15 @@ async function holdUps(change: TaskChange, taskId: string, need: Need): Promise<
   ];
 }
 
+/** Mail from outside breaks a circle. Where one of its waits is for a message, and so has a timeout, that gets its chance. */
+async function isAnyOtherAtWork({ tx, task }: TaskChange, circle: readonly string[]): Promise<boolean> {
+  const others = tx.selectFrom('tasks').select('id').where('teamId', '=', task.teamId).where('id', 'not in', circle);
+  return (
+    (await others.where('ending', 'is', null).where('status', '!=', 'blocked').limit(1).executeTakeFirst()) !==
+    undefined
+  );
+}
+
 /**
  * The circle that this task would close by waiting on `others`, if there is one. With `holds: 'end'` only its end would
  * wait, as for a child's prerequisites. Waits are added one at a time, so two tasks cannot close a circle unseen.
@@ -44,13 +53,15 @@ export async function circleThrough(
   const self = change.task.id;
   await change.ledger.store.engine.lock(change.tx, 'awaits', 'exclusive');
   const seen = new Set<string>();
-  const queue = others.map((id) => ({ id, need, path: [self, id] }));
-  for (const { id, need: needed, path } of queue) {
-    if (id === self && (holds === 'act' || needed === 'end')) return path;
+  const queue = others.map((id) => ({ id, need, path: [self, id], timesOut: need === 'act' }));
+  for (const { id, need: needed, path, timesOut } of queue) {
+    if (id === self && (holds === 'act' || needed === 'end')) {
+      if (!timesOut || holds === 'end' || !(await isAnyOtherAtWork(change, path))) return path;
+    }
     if (id === self || seen.has(`${needed} ${id}`)) continue;
     seen.add(`${needed} ${id}`);
     for (const [next, nextNeed] of await holdUps(change, id, needed))
-      queue.push({ id: next, need: nextNeed, path: [...path, next] });
+      queue.push({ id: next, need: nextNeed, path: [...path, next], timesOut: timesOut || nextNeed === 'act' });
   }
   return undefined;
 }

@@ -1,6 +1,7 @@
 import { newId } from '../../domain/ids.ts';
-import { isFailure } from '../../domain/team.ts';
-import type { ChildRow, TaskRow } from '../../store/tables.ts';
+import { agentName } from '../../domain/words.ts';
+import type { ChildRow, TaskRow, WaitRow } from '../../store/tables.ts';
+import { closeRead } from '../gateway/read.ts';
 import type { Setting, TaskChange } from '../task/change.ts';
 import { endTask } from '../task/ending.ts';
 
@@ -19,6 +20,10 @@ export async function loadFamily({ tx }: Setting, change: TaskChange): Promise<v
     .selectAll()
     .where('childId', '=', change.task.id)
     .executeTakeFirstOrThrow();
+  const suspended = rows.filter(({ status }) => status === 'suspended').map(({ id }) => id);
+  if (suspended.length === 0) return;
+  const held = tx.selectFrom('waits').select('taskId').where('taskId', 'in', suspended).where('status', '=', 'pending');
+  change.suspendedAncestor = (await held.where('reason', '=', 'requested').executeTakeFirst())?.taskId;
 }
 
 /** Parent and child both move a child's start on, so each move is one conditional statement. Says whether it won. */
@@ -56,10 +61,38 @@ export function applyAncestry(change: TaskChange): void {
   }
   const ended = change.ancestors.findLast(({ ending }) => ending !== null);
   if (!ended) return;
-  const message = `Its ancestor ${ended.id} ${isFailure(ended.ending) ? `was ${ended.ending}` : 'ended'}.`;
+  const message = `Its ancestor ${ended.id} is ${ended.ending}.`;
   endTask(change, {
     status: 'cancelled',
     error: { code: 'parent_ended', message, retryable: false },
     keep: ended.keep === 1,
   });
+}
+
+/** A delegation that only waits for its child's acknowledgement has happened, so the next agent must see it as done. */
+export async function closeDelegation(change: TaskChange): Promise<void> {
+  const step = change.openStep;
+  if (step?.status !== 'executing' || !change.rights.tool(step).builtIn) return;
+  const child = await change.tx
+    .selectFrom('children')
+    .innerJoin('tasks', 'tasks.id', 'children.childId')
+    .select(['id', 'identity', 'version'])
+    .where('children.parentId', '=', step.taskId)
+    .where('stepSeq', '=', step.seq)
+    .executeTakeFirst();
+  if (!child) return;
+  closeRead(change, step, { taskId: child.id, agent: agentName(child) });
+  change.ring('wake', newId('wake'), child.id);
+}
+
+/** When a person suspends or resumes a task, its children follow, and theirs in turn. */
+export async function ringChildrenOfHold(change: TaskChange): Promise<void> {
+  const isHold = ({ reason }: WaitRow): boolean => reason === 'requested' || reason === 'parent_suspended';
+  if (change.task.childCount === 0 || !change.waits.touched().some(isHold)) return;
+  const open = change.tx
+    .selectFrom('tasks')
+    .select('id')
+    .where('parentId', '=', change.task.id)
+    .where('ending', 'is', null);
+  for (const { id } of await open.execute()) change.ring('control', newId('hold'), id);
 }

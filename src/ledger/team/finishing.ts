@@ -23,11 +23,16 @@ export async function acceptFailures(change: TaskChange, failed: readonly TaskRo
  * The agent says that it is done. That stands only if nothing could still change its mind: unread mail, a message that
  * is not yet acknowledged, or a child at work. Otherwise the task waits for those, and the agent decides again.
  */
-export async function finish(change: TaskChange, output: Json, accepted: readonly string[]): Promise<void> {
+export async function finish(
+  change: TaskChange,
+  output: Json,
+  accepted: readonly string[],
+  sawChildAtWork: boolean,
+): Promise<void> {
   const { task } = change;
   await holdOwnGate(change);
   const children = await childrenOf(change);
-  if (isOwedNews(change, children) || (await unreadFrom(change)).length > 0) {
+  if (sawChildAtWork || isOwedNews(change, children) || (await unreadFrom(change)).length > 0) {
     task.sleep = 'finishing';
     return change.note('task.finishing');
   }

@@ -4,7 +4,7 @@ import type { TaskChange } from '../task/change.ts';
 // A transaction changes one task's row and only reads the others. Where it must not miss another task's end, the two
 // meet at that task's gate: either it sees the end, or the ending task sees what it wrote.
 
-/** Taken by a task before it ends, closes, or takes in mail. */
+/** Taken by a task before it ends or closes. */
 export function holdOwnGate({ ledger, tx, task }: TaskChange): Promise<void> {
   return ledger.store.engine.lock(tx, `gate:${task.id}`, 'exclusive');
 }

@@ -5,9 +5,9 @@ import type { MessageRow } from '../../store/tables.ts';
 import { PALIER } from '../actor.ts';
 import { raiseAlert } from '../task/alerts.ts';
 import type { TaskChange } from '../task/change.ts';
-import { holdOwnGate, readTasks } from './gate.ts';
+import { readTasks } from './gate.ts';
 
-// The recipient's side of mail. A message leaves `pending` only under the recipient's gate, so it is taken in or dead,
+// The recipient's side of mail. A message leaves `pending` only under the lock on its mailbox, so it is taken in or dead,
 // never both.
 
 export type Envelope = Pick<MessageRow, 'taskId' | 'sender'> &
@@ -30,6 +30,10 @@ export async function storeMessage(change: TaskChange, envelope: Envelope, body:
 export async function notify(change: TaskChange, taskId: string, message: string, error: JsonObject): Promise<void> {
   const { id } = await storeMessage(change, { taskId, sender: PALIER.subject }, { message, error });
   if (taskId !== change.task.id) change.ring('message', id, taskId);
+}
+
+function lockMailbox({ ledger, tx }: TaskChange, taskId: string): Promise<void> {
+  return ledger.store.engine.lock(tx, `mail:${taskId}`, 'exclusive');
 }
 
 function pendingMail({ tx, task }: TaskChange) {
@@ -83,7 +87,7 @@ function ringSenders(change: TaskChange, messages: readonly MessageRow[]): void 
 export async function takeIn(change: TaskChange, ids: readonly string[]): Promise<boolean> {
   if (ids.length === 0) return true;
   const { tx, task } = change;
-  await holdOwnGate(change);
+  await lockMailbox(change, task.id);
   const seen = new Set(ids);
   const messages = (await pendingMail(change).execute()).filter(({ id }) => seen.has(id));
   if (messages.length < seen.size) return false;
@@ -100,12 +104,12 @@ export async function takeIn(change: TaskChange, ids: readonly string[]): Promis
   return true;
 }
 
-/** The caller holds the recipient's gate. */
 export async function bury(
   change: TaskChange,
   message: MessageRow,
   reason: 'recipient_ended' | 'unacknowledged',
 ): Promise<boolean> {
+  await lockMailbox(change, message.taskId);
   const buried = await change.tx
     .updateTable('messages')
     .set({ status: 'dead', reason })

@@ -32,6 +32,12 @@ export const sendMessage: TeamTool<TeamInput<'send_message'>> = {
     const { task, agent } = change;
     const named = await taskNamed(change, input.to);
     if (!named || named.id === task.id) return failure('unknown_recipient', `There is no other task ${input.to}.`);
+    if (named.sleep === 'blocked' && (await circleThrough(change, [named.id], 'act', 'end'))) {
+      return failure(
+        'recipient_blocked',
+        `${named.id} starts only after this task has ended. It will get this task's result.`,
+      );
+    }
     const [{ id: to, ending } = named] = await readAtGates(change, [named.id]);
     if (ending) return failure('recipient_ended', `The task ${to} is ${ending}, and reads no more mail.`);
 

@@ -1,7 +1,6 @@
 import { newId } from '../../domain/ids.ts';
 import type { MessageRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
-import { readAtGates } from './gate.ts';
 import { bury, notify } from './mailbox.ts';
 
 // The sender's side of mail. A message has a `dueAt` until its sender has learnt what became of it.
@@ -35,13 +34,11 @@ async function follow(change: TaskChange, message: MessageRow): Promise<number |
     return Number(dueAt);
   } else if (rings < RINGS) {
     const next = change.now + change.agent.limits.ackMs;
-    await readAtGates(change, [to]);
     await update(change, message, { dueAt: next, rings: rings + 1 });
     change.ring('message', newId('again'), to);
     change.note('message.retried', { messageId, to });
     return next;
   } else {
-    await readAtGates(change, [to]);
     // If it has just been taken in or sent back, the next look finds out which.
     if (!(await bury(change, message, 'unacknowledged'))) return change.now;
     await reportDead(change, message, 'unacknowledged');

@@ -2,16 +2,16 @@ import { isFailure } from '../../domain/team.ts';
 import { hasEnded } from '../../domain/words.ts';
 import type { TaskChange } from '../task/change.ts';
 import { failOver } from '../task/ending.ts';
-import { prerequisitesOf, resultOf } from './results.ts';
+import { prerequisitesOf, resultsOf } from './results.ts';
 
 /** Unblocks a task whose prerequisites have ended, or fails it with the first that failed. */
 export async function applyPrerequisites(change: TaskChange): Promise<void> {
   const { task } = change;
   if (task.sleep !== 'blocked' || task.ending) return;
   const prerequisites = await prerequisitesOf(change);
-  const failed = prerequisites.find(({ status }) => isFailure(status));
+  const failed = (await resultsOf(change, prerequisites)).find(({ status }) => isFailure(status));
   if (failed && task.onPrerequisiteFailure === 'fail') {
-    return failOver(change, await resultOf(change, failed), 'prerequisite', 'prerequisite_failed');
+    return failOver(change, failed, 'prerequisite', 'prerequisite_failed');
   }
   if (!prerequisites.every(({ status }) => hasEnded(status))) return;
 

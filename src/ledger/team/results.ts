@@ -8,6 +8,15 @@ export async function resultOf(change: TaskChange, other: TaskRow): Promise<Task
   const result = { taskId: other.id, agent: agentName(other), status: other.status };
   if (!hasEnded(other.status)) return result;
   change.learnSecretsOf(other);
+  const recalled = change.tx
+    .selectFrom('children')
+    .select('childId')
+    .where('childId', '=', other.id)
+    .where('recall', 'is not', null);
+  if (other.parentId && !other.errorRef && (await recalled.executeTakeFirst())) {
+    const error = { code: 'undone', message: 'It had completed, and was undone with its parent.', retryable: false };
+    return { ...result, status: 'cancelled', error };
+  }
   if (other.errorRef) return { ...result, error: (await change.open(other.errorRef)) as TaskError };
   return { ...result, output: await change.open(other.outputRef) };
 }

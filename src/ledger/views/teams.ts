@@ -1,5 +1,5 @@
 import { PalierError } from '../../domain/errors.ts';
-import { type Paging, ShowTask } from '../../domain/requests.ts';
+import type { Paging } from '../../domain/requests.ts';
 import type { Page, Task } from '../../domain/views.ts';
 import type { Ledger } from '../ledger.ts';
 import { ancestorIdsOf } from '../team/family.ts';
@@ -20,7 +20,7 @@ export async function showTree(ledger: Ledger, scope: Scope, id: string, paging:
   const items: Task[] = [];
   for (const task of team.items) {
     if (!root || task.id === id || ancestorIdsOf(task).includes(id))
-      items.push(await showTask(ledger, scope, task.id, ShowTask.parse({})));
+      items.push(await showTask(ledger, scope, task.id, { fromStep: 0, maxSteps: Number.MAX_SAFE_INTEGER }));
   }
   return { items, next: team.next };
 }

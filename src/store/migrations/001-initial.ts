@@ -120,7 +120,7 @@ create table steps (
   id text primary key,
   task_id text not null references tasks (id),
   seq integer not null,
-  identity text not null,
+  identities text not null,
   fingerprint text not null,
   tool text not null,
   effect text,
@@ -155,9 +155,9 @@ create table steps (
 );
 create index steps_open on steps (task_id, is_open);
 create index steps_by_revision on steps (task_id, revision);
-create index steps_by_call on steps (task_id, call_digest);
+create index steps_by_call on steps (call_digest);
 create index steps_by_signature on steps (task_id, signature, seq);
-create index steps_toward_caps on steps (identity, tool, claimed_at);
+create index steps_toward_caps on steps (tool, claimed_at);
 
 create table operations (
   position $serial,
@@ -170,6 +170,7 @@ create table operations (
   holder bigint not null,
   doubt_since bigint,
   attempt_deadline_at bigint,
+  settlement text,
   may_resend integer not null,
   failures integer not null,
   error_code text,
