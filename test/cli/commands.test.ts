@@ -138,7 +138,9 @@ describe('teams', () => {
 
   test('task start --after, task relaunch and message list', async () => {
     await paused('first', { handOver: 'Too hard' });
-    await paused('sender', { call: 'send_message', input: { to: 'first', message: 'Any news?' } });
+    const send = { call: 'send_message', input: { to: 'first', message: 'Any news?' } };
+    await admin.tasks.start({ id: 'sender', ...job('Ask', send) });
+    await until(async () => (await admin.messages.list({ status: 'pending' })).items[0]);
     const second = await json('task start clerk@1 Follow --id second --after first,sender');
     expect(second).toMatchObject({ status: 'blocked', after: ['first', 'sender'] });
     expect((await json('task relaunch second clerk@2')).agent).toBe('clerk@2');
