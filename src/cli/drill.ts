@@ -82,7 +82,11 @@ function reportLines(report: Report): string[] {
 
 async function list(asJson: boolean): Promise<void> {
   const { SCENARIOS } = await import('../drills/faults/scenarios/list.ts');
-  const items = SCENARIOS.map(({ name, summary, isPlain = false }) => ({ name, summary, baseline: isPlain }));
+  const { TEAM_SCENARIOS } = await import('../drills/faults/teams/scenarios/list.ts');
+  const items = [
+    ...SCENARIOS.map(({ name, summary, isPlain = false }) => ({ name, summary, baseline: isPlain })),
+    ...TEAM_SCENARIOS.map(({ name, summary }) => ({ name, summary, baseline: false })),
+  ];
   print(asJson ? jsonLines({ items, next: null }) : table(items, { name: (s) => s.name, what: (s) => s.summary }));
 }
 

@@ -9,9 +9,11 @@ import { loadTeam } from './own/team.ts';
 import { type Played, playPalier, type Script } from './play.ts';
 import { type Report, type Run, reportOn } from './report.ts';
 import { SCENARIOS } from './scenarios/list.ts';
-import type { PlainScenario, Scenario } from './scenarios/scenario.ts';
+import type { PlainScenario } from './scenarios/scenario.ts';
 import { Site } from './stack/site.ts';
 import type { StoreKind } from './stack/store.ts';
+import { playTeams } from './teams/play.ts';
+import { TEAM_SCENARIOS } from './teams/scenarios/list.ts';
 import { Clock } from './waiting.ts';
 
 export interface DrillOptions {
@@ -40,7 +42,11 @@ function refuse(message: string): never {
   throw new PalierError('invalid_request', message);
 }
 
-function chosen<S extends Scenario>(names: readonly string[], offered: readonly S[], why: string): readonly S[] {
+function chosen<S extends { name: string }>(
+  names: readonly string[],
+  offered: readonly S[],
+  why: string,
+): readonly S[] {
   const stranger = names.find((name) => !offered.some((scenario) => scenario.name === name));
   if (stranger !== undefined) {
     refuse(`${why} ${JSON.stringify(stranger)}. Choose from: ${offered.map(({ name }) => name).join(', ')}.`);
@@ -67,8 +73,15 @@ async function playersFor(options: DrillOptions): Promise<[string, Player][]> {
     const { playBaseline } = await import('./baseline/play.ts');
     return [['baseline', (site, script) => playBaseline(site, script, scenarios)]];
   }
-  const scenarios = chosen(names, SCENARIOS, 'There is no scenario');
-  return stores.map((kind) => [kind, (site, script) => playPalier(site, script, scenarios, kind)]);
+  const wanted = chosen(names, [...SCENARIOS, ...TEAM_SCENARIOS], 'There is no scenario');
+  const faults = SCENARIOS.filter((scenario) => wanted.includes(scenario));
+  const teams = TEAM_SCENARIOS.filter((scenario) => wanted.includes(scenario));
+  const players: [string, Player][] = [];
+  for (const kind of stores) {
+    if (faults.length > 0) players.push([kind, (site, script) => playPalier(site, script, faults, kind)]);
+    if (teams.length > 0) players.push([`${kind}-teams`, (site, script) => playTeams(site, script, teams, kind)]);
+  }
+  return players;
 }
 
 async function runOne(dir: string, on: string, play: Player, script: Script, options: DrillOptions): Promise<Run> {

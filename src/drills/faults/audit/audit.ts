@@ -1,3 +1,4 @@
+import { auditTeams } from '../teams/audit/audit.ts';
 import { unauthorised } from './authority.ts';
 import { duplicates, lost, missingUndos, quotaBreaches } from './effects.ts';
 import type { Evidence, Finding, PalierRecord } from './evidence.ts';
@@ -38,6 +39,7 @@ export function audit(evidence: Evidence): Audit {
     ...(palier ? unauthorised(evidence, palier, stories) : []),
     ...(palier ? needlessSuspensions(evidence, palier, stories) : []),
     ...(palier ? journalFaults(palier) : []),
+    ...(evidence.teams ? auditTeams(evidence.teams, stories) : []),
   ];
   return {
     findings: findings.map((finding) => (finding.taskId ? { ...finding, scenario: scenarioOf(finding) } : finding)),

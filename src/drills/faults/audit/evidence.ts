@@ -1,6 +1,7 @@
 import type { Approval, Grant, JournalEntry, JournalReport, Operation } from '../../../domain/views.ts';
 import type { EndStatus, TaskStatus } from '../../../domain/words.ts';
 import type { Action, Kind, ToolTraits } from '../kinds.ts';
+import type { TeamEvidence } from '../teams/audit/evidence.ts';
 
 // All that the auditor is given. Times are in milliseconds since 1970, from one machine's clock.
 
@@ -82,6 +83,8 @@ export interface Evidence {
   tasks: { id: string; status: TaskStatus }[];
   /** Absent for the baseline, which has no such record. */
   palier?: PalierRecord;
+  /** Present for the team scenarios. */
+  teams?: TeamEvidence;
 }
 
 export const FINDING_TYPES = [
@@ -93,6 +96,11 @@ export const FINDING_TYPES = [
   'needlessSuspension',
   'wrongEnd',
   'journal',
+  'loop',
+  'mail',
+  'errorReport',
+  'version',
+  'dependency',
 ] as const;
 export type FindingType = (typeof FINDING_TYPES)[number];
 
