@@ -279,6 +279,11 @@ describe("a child's failure", () => {
     expect(members.lead.seen.at(-1).steps[1].output.tasks).toMatchObject([{ status: 'failed', error }]);
   });
 
+  test('stays the cause when the parent fails in its own words', async () => {
+    const { lead } = await team({ lead: [delegate('a'), waitForTasks, { fail: 'no_report' }], a: failing });
+    expect((await lead.ends()).error).toMatchObject({ code: 'no_report', cause: { code: 'quota_exhausted' } });
+  });
+
   test('can be accepted, by name, and is still listed', async () => {
     const { lead, a } = await team({
       lead: [delegate('a'), waitForTasks, { done: 'partial', accept: ['a'] }],

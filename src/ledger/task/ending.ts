@@ -1,6 +1,7 @@
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { Cause, TaskError, TaskResult } from '../../domain/team.ts';
+import { childrenOf, resultsOf } from '../team/results.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
 import { safeCode } from './steps.ts';
@@ -31,12 +32,14 @@ export function endTask(change: TaskChange, ending: Ending): void {
   change.note('task.ending', data, { output: task.outputRef, error: task.errorRef });
 }
 
-/** The error of the task's last step, if it has one: whatever the agent makes of it, the tool's own code travels up. */
+/** The error of the task's last step, or else a failed child's cause: whatever the agent makes of it, the tool's own code travels up. */
 async function causeOf(change: TaskChange): Promise<Cause | undefined> {
   const { id: taskId, stepCount } = change.task;
   const step = stepCount > 0 ? await change.step(operationIdOf(taskId, stepCount - 1)) : undefined;
-  if (!step?.errorCode) return undefined;
-  return { taskId, tool: step.tool, code: step.errorCode, message: String(await change.open(step.errorRef)) };
+  if (step?.errorCode)
+    return { taskId, tool: step.tool, code: step.errorCode, message: String(await change.open(step.errorRef)) };
+  const failed = (await childrenOf(change)).filter(({ status }) => status === 'failed');
+  return (await resultsOf(change, failed)).find(({ error }) => error?.cause)?.error?.cause;
 }
 
 export async function failTask(
