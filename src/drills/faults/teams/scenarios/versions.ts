@@ -7,6 +7,8 @@ import type { TeamPlan, TeamRound, TeamScenario } from '../round.ts';
 /** A task is held, and perhaps relaunched, with this many steps: a read and its write. */
 const HELD_AT = 2;
 const DECISIONS_PER_TASK = 4;
+/** A quick decision that is held keeps one of its worker's places, so only this many tasks are held at once. */
+const BATCH = 24;
 /** Palier takes over half a minute to give a version up, so smaller rounds leave that part out. */
 const WITHDRAWAL_FROM_SIZE = 12;
 
@@ -34,11 +36,11 @@ function planOf(id: string, count: number, agent: string): TeamPlan & { ids: str
 }
 
 /** The second version becomes the active one, in the middle of a kill. A third of the tasks are relaunched on it. */
-async function activation(round: TeamRound): Promise<void> {
+async function activation(round: TeamRound, batch: string, size: number): Promise<void> {
   const { api, target, site } = round.theatre;
   const { opened, open } = gate();
-  const early = planOf(`${round.id}.early`, Math.max(round.size, 3), MEMBER);
-  const late = planOf(`${round.id}.late`, Math.ceil(round.size / 4), MEMBER);
+  const early = planOf(`${batch}.early`, Math.max(size, 3), MEMBER);
+  const late = planOf(`${batch}.late`, Math.ceil(size / 4), MEMBER);
   const relaunched = early.ids.filter((_, at) => at % 3 === 0);
   const castNew = (id: string): void => round.cast(id, worker(), { version: { pinned: SECOND } }, 'once');
 
@@ -54,7 +56,7 @@ async function activation(round: TeamRound): Promise<void> {
     round.cast(id, worker(opened), { version: { pinned: FIRST, ...relaunch } }, 'once');
   }
   late.ids.forEach(castNew);
-  round.killAmong(early.ids.length * DECISIONS_PER_TASK, Math.floor(round.size / 24));
+  round.killAmong(early.ids.length * DECISIONS_PER_TASK, Math.floor(size / BATCH));
 
   await api.agents.activate(FIRST, {});
   // The first task is relaunched with its write in flight, on a worker that has just been killed.
@@ -105,7 +107,10 @@ export const teamVersions: TeamScenario = {
   name: 'team-versions',
   summary: 'Kill workers while another version is activated and tasks are relaunched; then withdraw a version',
   async run(round) {
-    await activation(round);
+    for (let done = 0; done < round.size; done += BATCH) {
+      await round.theatre.workers.ensure(2);
+      await activation(round, `${round.id}.${done}`, Math.min(BATCH, round.size - done));
+    }
     if (round.size >= WITHDRAWAL_FROM_SIZE) await withdrawal(round);
   },
 };
