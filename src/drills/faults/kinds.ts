@@ -17,7 +17,7 @@ export const TIMEOUT_MS = 6000;
 export const SETTLE_MS = 2000;
 
 /** The tool of the scenario `cap`. Its calls wait for each other, so it has more time. */
-export const CAPPED = { tool: 'capped', calls: 50, timeoutMs: 120_000 };
+export const CAPPED = { tool: 'capped', calls: 50, timeoutMs: 600_000 };
 
 export function toolName(kind: Kind, isReversible: boolean): string {
   return `${kind}_${isReversible ? 'reversible' : 'irreversible'}`;

@@ -6,6 +6,7 @@ import type { Stack } from './stack/stack.ts';
 import { allPages } from './waiting.ts';
 
 const LOOK_EVERY_MS = 150;
+const PAUSE_PER_APPROVAL_MS = 10;
 
 /** What the people can see at the target. */
 export interface Witness {
@@ -75,6 +76,8 @@ export function startPeople(stack: Stack, site: Site, witness: Witness): void {
     take('approvals', async () => {
       const pending = await allPages((paging) => approver.approvals.list({ ...paging, status: 'pending' }));
       for (const approval of pending) take(approval.id, () => approve(approval));
+      // A long list is costly to serve, and the server shares the machine with what is being measured.
+      await site.clock.pause(pending.length * PAUSE_PER_APPROVAL_MS);
     });
     take('alerts', async () => {
       const open = await allPages((paging) => api.alerts.list({ ...paging, status: 'open' }));

@@ -1,6 +1,5 @@
 import { fileURLToPath } from 'node:url';
 import { Tier } from '../../domain/words.ts';
-import { CLERK } from './agents/names.ts';
 import { drillPolicy, grantAll } from './agents/rights.ts';
 import type { Evidence } from './audit/evidence.ts';
 import { TOOLS } from './kinds.ts';
@@ -98,8 +97,8 @@ export async function playPalier(
 
   const engine: Engine = {
     workers,
-    start: ({ id, plan, tier }) =>
-      api.tasks.start({ id, agent: CLERK, objective: 'Make one entry', input: plan, useCase: tier }),
+    start: ({ id, agent, plan, tier }) =>
+      api.tasks.start({ id, agent, objective: 'Make one entry', input: plan, useCase: tier }),
     unfinished: (ids) => unfinished(api, ids),
   };
   const run = (scenario: Scenario, round: Round): Promise<void> => scenario.run(round, stack);

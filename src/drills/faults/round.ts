@@ -1,11 +1,11 @@
-import type { DrillTier } from './agents/names.ts';
+import { CLERK, type DrillTier } from './agents/names.ts';
 import type { Evidence, Expectation, Hit, Injection } from './audit/evidence.ts';
 import { KILL } from './audit/timing.ts';
 import { KINDS, type Kind, type Plan, TIMEOUT_MS, toolName } from './kinds.ts';
 import type { Random } from './random.ts';
 import type { Site } from './stack/site.ts';
 import type { Workers } from './stack/workers.ts';
-import type { Arrival, Point, Trap } from './target/barrier.ts';
+import type { Arrival, Point, Trap, TrapOptions } from './target/barrier.ts';
 import type { Flight, Target } from './target/target.ts';
 import { type Clock, fewAtOnce } from './waiting.ts';
 
@@ -18,6 +18,7 @@ export type Fate = (typeof FATES)[number];
 
 export interface DrillTask {
   id: string;
+  agent: string;
   kind: Kind;
   fate: Fate;
   tier: DrillTier;
@@ -83,6 +84,7 @@ export class Round {
       const input = { ref: `entries/${id}`, amount: this.random.between(1, 9999) };
       const task: DrillTask = {
         id,
+        agent: CLERK,
         kind,
         fate,
         tier: tier ?? this.random.pick(['auto', 'auto', 'approval']),
@@ -102,8 +104,8 @@ export class Round {
     });
   }
 
-  trap(task: DrillTask, point: Point, skips = 0): Trap {
-    return this.target.barrier.trap(task.id, point, skips);
+  trap(task: DrillTask, point: Point, options?: TrapOptions): Trap {
+    return this.target.barrier.trap(task.id, point, options);
   }
 
   /** Waits for the trap's task. It gives nothing, and lets the task by, if it does not come in time. */
@@ -179,16 +181,7 @@ export class Round {
   async finish(): Promise<void> {
     this.target.barrier.releaseAll();
     const ids = [...this.#tasks.keys()];
-    let open = ids;
-    const isDone = async (): Promise<boolean> => {
-      open = await this.#setting.engine.unfinished(ids);
-      return open.length === 0;
-    };
-    // The wait starts anew whenever a task finishes, so that a slow machine is not taken for a stuck task.
-    for (let before = Infinity; open.length > 0 && open.length < before; ) {
-      before = open.length;
-      await this.clock.until(isDone, { everyMs: 250 });
-    }
+    const open = await this.clock.untilNoneLeft(() => this.#setting.engine.unfinished(ids), 200 + 4 * ids.length);
     for (const task of this.#tasks.values()) if (open.includes(task.id)) task.expect.isOverdue = true;
   }
 }

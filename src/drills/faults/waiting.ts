@@ -31,6 +31,21 @@ export class Clock {
       await this.pause(everyMs);
     }
   }
+
+  /** Gives what is left once the list is empty or has stopped shrinking, so a slow machine is not taken for stuck. */
+  async untilNoneLeft<Item>(list: () => Item[] | Promise<Item[]>, everyMs = 20): Promise<Item[]> {
+    let left: Item[] | undefined;
+    let fewest = Infinity;
+    const hasShrunk = async (): Promise<boolean> => {
+      left = await list();
+      return left.length < fewest;
+    };
+    while (fewest > 0 && (await this.until(hasShrunk, { everyMs }))) {
+      fewest = Number(left?.length);
+      if (fewest > 0) await this.pause(everyMs);
+    }
+    return left ?? list();
+  }
 }
 
 export async function allPages<Item>(

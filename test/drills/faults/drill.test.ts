@@ -29,9 +29,9 @@ async function withShop(copies, work) {
 
 // A drill spends most of its time waiting for timeouts, so the two stores run side by side.
 test(
-  'a seeded drill and the cap pass on both stores',
+  'a seeded drill passes on both stores',
   async () => {
-    const scenarios = ['kill-after-effect', 'drop-response', 'kill-server', 'reset', 'cap'];
+    const scenarios = ['kill-after-effect', 'drop-response', 'kill-server', 'reset'];
     const runs = ['sqlite', 'postgres'].map((store) =>
       drill([...scenarios, '--seed', '1', '--tasks', '4', '--store', store]),
     );
@@ -40,11 +40,20 @@ test(
       expect(report).toMatchObject({ ok: true, findings: [], problems: [] });
       expect(code).toBe(0);
       expect(report.scenarios.map(({ scenario }) => scenario)).toEqual(scenarios);
-      expect(report.scenarios.at(-1)).toMatchObject({ tasks: 200, effects: 50 });
       expect(report.injectionsThatHit).toBeGreaterThan(32);
       expect(report.recovery.length).toBeGreaterThan(0);
       expect(run.folders()).toEqual([]);
     }
+  },
+  LONG_MS,
+);
+
+test.each(['sqlite', 'postgres'])(
+  '200 calls at once from 3 workers make exactly the 50 of their cap, on %s',
+  async (store) => {
+    const { code, report } = await drill(['cap', '--seed', '1', '--store', store]).ended;
+    expect(report).toMatchObject({ findings: [], problems: [], scenarios: [{ tasks: 200, effects: 50 }] });
+    expect(code).toBe(0);
   },
   LONG_MS,
 );

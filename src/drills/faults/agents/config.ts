@@ -71,5 +71,9 @@ function agentOf(identity: string): Agent {
 
 export default defineConfig({
   environment: 'development',
-  agents: [{ ...agentOf(CLERK), fallback: DEPUTY }, agentOf(DEPUTY)],
+  // The deputy's decisions are local activities, which keeps the 200 tasks of the scenario `cap` cheap.
+  agents: [
+    { ...agentOf(CLERK), fallback: DEPUTY },
+    { ...agentOf(DEPUTY), quick: true },
+  ],
 });

@@ -89,8 +89,7 @@ export async function playOwn(site: Site, script: Script, team: Team, store: Sto
     const started = fewAtOnce([...ids.entries()], ([index, id]) => api.tasks.start(team.taskFor(id, index)));
     injections.push(...(await aim(site, stack, team, ids, seeded(`${script.seed} ${round}`), started)));
 
-    await site.clock.until(async () => (await unfinished(api, ids)).length === 0, { everyMs: 250 });
-    const open = await unfinished(api, ids);
+    const open = await site.clock.untilNoneLeft(() => unfinished(api, ids), 250);
     for (const taskId of ids) {
       const isOverdue = open.includes(taskId);
       expectations.push({ taskId, scenario: SCENARIO, ends: ['completed', 'failed'], writes: 'perhaps', isOverdue });

@@ -16,6 +16,13 @@ export interface Arrival {
   deadlineAt?: number | undefined;
 }
 
+export interface TrapOptions {
+  /** Lets that many arrivals by first. */
+  skips?: number;
+  /** Also holds the task if it comes again, as it does when Temporal has given its activity to another worker. */
+  holdsRetries?: boolean;
+}
+
 /** Holds one task the next time that it comes to one point. */
 export class Trap {
   readonly taskId: string;
@@ -23,12 +30,14 @@ export class Trap {
   arrival: Arrival | undefined;
   isReleased = false;
   #skips: number;
-  #open: (how: Release) => void = () => {};
+  readonly #holdsRetries: boolean;
+  readonly #waiting: ((how: Release) => void)[] = [];
 
-  constructor(taskId: string, point: Point, skips: number) {
+  constructor(taskId: string, point: Point, { skips = 0, holdsRetries = false }: TrapOptions) {
     this.taskId = taskId;
     this.point = point;
     this.#skips = skips;
+    this.#holdsRetries = holdsRetries;
   }
 
   get isHolding(): boolean {
@@ -36,17 +45,17 @@ export class Trap {
   }
 
   catch(arrival: Arrival): Promise<Release> | undefined {
-    if (this.arrival || this.isReleased || this.#skips-- > 0) return undefined;
+    if ((this.arrival && !this.#holdsRetries) || this.isReleased || this.#skips-- > 0) return undefined;
     this.arrival = arrival;
     return new Promise((resolve) => {
-      this.#open = resolve;
+      this.#waiting.push(resolve);
     });
   }
 
   /** Lets the task go on. A trap that has caught nothing yet never will. */
   release(how: Release = 'go'): void {
     this.isReleased = true;
-    this.#open(how);
+    for (const open of this.#waiting.splice(0)) open(how);
   }
 }
 
@@ -54,9 +63,8 @@ export class Trap {
 export class Barrier {
   readonly #traps = new Map<string, Trap>();
 
-  /** `skips` lets that many arrivals by first. */
-  trap(taskId: string, point: Point, skips = 0): Trap {
-    const trap = new Trap(taskId, point, skips);
+  trap(taskId: string, point: Point, options: TrapOptions = {}): Trap {
+    const trap = new Trap(taskId, point, options);
     this.#traps.set(`${taskId} ${point}`, trap);
     return trap;
   }
