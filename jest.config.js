@@ -18,7 +18,8 @@ const withServers = {
 };
 
 export default {
-  maxWorkers: 2,
+  // One more than CI has cores, since most tests spend part of their time waiting for a timer.
+  maxWorkers: 3,
   testTimeout: 120_000,
   projects: [
     {

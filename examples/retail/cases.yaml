@@ -2,7 +2,7 @@
 # The customers, orders and products here are made up.
 cases:
   - name: nothing is shown before the customer is found
-    call: { agent: replay, tool: get_order_details, input: { order_id: '#A1' } }
+    call: { agent: replay, tool: get_order_details, input: { order_id: "#A1" } }
     expect: deny
     rule: authenticate-first
 
@@ -10,7 +10,7 @@ cases:
     call:
       agent: replay
       tool: cancel_pending_order
-      input: { order_id: '#A1', reason: no longer needed }
+      input: { order_id: "#A1", reason: no longer needed }
       task:
         steps: &read-so-far
           - &found { call: find_user_id_by_email, input: { email: customer@example.com }, output: customer_1 }
@@ -18,18 +18,18 @@ cases:
             call: get_user_details
             input: { user_id: customer_1 }
             output:
-              orders: ['#A1', '#A2']
+              orders: ["#A1", "#A2"]
               payment_methods: { credit_card_1: {}, paypal_1: {}, gift_card_1: { balance: 15 } }
           - &pending
             call: get_order_details
-            input: { order_id: '#A1' }
+            input: { order_id: "#A1" }
             output:
               user_id: customer_1
               status: pending
               items: &lamps [{ item_id: lamp-s, price: 20 }, { item_id: lamp-s, price: 20 }]
               payment_history: &paid [{ payment_method_id: credit_card_1, amount: 40 }]
           - call: get_order_details
-            input: { order_id: '#A2' }
+            input: { order_id: "#A2" }
             output: { user_id: customer_1, status: delivered, items: *lamps, payment_history: *paid }
           - call: get_product_details
             input: { product_id: lamp }
@@ -54,7 +54,7 @@ cases:
     call:
       agent: replay
       tool: get_order_details
-      input: { order_id: '#B1' }
+      input: { order_id: "#B1" }
       task: { steps: *read-so-far }
     expect: deny
     rule: read-own-orders-only
@@ -63,11 +63,11 @@ cases:
     call:
       agent: replay
       tool: cancel_pending_order
-      input: { order_id: '#B1', reason: no longer needed }
+      input: { order_id: "#B1", reason: no longer needed }
       task:
         steps:
           - *found
-          - { call: get_order_details, input: { order_id: '#B1' }, output: { user_id: customer_2, status: pending } }
+          - { call: get_order_details, input: { order_id: "#B1" }, output: { user_id: customer_2, status: pending } }
     expect: deny
     rule: change-own-orders-only
 
@@ -75,7 +75,7 @@ cases:
     call:
       agent: replay
       tool: cancel_pending_order
-      input: { order_id: '#A1', reason: no longer needed }
+      input: { order_id: "#A1", reason: no longer needed }
       task: { steps: [*found, *profile] }
     expect: deny
     rule: read-order-first
@@ -84,7 +84,7 @@ cases:
     call:
       agent: replay
       tool: cancel_pending_order
-      input: { order_id: '#A2', reason: no longer needed }
+      input: { order_id: "#A2", reason: no longer needed }
       task: { steps: *read-so-far }
     expect: deny
     rule: order-status
@@ -93,12 +93,12 @@ cases:
     call:
       agent: replay
       tool: cancel_pending_order
-      input: { order_id: '#A1', reason: no longer needed }
+      input: { order_id: "#A1", reason: no longer needed }
       task:
         steps:
           - *found
           - *pending
-          - { call: modify_pending_order_items, input: { order_id: '#A1' }, status: executed }
+          - { call: modify_pending_order_items, input: { order_id: "#A1" }, status: executed }
     expect: deny
     rule: once-per-order
 
@@ -106,7 +106,7 @@ cases:
     call:
       agent: replay
       tool: cancel_pending_order
-      input: { order_id: '#A1', reason: too dear }
+      input: { order_id: "#A1", reason: too dear }
       task: { steps: *read-so-far }
     expect: deny
     rule: cancellation-reason
@@ -115,7 +115,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s], new_item_ids: [lamp-m], payment_method_id: gift_card_1 }
+      input: { order_id: "#A2", item_ids: [lamp-s], new_item_ids: [lamp-m], payment_method_id: gift_card_1 }
       task: { steps: *read-so-far }
     expect: require_approval
 
@@ -123,7 +123,8 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s, lamp-s], new_item_ids: [lamp-m, lamp-m], payment_method_id: gift_card_1 }
+      input:
+        { order_id: "#A2", item_ids: [lamp-s, lamp-s], new_item_ids: [lamp-m, lamp-m], payment_method_id: gift_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: gift-card-covers-difference
@@ -132,7 +133,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-m], new_item_ids: [lamp-s], payment_method_id: credit_card_1 }
+      input: { order_id: "#A2", item_ids: [lamp-m], new_item_ids: [lamp-s], payment_method_id: credit_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: items-of-the-order
@@ -141,7 +142,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s, lamp-s], new_item_ids: [lamp-m], payment_method_id: credit_card_1 }
+      input: { order_id: "#A2", item_ids: [lamp-s, lamp-s], new_item_ids: [lamp-m], payment_method_id: credit_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: one-new-item-for-each
@@ -150,7 +151,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s], new_item_ids: [lamp-s], payment_method_id: credit_card_1 }
+      input: { order_id: "#A2", item_ids: [lamp-s], new_item_ids: [lamp-s], payment_method_id: credit_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: new-item-differs
@@ -159,7 +160,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s], new_item_ids: [rug-s], payment_method_id: credit_card_1 }
+      input: { order_id: "#A2", item_ids: [lamp-s], new_item_ids: [rug-s], payment_method_id: credit_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: same-product-in-stock
@@ -168,7 +169,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s], new_item_ids: [lamp-l], payment_method_id: credit_card_1 }
+      input: { order_id: "#A2", item_ids: [lamp-s], new_item_ids: [lamp-l], payment_method_id: credit_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: same-product-in-stock
@@ -177,7 +178,7 @@ cases:
     call:
       agent: replay
       tool: exchange_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s], new_item_ids: [lamp-m], payment_method_id: credit_card_9 }
+      input: { order_id: "#A2", item_ids: [lamp-s], new_item_ids: [lamp-m], payment_method_id: credit_card_9 }
       task: { steps: *read-so-far }
     expect: deny
     rule: own-payment-method
@@ -186,7 +187,7 @@ cases:
     call:
       agent: replay
       tool: return_delivered_order_items
-      input: { order_id: '#A2', item_ids: [lamp-s], payment_method_id: paypal_1 }
+      input: { order_id: "#A2", item_ids: [lamp-s], payment_method_id: paypal_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: refund-to-source-or-gift-card
@@ -195,7 +196,7 @@ cases:
     call:
       agent: replay
       tool: modify_pending_order_payment
-      input: { order_id: '#A1', payment_method_id: credit_card_1 }
+      input: { order_id: "#A1", payment_method_id: credit_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: payment-method-differs
@@ -204,7 +205,7 @@ cases:
     call:
       agent: replay
       tool: modify_pending_order_payment
-      input: { order_id: '#A1', payment_method_id: gift_card_1 }
+      input: { order_id: "#A1", payment_method_id: gift_card_1 }
       task: { steps: *read-so-far }
     expect: deny
     rule: gift-card-covers-order

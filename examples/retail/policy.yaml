@@ -6,13 +6,31 @@
 rules:
   - id: look-things-up
     decision: allow
-    tools: [find_user_id_by_email, find_user_id_by_name_zip, get_user_details, get_order_details, get_product_details,
-      list_all_product_types, calculate, think, transfer_to_human_agents]
+    tools:
+      [
+        find_user_id_by_email,
+        find_user_id_by_name_zip,
+        get_user_details,
+        get_order_details,
+        get_product_details,
+        list_all_product_types,
+        calculate,
+        think,
+        transfer_to_human_agents,
+      ]
 
   - id: changes-need-approval
     decision: require_approval
-    tools: [cancel_pending_order, modify_pending_order_address, modify_pending_order_items,
-      modify_pending_order_payment, return_delivered_order_items, exchange_delivered_order_items, modify_user_address]
+    tools:
+      [
+        cancel_pending_order,
+        modify_pending_order_address,
+        modify_pending_order_items,
+        modify_pending_order_payment,
+        return_delivered_order_items,
+        exchange_delivered_order_items,
+        modify_user_address,
+      ]
 
   # The customer: the first one whom the task finds.
 
@@ -40,8 +58,15 @@ rules:
 
   - id: change-own-orders-only
     decision: deny
-    tools: &order-changes [cancel_pending_order, modify_pending_order_address, modify_pending_order_items,
-      modify_pending_order_payment, return_delivered_order_items, exchange_delivered_order_items]
+    tools:
+      &order-changes [
+        cancel_pending_order,
+        modify_pending_order_address,
+        modify_pending_order_items,
+        modify_pending_order_payment,
+        return_delivered_order_items,
+        exchange_delivered_order_items,
+      ]
     when: >-
       cel.bind(found, task.steps.filter(s, s.call.startsWith('find_user_id_') && s.status == 'read'),
         size(found) > 0 && task.steps.exists(s, s.call == 'get_order_details' && s.status == 'read'
@@ -124,8 +149,13 @@ rules:
 
   - id: own-payment-method
     decision: deny
-    tools: [modify_pending_order_items, modify_pending_order_payment, return_delivered_order_items,
-      exchange_delivered_order_items]
+    tools:
+      [
+        modify_pending_order_items,
+        modify_pending_order_payment,
+        return_delivered_order_items,
+        exchange_delivered_order_items,
+      ]
     when: >-
       !task.steps.exists(s, s.status == 'read' && (
         s.call == 'get_user_details' && input.payment_method_id in s.output.payment_methods

@@ -28,7 +28,9 @@ export interface Settings {
 
 function temporalSettings(given: Partial<TemporalSettings> = {}): TemporalSettings {
   try {
-    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig();
+    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({
+      disableFile: process.env.TEMPORAL_CONFIG_FILE === '',
+    });
     const merged = { address: '127.0.0.1:7233', namespace };
     const defined = [connectionOptions, given].flatMap(Object.entries).filter(([, value]) => value !== undefined);
     return { ...merged, ...Object.fromEntries(defined) };

@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
-import { CamelCasePlugin, Kysely } from 'kysely';
+import { Kysely } from 'kysely';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
 import type { Db, Engine } from './engine.ts';
+import { withNaming } from './naming.ts';
 import type { Tables } from './tables.ts';
 
 export interface Store {
@@ -26,10 +27,7 @@ async function engineFor(url: string): Promise<Engine> {
 
 export async function connectStore(url: string): Promise<Store> {
   const engine = await engineFor(url);
-  const db = new Kysely<Tables>({
-    dialect: engine.dialect,
-    plugins: [new CamelCasePlugin({ maintainNestedObjectKeys: true })],
-  });
+  const db = new Kysely<Tables>(withNaming(engine.dialect));
   // Tasks of one team can take each other's gates in opposite orders. PostgreSQL then rolls one back, to be run again.
   const transaction = <Result>(work: (tx: Db) => Promise<Result>, triesLeft = 3): Promise<Result> =>
     db

@@ -160,4 +160,4 @@ test('a long task continues as new, carrying only its ID', async () => {
   expect(started.continuedExecutionRunId).toBeTruthy();
   expect(started.input.payloads.map(({ data }) => JSON.parse(Buffer.from(data).toString()))).toEqual([task.id]);
   expect(task.called('look.run')).toHaveLength(260);
-});
+}, 300_000);

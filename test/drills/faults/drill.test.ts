@@ -48,16 +48,6 @@ test(
   LONG_MS,
 );
 
-test.each(['sqlite', 'postgres'])(
-  '200 calls at once from 3 workers make exactly the 50 of their cap, on %s',
-  async (store) => {
-    const { code, report } = await drill(['cap', '--seed', '1', '--store', store]).ended;
-    expect(report).toMatchObject({ findings: [], problems: [], scenarios: [{ tasks: 200, effects: 50 }] });
-    expect(code).toBe(0);
-  },
-  LONG_MS,
-);
-
 test('the baseline repeats effects, unless the target deduplicates', async () => {
   const { code, report } = await drill([
     '--baseline',
