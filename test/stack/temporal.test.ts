@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { startTemporal } from '../../src/stack/temporal.ts';
+import { until } from '../support/until.ts';
 import { isAlive } from './process-table.ts';
 import { scratch } from './scratch.ts';
 
@@ -56,7 +57,13 @@ describe('a server with a data folder and the UI', () => {
   });
 
   test('serves the UI, and listens on loopback only', async () => {
-    expect(await (await fetch(`${temporal.uiUrl}/api/v1/namespaces/default`)).json()).toMatchObject({
+    // The UI may have dialled before the server listened, and then dials again a little later.
+    const answer = await until(async () => {
+      const response = await fetch(`${temporal.uiUrl}/api/v1/namespaces/default`);
+      const body = await response.json();
+      return response.ok && body;
+    });
+    expect(answer).toMatchObject({
       namespaceInfo: { name: 'default' },
     });
     if (process.platform === 'linux') expect([...new Set(listeningHosts(temporal.pid))]).toEqual(['0100007F']);

@@ -47,7 +47,9 @@ test('a later migration keeps the data, and one that fails changes nothing', asy
   await migrate(store, [first]);
   await sql`insert into notes (body) values (${Buffer.from('kept')})`.execute(store.db);
 
-  await expect(migrate(store, [first, 'alter table notes add column at bigint; nonsense'])).rejects.toThrow();
+  await expect(migrate(store, [first, 'alter table notes add column at bigint; nonsense'])).rejects.toMatchObject({
+    message: expect.stringContaining('nonsense'),
+  });
   expect(await readMeta(store.db, 'schema')).toBe('1');
   await migrate(store, [first, 'alter table notes add column at bigint']);
   await sql`update notes set at = ${2 ** 52}`.execute(store.db);

@@ -5,6 +5,7 @@ import { createLogger } from '../../src/config/log.ts';
 import { buildApi } from '../../src/domain/api.ts';
 import { sweepNameOf } from '../../src/domain/ids.ts';
 import { createWorker } from '../../src/index.ts';
+import { deliverOwed } from '../../src/signals/doorbell.ts';
 import { freshDatabase, SECRET_KEY } from './databases.ts';
 import { until } from './until.ts';
 import { TIERS } from './world.ts';
@@ -59,6 +60,8 @@ export function useRig(
   const rig: any = { logs, clock };
   let database;
   let worker;
+  let redelivery;
+  let redelivering = Promise.resolve();
 
   rig.startWorker = async (config = rig.config) => {
     worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...rig.settings, config });
@@ -121,6 +124,12 @@ export function useRig(
     const caller = { subject: 'root', keyId: null, roles: ['admin'] };
     rig.admin = buildApi((route, id, request) => rig.desk.answer({ caller, route, id, request }));
 
+    // A busy Temporal can miss a delivery's deadline. Where the whole sweep does not run, this chore of it still has to.
+    const redeliver = () => {
+      redelivering = redelivering.then(() => deliverOwed(rig.desk, { from: 0, to: now() - 5000 }, 100));
+    };
+    if (!options.sweepMs) redelivery = setInterval(redeliver, 1000);
+
     await rig.usePolicy(policy);
     await rig.startWorker();
     rig.starter = await rig.person('requester', ['starter']);
@@ -134,6 +143,8 @@ export function useRig(
   });
 
   afterAll(async () => {
+    clearInterval(redelivery);
+    await redelivering;
     await rig.stopWorker();
     if (options.sweepMs) await rig.temporal.schedule.getHandle(sweepNameOf(rig.desk.ledger.storeId)).delete();
     await rig.temporal.connection.close();
