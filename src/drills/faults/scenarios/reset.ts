@@ -30,8 +30,8 @@ async function resetAt(round: Round, { temporal }: Stack, trap: Trap, fault: str
 /** Temporal forgets a cancellation in a reset. Here it has to hold while the task's write is being undone. */
 async function resetWhileUndoing(round: Round, stack: Stack, task: DrillTask): Promise<void> {
   const [written, undoing] = [round.trap(task, 'last-decision'), round.trap(task, 'undo:after-effect')];
-  task.expect.ends = ['cancelled'];
   if (!(await round.reached(written))) return;
+  task.expect.ends = ['cancelled'];
   await stack.api.tasks.cancel(task.id);
   await resetAt(round, stack, undoing, 'cancelled workflow reset');
 }
@@ -39,8 +39,8 @@ async function resetWhileUndoing(round: Round, stack: Stack, task: DrillTask): P
 /** The task has ended, so this hits no work in flight. Its write must still never run. */
 async function resetOnceCancelled(round: Round, { api, temporal }: Stack, task: DrillTask): Promise<void> {
   const asking = round.trap(task, 'approval');
-  Object.assign(task.expect, { ends: ['cancelled'], writes: 'never' });
   if (!(await round.reached(asking))) return;
+  Object.assign(task.expect, { ends: ['cancelled'], writes: 'never' });
   await api.tasks.cancel(task.id);
   const workflow = temporal.client.workflow.getHandle(task.id);
   const isClosed = async (): Promise<boolean> =>

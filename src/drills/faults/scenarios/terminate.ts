@@ -8,10 +8,10 @@ async function play(round: Round, { api, temporal }: Stack, task: DrillTask): Pr
   const points: Point[] = ['approval', 'write:before-send', 'write:after-effect', 'last-decision'];
   const point = round.random.pick<Point>(task.plan.fails ? [...points, 'undo:after-effect'] : points);
   const trap = round.trap(task, point);
+  if (!(await round.reached(trap))) return;
   if (point !== 'undo:after-effect') task.expect.ends = ['cancelled'];
   if (point === 'approval') task.expect.writes = 'never';
   if (point === 'write:before-send') task.expect.writes = 'perhaps';
-  if (!(await round.reached(trap))) return;
 
   const injection = round.inject('workflow terminated', round.heldBy(trap), { taskId: task.id });
   await temporal.client.workflow.getHandle(task.id).terminate('A fault drill');
