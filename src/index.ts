@@ -5,6 +5,7 @@ export { type Agent, type DecideContext, defineAgent } from './config/agent.ts';
 export { type Config, defineConfig } from './config/config.ts';
 export { teamTools } from './config/team-tools.ts';
 export { defineTool, type Tool, type ToolContext } from './config/tool.ts';
+export { type PickOptions, pickOne, requireFact } from './domain/candidates.ts';
 export type { Decision, PastStep } from './domain/decision.ts';
 export { type ErrorCode, PalierError } from './domain/errors.ts';
 export type { TaskResult } from './domain/team.ts';

@@ -1,15 +1,18 @@
 import type { Command } from 'commander';
 import { approvalCommands } from './commands/approvals.ts';
+import { CONSOLE_NOUNS } from './commands/console.ts';
 import { journalCommands } from './commands/journal.ts';
 import { alertCommands, operationCommands } from './commands/operations.ts';
+import { OUTSIDE_NOUNS } from './commands/outside.ts';
+import { PEOPLE_NOUNS } from './commands/people.ts';
 import { policyCommands } from './commands/policy.ts';
 import { agentCommands, grantCommands, keyCommands } from './commands/rights.ts';
 import { taskCommands } from './commands/tasks.ts';
 import { messageCommands, planCommands } from './commands/teams.ts';
-import { addRouteCommand, type RouteCommand } from './route-command.ts';
+import { addRouteCommand, type Noun } from './route-command.ts';
 
 /** The commands over the HTTP API, by noun. */
-export const NOUNS: [summary: string, commands: RouteCommand[]][] = [
+export const NOUNS: Noun[] = [
   ['Start, follow and steer tasks', taskCommands],
   ['Start a graph of tasks from a file', planCommands],
   ['See the mail between tasks', messageCommands],
@@ -21,6 +24,9 @@ export const NOUNS: [summary: string, commands: RouteCommand[]][] = [
   ['Read, verify and export the journal', journalCommands],
   ['See what needs an owner', alertCommands],
   ['Check, test, explain and apply the policy', policyCommands],
+  ...CONSOLE_NOUNS,
+  ...PEOPLE_NOUNS,
+  ...OUTSIDE_NOUNS,
 ];
 
 export function addApiCommands(program: Command): void {

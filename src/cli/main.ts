@@ -3,6 +3,7 @@ import { VERSION } from '../domain/version.ts';
 import { addApiCommands } from './api.ts';
 import { addDrillCommand } from './drill.ts';
 import { reportFailure } from './failure.ts';
+import { addMcpCommand } from './mcp.ts';
 import { addProcessCommands } from './processes.ts';
 import { addReplayCommand } from './replay.ts';
 import { flushed, ignoreClosedPipes } from './terminal.ts';
@@ -17,6 +18,7 @@ const program = new Command('palier')
   .configureOutput({ outputError: () => {} });
 
 addProcessCommands(program.commandsGroup('Set up and run:'));
+addMcpCommand(program);
 addReplayCommand(program);
 addDrillCommand(program);
 addApiCommands(program.commandsGroup('Use Palier:'));

@@ -53,6 +53,8 @@ export interface RouteCommand extends Omit<Usage<z.ZodObject, unknown>, 'columns
   columns?: Columns<unknown>;
 }
 
+export type Noun = [summary: string, commands: RouteCommand[]];
+
 const NAMED_ROUTES = listRoutes();
 
 export function command<R extends Route, Schema extends z.ZodObject = R['request']>(

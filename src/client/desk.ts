@@ -3,7 +3,7 @@ import { resolveSettings, type SettingsOptions } from '../config/settings.ts';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
 import { assertJson } from '../domain/json.ts';
 import { LIMITS } from '../domain/limits.ts';
-import type { NamedRoute, Routes } from '../domain/routes.ts';
+import type { NamedRoute } from '../domain/routes.ts';
 import { maskShapes } from '../domain/secret-shapes.ts';
 import { type Jwks, jwksOf } from '../domain/token.ts';
 import { validate } from '../domain/validate.ts';
@@ -11,30 +11,10 @@ import { openLedger } from '../ledger/ledger.ts';
 import { connectLine } from '../signals/doorbell.ts';
 import type { Line } from '../signals/line.ts';
 import { isOutage } from '../store/store.ts';
-import { approvals } from './approvals.ts';
 import { authenticate, type Caller, requireRole } from './caller.ts';
-import type { Asking, Handlers } from './handler.ts';
-import { operations } from './operations.ts';
-import { alerts, journal } from './oversight.ts';
-import { policy } from './policy.ts';
-import { agents, grants, keys } from './rights.ts';
-import { tasks } from './tasks.ts';
-import { messages, plans } from './teams.ts';
+import type { Asking } from './handler.ts';
+import { HANDLERS } from './handlers.ts';
 import { linkTemporal } from './temporal.ts';
-
-const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
-  tasks,
-  plans,
-  messages,
-  approvals,
-  operations,
-  grants,
-  agents,
-  keys,
-  journal,
-  alerts,
-  policy,
-};
 
 type AnyHandler = (asking: Asking, request: unknown) => Promise<unknown>;
 

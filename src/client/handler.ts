@@ -24,6 +24,8 @@ type Handler<R> = R extends Route
 
 export type Handlers<Noun extends keyof Routes> = { [Verb in keyof Routes[Noun]]: Handler<Routes[Noun][Verb]> };
 
+export type HandlersOf<Table> = { [Noun in keyof Table]: { [Verb in keyof Table[Noun]]: Handler<Table[Noun][Verb]> } };
+
 /** Records a change of a task, then tells its workflow. */
 export async function steerTask<Result>(asking: Asking, taskId: string, work: TaskWork<Result>): Promise<Result> {
   return (await changeTask(asking.ledger, taskId, work, asking.caller)).result;

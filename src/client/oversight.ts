@@ -22,7 +22,7 @@ export const alerts: Handlers<'alerts'> = {
 
   async acknowledge(asking, { reason }) {
     const { ledger, caller, id } = asking;
-    await steerTask(asking, (await showAlert(ledger, caller, id)).taskId, (change) => {
+    await steerTask(asking, String((await showAlert(ledger, caller, id)).taskId), (change) => {
       requireOwner(caller, change.agent);
       return acknowledgeAlert(change, id, reason);
     });

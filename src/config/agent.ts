@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Decision, Message, OfferedTool, PastStep } from '../domain/decision.ts';
 import type { Json } from '../domain/json.ts';
 import { LIMITS } from '../domain/limits.ts';
-import type { AgentLimits } from '../domain/manifest.ts';
+import type { AgentLimits, OutsideTerms } from '../domain/manifest.ts';
 import type { TaskResult } from '../domain/team.ts';
 import { validate } from '../domain/validate.ts';
 import { AgentName, DurationMs, Name, Subject } from '../domain/words.ts';
@@ -41,6 +41,10 @@ export interface Agent {
   onFailure?: 'undo' | 'keep';
   /** The agent that takes a task over when this one stays unreachable or suspended. Default: a person. */
   fallback?: string;
+  /** Set by `defineOutsideAgent`. */
+  outside?: OutsideTerms;
+  /** The file of cases that this version must pass before any grant, relative to the config file. */
+  criticalCases?: string;
   /** Runs `decide` as a local activity, which costs less. For decisions that take a second or so at most. */
   quick?: boolean;
 }
@@ -95,6 +99,8 @@ export const AgentShape = z.strictObject({
   output: ZodSchema.optional(),
   onFailure: z.enum(['undo', 'keep']).optional(),
   fallback: AgentName.optional(),
+  outside: z.strictObject({ idleMs: DurationMs, resendWindowMs: DurationMs }).optional(),
+  criticalCases: z.string().min(1).optional(),
   quick: z.boolean().optional(),
 });
 

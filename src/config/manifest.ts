@@ -59,6 +59,7 @@ export function manifestOf(agent: Agent, environment: string): AgentManifest {
     limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(limits) },
     onFailure: agent.onFailure ?? 'undo',
     fallback: agent.fallback,
+    outside: agent.outside,
     quick: agent.quick ?? false,
     tools,
   };

@@ -25,6 +25,8 @@ export const ERROR_STATUS = {
   already_voted: 409,
   agent_suspended: 409,
   evidence_required: 409,
+  certification_required: 409,
+  already_reviewed: 409,
   fingerprint_changed: 409,
   not_reversible: 409,
   too_large: 413,

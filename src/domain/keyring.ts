@@ -19,7 +19,18 @@ const ED25519_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex');
 
 /** A digest of one purpose never equals a digest of another. */
 export type Purpose =
-  'store' | 'payload' | 'call' | 'request' | 'approval' | 'resource' | 'policy' | 'journal' | 'checkpoint' | 'key';
+  | 'store'
+  | 'payload'
+  | 'call'
+  | 'request'
+  | 'approval'
+  | 'resource'
+  | 'policy'
+  | 'journal'
+  | 'checkpoint'
+  | 'key'
+  | 'session'
+  | 'evidence';
 
 /** The keys that derive from `PALIER_SECRET_KEY`. */
 export interface Keyring {

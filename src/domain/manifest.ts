@@ -43,6 +43,13 @@ export interface AgentLimits {
   ackMs: number;
 }
 
+export interface OutsideTerms {
+  /** A task with no call for this long completes. */
+  idleMs: number;
+  /** A write that is sent again within this long of its end is the same operation. */
+  resendWindowMs: number;
+}
+
 /** What a worker registers for an agent version, so that the server needs none of its code. */
 export interface AgentManifest {
   identity: string;
@@ -54,6 +61,8 @@ export interface AgentManifest {
   limits: AgentLimits;
   onFailure: 'undo' | 'keep';
   fallback?: string | undefined;
+  /** Present when the agent decides outside Palier and sends its calls in. */
+  outside?: OutsideTerms | undefined;
   quick: boolean;
   tools: ToolManifest[];
 }

@@ -81,7 +81,7 @@ export const CompleteTask = Reason.extend({ output: z.unknown().optional() });
 export const ListApprovals = Paging.extend({ status: ApprovalStatus.optional(), taskId: TaskId.optional() });
 export const Approve = Reason.extend({ digest: Id, input: z.record(z.string(), z.unknown()).optional() });
 export type Approve = z.output<typeof Approve>;
-export const Reject = Reason.extend({ digest: Id.optional() });
+export const Reject = Reason.extend({ digest: Id.optional(), errorKind: Name.optional() });
 export type Reject = z.output<typeof Reject>;
 export const Reveal = Reason.extend({ field: z.string().min(1).max(2000) });
 
@@ -100,6 +100,10 @@ export const AddGrant = z.strictObject({
   maxAmount: z.number().nonnegative().optional(),
   expiresAt: z.iso.datetime({ offset: true }).optional(),
   override: Text.optional(),
+  keepTier: z
+    .boolean()
+    .optional()
+    .describe('For a rehearsal, with an override in development: errors do not lower it.'),
 });
 export type AddGrant = z.output<typeof AddGrant>;
 export const ListGrants = Paging.extend({

@@ -1,40 +1,25 @@
 import { z } from 'zod';
+import { CONSOLE_ROUTES } from './console.ts';
+import { OUTSIDE_ROUTES } from './outside.ts';
+import { PEOPLE_ROUTES } from './people.ts';
 import { CaseResult, Explanation, Finding } from './policy.ts';
 import * as ask from './requests.ts';
+import {
+  ADMIN,
+  ANYONE,
+  AUDITORS,
+  create,
+  get,
+  OVERSEERS,
+  page,
+  post,
+  type Route,
+  type RouteTable,
+  STEERERS,
+} from './route.ts';
 import * as view from './views.ts';
-import type { Role } from './words.ts';
 
-export interface Route {
-  method: 'GET' | 'POST';
-  path: string;
-  /** Any one of these opens the route. `admin` opens every route. */
-  roles: readonly Role[];
-  summary: string;
-  /** The query of a GET, or the body of a POST. */
-  request: z.ZodObject;
-  answer: z.ZodType;
-  status: 200 | 201;
-}
-
-function method(verb: Route['method'], status: Route['status'] = 200) {
-  return <const Path extends string, Request extends z.ZodObject, Answer extends z.ZodType>(
-    path: Path,
-    roles: readonly Role[],
-    summary: string,
-    request: Request,
-    answer: Answer,
-  ) => ({ method: verb, path, roles, summary, request, answer, status });
-}
-const get = method('GET');
-const post = method('POST');
-const create = method('POST', 201);
-const page = <Item extends z.ZodType>(item: Item) => z.object({ items: z.array(item), next: z.string().nullable() });
-
-const ANYONE: Role[] = ['starter', 'approver', 'owner', 'auditor'];
-const OVERSEERS: Role[] = ['approver', 'owner', 'auditor'];
-const STEERERS: Role[] = ['starter', 'owner'];
-const AUDITORS: Role[] = ['owner', 'auditor'];
-const ADMIN: Role[] = [];
+export type { Route };
 
 const Findings = z.object({ ok: z.boolean(), findings: z.array(Finding) });
 const Cases = z.object({ ok: z.boolean(), cases: z.array(CaseResult) });
@@ -110,7 +95,10 @@ export const ROUTES = {
     explain: post('/v1/policy/explain', OVERSEERS, 'Say why a call gets its decision', ask.ExplainCall, Explanation),
     test: post('/v1/policy/test', AUDITORS, 'Run a file of cases against a policy', ask.TestPolicy, Cases),
   },
-} satisfies Record<string, Record<string, Route>>;
+  ...OUTSIDE_ROUTES,
+  ...CONSOLE_ROUTES,
+  ...PEOPLE_ROUTES,
+} satisfies RouteTable;
 
 export type Routes = typeof ROUTES;
 

@@ -77,7 +77,13 @@ export const Task = TaskSummary.extend({
     .array(z.object({ taskId: z.string(), status: TaskStatus, error: TaskError, accepted: z.boolean() }))
     .optional(),
   suspension: z
-    .object({ reason: SuspensionReason, detail: z.string(), operationId: z.string().optional(), deadline: Time })
+    .object({
+      reason: SuspensionReason,
+      detail: z.string(),
+      question: z.string().optional().describe('For an abstention: what `task reply` should answer.'),
+      operationId: z.string().optional(),
+      deadline: Time,
+    })
     .optional(),
   question: z.string().optional(),
   handover: z
@@ -153,6 +159,12 @@ export const Grant = z.object({
   maxAmount: z.number().optional(),
   expiresAt: Time.optional(),
   override: z.string().optional(),
+  evidence: z
+    .object({ samples: z.int(), errors: z.int(), bound: z.number() })
+    .optional()
+    .describe('What it was earned on.'),
+  demotedFrom: Tier.optional().describe('Present if Palier lowered a grant to this one, on recent errors.'),
+  keepTier: z.boolean().optional(),
   signedBy: z.string(),
   createdAt: Time,
   revokedBy: z.string().optional(),
@@ -233,8 +245,9 @@ export type Mail = z.infer<typeof Mail>;
 export const Alert = z.object({
   id: z.string(),
   kind: AlertKind,
-  taskId: z.string(),
+  taskId: z.string().optional().describe('Absent from an alert on an agent as a whole.'),
   agent: z.string(),
+  category: z.string().optional(),
   operationId: z.string().optional(),
   message: z.string(),
   createdAt: Time,

@@ -82,6 +82,9 @@ export const SuspensionReason = z.enum([
   'key_revoked',
   'version_gone',
   'workflow_lost',
+  'model_changed',
+  'model_error',
+  'token_budget',
 ]);
 export type SuspensionReason = z.infer<typeof SuspensionReason>;
 
@@ -96,6 +99,12 @@ export const AlertKind = z.enum([
   'dead_letter',
   'deadlock',
   'asleep',
+  'unusual_volume',
+  'repeated_denials',
+  'drift',
+  'demoted',
+  'certification_failed',
+  'undelivered',
 ]);
 export type AlertKind = z.infer<typeof AlertKind>;
 

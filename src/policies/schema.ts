@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { LIMITS } from '../domain/limits.ts';
 import { RuleDecision } from '../domain/policy.ts';
-import { AgentName, Name, Text } from '../domain/words.ts';
+import { AgentName, Name, Subject, Text, Tier } from '../domain/words.ts';
 import { isTimeZone } from './time-zones.ts';
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -61,6 +61,16 @@ const ErrorRate = z.number().gt(0).max(1).optional();
 
 export const CategoryEntry = z.strictObject({
   maxErrorRate: z.strictObject({ draft: ErrorRate, approval: ErrorRate, auto: ErrorRate }).optional(),
-  approval: z.strictObject({ approvers: z.int().positive().optional(), expiresIn: Duration.optional() }).optional(),
+  maxTier: Tier.optional(),
+  review: z.strictObject({ sample: z.number().min(0).max(1).optional(), expiresIn: Duration.optional() }).optional(),
+  approval: z
+    .strictObject({
+      approvers: z.int().positive().optional(),
+      expiresIn: Duration.optional(),
+      /** Only these people, and the members of these groups, may decide. */
+      people: z.array(Subject).min(1).optional(),
+      groups: z.array(z.string().min(1).max(LIMITS.idLength)).min(1).optional(),
+    })
+    .optional(),
 });
 export type Category = z.output<typeof CategoryEntry>;

@@ -5,6 +5,8 @@ import type { Desk } from '../client/desk.ts';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { readBody } from './body.ts';
+import { mountConsole } from './console.ts';
+import { mountMcp } from './mcp/endpoint.ts';
 import { openApiDocument } from './openapi.ts';
 import { problemResponse } from './problem.ts';
 
@@ -36,6 +38,8 @@ export function createApp(desk: Desk): Hono {
   for (const route of listRoutes())
     app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(desk, route, context));
 
+  mountMcp(app, desk);
+  mountConsole(app);
   app.notFound(() =>
     problemResponse(new PalierError('not_found', 'There is no such route. /openapi.json lists them all.')),
   );

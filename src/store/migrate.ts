@@ -2,10 +2,15 @@ import { sql } from 'kysely';
 import { PalierError } from '../domain/errors.ts';
 import { readMeta, writeMeta } from './meta.ts';
 import { initial } from './migrations/001-initial.ts';
+import { autonomy } from './migrations/002-autonomy.ts';
+import { models } from './migrations/003-models.ts';
+import { outsideAgents } from './migrations/004-outside-agents.ts';
+import { people } from './migrations/005-people.ts';
+import { consoleIndexes } from './migrations/006-console.ts';
 import type { Store } from './store.ts';
 
 /** Forward only. A released migration is never edited: add another. */
-const MIGRATIONS: readonly string[] = [initial];
+const MIGRATIONS: readonly string[] = [initial, autonomy, models, outsideAgents, people, consoleIndexes];
 
 /** Brings the schema up to date, in one transaction, while other processes that start at the same time wait. */
 export function migrate(store: Store, migrations: readonly string[] = MIGRATIONS): Promise<void> {
@@ -24,7 +29,7 @@ export function migrate(store: Store, migrations: readonly string[] = MIGRATIONS
     const { serial, bytes } = store.engine.types;
     for (const migration of migrations.slice(version)) {
       for (const statement of migration.replaceAll('$serial', serial).replaceAll('$bytes', bytes).split(';')) {
-        await sql.raw(statement).execute(tx);
+        if (statement.trim() !== '') await sql.raw(statement).execute(tx);
       }
     }
     await writeMeta(tx, 'schema', String(migrations.length));

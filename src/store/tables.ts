@@ -1,4 +1,4 @@
-import type { Generated, Selectable } from 'kysely';
+import type { Selectable } from 'kysely';
 import type { SignalName } from '../domain/protocol.ts';
 import type {
   AlertKind,
@@ -11,13 +11,14 @@ import type {
   TaskStatus,
   Tier,
 } from '../domain/words.ts';
+import type { Flag, Positioned, Ref } from './columns.ts';
+import type { AutonomyTables } from './tables/autonomy.ts';
+import type { ConsoleTables } from './tables/console.ts';
+import type { ModelTables } from './tables/models.ts';
+import type { OutsideTables } from './tables/outside-agents.ts';
+import type { PeopleTables } from './tables/people.ts';
 
-// Times are milliseconds since 1970. A `Ref` is the keyed digest under which `payloads` holds an encrypted value.
-
-type Flag = 0 | 1;
-type Ref = string;
-/** The order of insertion, by which lists are paged. */
-type Positioned<Row> = Row & { position: Generated<number> };
+// Times are milliseconds since 1970.
 
 export interface AgentRow {
   fingerprint: string;
@@ -309,7 +310,7 @@ export interface JournalRow {
   hash: string;
 }
 
-export interface Tables {
+export interface Tables extends AutonomyTables, ModelTables, OutsideTables, PeopleTables, ConsoleTables {
   meta: { name: string; value: string };
   agents: Positioned<AgentRow>;
   agentSuspensions: AgentSuspensionRow;

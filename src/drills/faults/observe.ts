@@ -16,7 +16,7 @@ async function look(api: Api, ids: readonly string[]): Promise<string[]> {
   if (open.length > 0) return open;
 
   // A failed undo is retried after its task has ended. These are read in the order in which it passes through them.
-  const busy: { taskId: string }[] = (
+  const busy: { taskId?: string | undefined }[] = (
     await allPages((paging) => api.alerts.list({ ...paging, status: 'open' }))
   ).filter(isForOperator);
   for (const status of ['ready', 'sending', 'unknown'] as const) {

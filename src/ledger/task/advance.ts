@@ -4,6 +4,7 @@ import { agentName, hasEnded, type TaskStatus } from '../../domain/words.ts';
 import type { StepRow, WaitKind } from '../../store/tables.ts';
 import { currentOperation, settlementOf } from '../operations/doubt.ts';
 import { needsOnlyPerson } from '../operations/unknown.ts';
+import { applyIdleness, idleAt } from '../outside/idle.ts';
 import { workBuiltIn } from '../team/built-ins.ts';
 import { applyAncestry } from '../team/family.ts';
 import { applyFinishing } from '../team/finishing.ts';
@@ -80,7 +81,8 @@ async function dueWork(change: TaskChange): Promise<Work | undefined> {
     return isStuck ? undefined : stepWork(change, step);
   }
   if (change.task.ending || change.pending().length > 0 || waitsOnTasks(change)) return undefined;
-  return step ? stepWork(change, step) : decisionWork(change);
+  if (step) return stepWork(change, step);
+  return change.agent.outside ? undefined : decisionWork(change);
 }
 
 function nextWake(change: TaskChange, work: Work | undefined): number {
@@ -91,6 +93,8 @@ function nextWake(change: TaskChange, work: Work | undefined): number {
   if (task.mailDueAt !== null) times.push(task.mailDueAt);
   const waitsUntil = change.pending().length === 0 && openBuiltIn(change)?.dueAt;
   if (waitsUntil) times.push(waitsUntil);
+  const idle = idleAt(change);
+  if (idle !== undefined) times.push(idle);
   // Children ring when they are done. A task that is only waiting for them still looks by itself now and then.
   return times.length > 0 ? Math.min(...times) : now + LOOK_AGAIN_MS;
 }
@@ -103,6 +107,7 @@ export async function advance(change: TaskChange): Promise<Next> {
   const { task, now } = change;
   applyAncestry(change);
   applyHolds(change);
+  await applyIdleness(change);
   await applyDeadlines(change);
   const spawn = await workWithOthers(change);
   await checkForLoops(change);

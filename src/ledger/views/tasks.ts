@@ -1,3 +1,4 @@
+import { questionFor } from '../../domain/abstention.ts';
 import type { Paging, ShowTask } from '../../domain/requests.ts';
 import type { Page, Step, Task, TaskSummary } from '../../domain/views.ts';
 import { agentName, hasEnded, type SuspensionReason, splitAgentName, type TaskStatus } from '../../domain/words.ts';
@@ -92,6 +93,7 @@ function waitsOf(
     suspension: suspension && {
       reason: suspension.reason as SuspensionReason,
       detail: detail(suspension),
+      question: questionFor(suspension.reason),
       operationId: suspension.operationId ?? undefined,
       deadline: iso(suspension.deadlineAt),
     },

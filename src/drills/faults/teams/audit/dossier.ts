@@ -21,7 +21,7 @@ export type Check = (dossier: Dossier, all: Dossiers, evidence: TeamEvidence) =>
 export function dossiersOf(evidence: TeamEvidence, stories: Stories): Dossiers {
   const roles = new Map(evidence.roles.map((role) => [role.taskId, role]));
   const sightings = groupBy(evidence.sightings, ({ taskId }) => taskId);
-  const alerts = groupBy(evidence.alerts, ({ taskId }) => taskId);
+  const alerts = groupBy(evidence.alerts, ({ taskId }) => taskId ?? '');
   const children = groupBy(evidence.tasks, ({ parentId }) => parentId ?? '');
   return new Map(
     evidence.tasks.map((task): [string, Dossier] => [

@@ -1,0 +1,6 @@
+import type { Agent, DecideContext } from '../config/agent.ts';
+
+/** Asks an agent for the decisions of one made-up task, in order. It stores nothing and runs no tool. */
+export function createRehearsal(agent: Agent): (context: DecideContext) => Promise<unknown> {
+  return async (context) => agent.decide(context);
+}

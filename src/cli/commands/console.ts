@@ -1,0 +1,3 @@
+import type { Noun } from '../route-command.ts';
+
+export const CONSOLE_NOUNS: Noun[] = [];

@@ -1,0 +1,3 @@
+import type { Noun } from '../route-command.ts';
+
+export const PEOPLE_NOUNS: Noun[] = [];

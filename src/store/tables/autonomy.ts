@@ -1,0 +1,1 @@
+export type AutonomyTables = Record<never, never>;

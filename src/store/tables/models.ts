@@ -1,0 +1,1 @@
+export type ModelTables = Record<never, never>;

@@ -1,0 +1,1 @@
+export type OutsideTables = Record<never, never>;
