@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../config/config.ts';
 import { createLogger, type Logger } from '../config/log.ts';
+import { LINK_MS } from '../domain/people.ts';
 import { agentName } from '../domain/words.ts';
 import { type Dev, startDev } from '../stack/dev.ts';
 import { DEFAULT_DATA_DIR, devFileIn } from '../stack/dev-file.ts';
@@ -40,7 +41,7 @@ function nextCommands({ agents: [agent] }: Config, dataDir: string): string[] {
   return commands.map((words) => `  ${ownName()} ${words}${data}`);
 }
 
-function welcome({ url, temporalUiUrl, config, workers }: Dev, dataDir: string): string[] {
+function welcome({ url, temporalUiUrl, config, links, workers }: Dev, dataDir: string): string[] {
   const parts = details({
     api: url,
     temporal: temporalUiUrl,
@@ -51,6 +52,9 @@ function welcome({ url, temporalUiUrl, config, workers }: Dev, dataDir: string):
   return [
     'Palier is ready. Ctrl-C stops it.',
     ...parts.map((line) => `  ${line}`),
+    '',
+    `Open the console. Each link signs in once, within ${LINK_MS / 60_000} minutes; "${ownName()} session link" makes another.`,
+    ...details(Object.fromEntries(links.map((link) => [link.subject, link.url]))).map((line) => `  ${line}`),
     '',
     'Next, in a second terminal in this folder:',
     ...nextCommands(config, dataDir),

@@ -11,6 +11,10 @@ import { keyView } from '../ledger/views/rights.ts';
 /** Who is asking, and with what roles over which agents. */
 export interface Caller extends Actor, Scope {
   roles: readonly Role[];
+  /** Set if a browser's cookie stood in for a key. */
+  sessionId?: string;
+  /** The server's address as the caller knows it, if the request came over HTTP. */
+  origin?: string;
 }
 
 export async function authenticate(ledger: Ledger, key: string | undefined): Promise<Caller> {

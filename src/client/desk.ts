@@ -35,6 +35,9 @@ export interface Inquiry {
 /** Where every request is answered, whether it came over HTTP or from the embedding program. */
 export interface Desk extends Line {
   jwks: Jwks;
+  temporalNamespace: string;
+  /** Runs work that no route stands for, with its failures reported as a route's are. */
+  guarded<Result>(work: () => Promise<Result>): Promise<Result>;
   authenticate(key: string | undefined): Promise<Caller>;
   answer(inquiry: Inquiry): Promise<unknown>;
   /** Says which of the store and Temporal cannot be reached. */
@@ -79,6 +82,8 @@ export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
   return {
     ...line,
     jwks: jwksOf(ledger.keyring.tokenKey),
+    temporalNamespace: settings.temporal.namespace,
+    guarded: (work) => translated(log, work),
     authenticate: (key) => translated(log, () => authenticate(ledger, key)),
     answer: (inquiry) =>
       translated(log, async () => {

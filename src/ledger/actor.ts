@@ -2,6 +2,8 @@
 export interface Actor {
   subject: string;
   keyId: string | null;
+  /** As the OpenID Connect provider gave them at sign-in. A key has none. */
+  groups?: readonly string[];
 }
 
 /** Subjects are lower case, so nobody can take this name. */

@@ -1,28 +1,43 @@
-import { type Context, Hono } from 'hono';
+import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import { requireRole } from '../client/caller.ts';
 import type { Desk } from '../client/desk.ts';
+import { type Entrance, openEntrance, type WebOptions } from '../client/sign-in/entrance.ts';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
+import { mountAuth } from './auth.ts';
 import { readBody } from './body.ts';
+import { identify } from './browser.ts';
 import { mountConsole } from './console.ts';
 import { mountMcp } from './mcp/endpoint.ts';
 import { openApiDocument } from './openapi.ts';
 import { problemResponse } from './problem.ts';
 
-async function answer(desk: Desk, route: NamedRoute, context: Context): Promise<Response> {
+/** An answer that a browser were made to show as a page could load, run and be framed by nothing. */
+const STRICT_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+/** The console's pages set a policy of their own. */
+const strictByDefault: MiddlewareHandler = async (context, next) => {
+  await next();
+  const { headers } = context.res;
+  if (!headers.has('content-security-policy')) headers.set('content-security-policy', STRICT_POLICY);
+  if (/^\/(v1|auth)\//.test(context.req.path)) headers.set('cache-control', 'no-store');
+};
+
+async function answer(desk: Desk, entrance: Entrance, route: NamedRoute, context: Context): Promise<Response> {
   const { req } = context;
-  const caller = await desk.authenticate(/^Bearer +(\S+)$/i.exec(req.header('authorization') ?? '')?.[1]);
+  const caller = await identify(desk, entrance, context);
   // Before the body is read, so that a caller without the role learns nothing from its validation.
   requireRole(caller, route);
   const request = route.method === 'GET' ? { ...req.query() } : await readBody(req.raw);
   const result = await desk.answer({ caller, route, id: req.param('id') ?? '', request, signal: req.raw.signal });
-  return context.json(result as object, route.status, { 'cache-control': 'no-store' });
+  return context.json(result as object, route.status);
 }
 
-/** The HTTP API. Only the four routes named here are open; every other comes from the table, with its roles. */
-export function createApp(desk: Desk): Hono {
-  const app = new Hono().use(secureHeaders());
+/** The HTTP API. Only the four routes named here and those of sign-in are open; every other comes from the table, with its roles. */
+export function createApp(desk: Desk, options: WebOptions = {}): Hono {
+  const entrance = openEntrance(desk, options);
+  const app = new Hono().use(secureHeaders(), strictByDefault);
   let document: object | undefined;
 
   app.get('/healthz', (context) => context.json({ ok: true }));
@@ -36,8 +51,9 @@ export function createApp(desk: Desk): Hono {
     return context.json(document);
   });
   for (const route of listRoutes())
-    app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(desk, route, context));
+    app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(desk, entrance, route, context));
 
+  mountAuth(app, entrance);
   mountMcp(app, desk);
   mountConsole(app);
   app.notFound(() =>

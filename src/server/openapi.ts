@@ -3,6 +3,9 @@ import { ERROR_STATUS } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { VERSION } from '../domain/version.ts';
 
+const KEY_OR_COOKIE =
+  'An API key. A signed-in browser sends its cookie instead, and with a POST the header x-csrf-token.';
+
 const Problem = z.object({
   type: z.string(),
   title: z.string(),
@@ -55,7 +58,7 @@ export function openApiDocument(): object {
     paths,
     components: {
       schemas: { Problem: schemaOf(Problem) },
-      securitySchemes: { apiKey: { type: 'http', scheme: 'bearer' } },
+      securitySchemes: { apiKey: { type: 'http', scheme: 'bearer', description: KEY_OR_COOKIE } },
     },
   };
 }

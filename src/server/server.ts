@@ -3,10 +3,16 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { Desk } from '../client/desk.ts';
+import type { WebOptions } from '../client/sign-in/entrance.ts';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
 import { createApp } from './app.ts';
 
 const DRAIN_MS = 5000;
+
+export interface ListenOptions extends WebOptions {
+  host: string;
+  port: number;
+}
 
 export interface RunningServer {
   url: string;
@@ -15,9 +21,9 @@ export interface RunningServer {
 }
 
 /** Serves a desk over HTTP. Port 0 takes any free one. */
-export async function listen(desk: Desk, { host, port }: { host: string; port: number }): Promise<RunningServer> {
+export async function listen(desk: Desk, { host, port, ...web }: ListenOptions): Promise<RunningServer> {
   // The embedding program's own Request and Response are left as they are.
-  const server = createServer(getRequestListener(createApp(desk).fetch, { overrideGlobalObjects: false }));
+  const server = createServer(getRequestListener(createApp(desk, web).fetch, { overrideGlobalObjects: false }));
   try {
     await once(server.listen(port, host), 'listening');
   } catch (error) {

@@ -1,10 +1,13 @@
 import { rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Desk, openDesk } from '../client/desk.ts';
+import { signInLink } from '../client/people.ts';
 import type { Config } from '../config/config.ts';
 import { readTextFile } from '../config/files.ts';
 import { findConfig, loadConfig } from '../config/load.ts';
 import type { Logger } from '../config/log.ts';
+import { resolveWebSettings } from '../config/web.ts';
+import { LINK_MS, type SignInLink } from '../domain/people.ts';
 import { compilePolicy } from '../policies/policy.ts';
 import { listen, type RunningServer } from '../server/server.ts';
 import { registerConfig } from '../worker/register.ts';
@@ -29,6 +32,8 @@ export interface DevOptions {
 export interface Dev extends DevFile {
   config: Config;
   temporalUiUrl: string | undefined;
+  /** One for each of the two keys. */
+  links: SignInLink[];
   workers: DevWorker[];
   /** Drains the workers, then stops the server, the store and Temporal. */
   stop(): Promise<void>;
@@ -36,8 +41,8 @@ export interface Dev extends DevFile {
 
 type Ending = () => unknown;
 
-function serve(desk: Desk, port: number | undefined): Promise<RunningServer> {
-  const at = (number: number) => listen(desk, { host: LOOPBACK, port: number });
+function serve(desk: Desk, port: number | undefined, temporalUiUrl: string | undefined): Promise<RunningServer> {
+  const at = (number: number) => listen(desk, { host: LOOPBACK, port: number, temporalUiUrl });
   return port === undefined ? at(DEFAULT_PORT).catch(() => at(0)) : at(port);
 }
 
@@ -60,7 +65,7 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
   withdraw();
   const saved = await loadSecrets(dir);
 
-  // The store and the server get ready while Temporal starts.
+  // The store gets ready while Temporal starts.
   const temporalPort = await temporalPortFor(dir);
   const temporalStart = startDevTemporal(dir, temporalPort);
   const temporalIfUp = temporalStart.catch(() => undefined);
@@ -70,15 +75,17 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
   const databaseUrl = `sqlite:${storeIn(dir)}`;
   const desk = await openDesk({ databaseUrl, secretKey: saved.secretKey, temporal, log });
   endings.push(() => desk.close());
-  const server = await serve(desk, options.port);
-  endings.push(() => server.close());
   const { secretKey, apiKey, approverKey } = await ensureKeys(desk.ledger, dir, saved);
   await registerConfig(desk.ledger, config, log, { replacePolicy: true });
   const { uiUrl } = await temporalStart;
+  const server = await serve(desk, options.port, uiUrl);
+  endings.push(() => server.close());
+  const origin = resolveWebSettings().publicUrl ?? server.url;
 
   const env = {
     PALIER_DATABASE_URL: databaseUrl,
     PALIER_SECRET_KEY: secretKey,
+    PALIER_PUBLIC_URL: origin,
     TEMPORAL_ADDRESS: temporal.address,
     TEMPORAL_NAMESPACE: temporal.namespace,
     TEMPORAL_TLS: 'false',
@@ -91,7 +98,10 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
   const file: DevFile = { url: server.url, apiKey, approverKey, env };
   writePrivateJson(devFileIn(dir), file);
   endings.push(withdraw);
-  return { ...file, config, workers, temporalUiUrl: uiUrl };
+  const linkFor = async (key: string) =>
+    signInLink(desk.ledger, { ...(await desk.authenticate(key)), origin }, LINK_MS);
+  const links = [await linkFor(apiKey), await linkFor(approverKey)];
+  return { ...file, config, links, workers, temporalUiUrl: uiUrl };
 }
 
 /** Starts Temporal, a SQLite store, the server and workers on loopback, with all their state in one folder. */

@@ -1,0 +1,272 @@
+import { openDesk } from '../../src/client/desk.ts';
+import { resolveWebSettings } from '../../src/config/web.ts';
+import { listRoutes } from '../../src/domain/routes.ts';
+import { createClient } from '../../src/index.ts';
+import { listen } from '../../src/server/server.ts';
+import { createBrowser } from '../support/cookie-browser.ts';
+import { ACCOUNTS, startOidc } from '../support/oidc.ts';
+import { refused, useRig } from '../support/rig.ts';
+import { createWorld } from '../support/world.ts';
+
+const world = createWorld();
+const rig = useRig(world);
+const accounts = {
+  ...ACCOUNTS,
+  shouting: { email: 'Finance-Lead@Example.com', email_verified: true, roles: 'approver' },
+  silent: { email: 'silent@example.com', roles: ['approver'] },
+  nameless: { roles: ['approver'] },
+  nested: { preferred_username: 'Night-Shift', realm_access: { roles: ['sre', 'admin'] }, groups: ['ops', 7] },
+};
+
+const opened = [];
+let provider;
+let server;
+let other;
+async function serve(options = {}, desk = rig.desk) {
+  opened.push(await listen(desk, { host: '127.0.0.1', port: 0, oidc: provider.oidc, ...options }));
+  return opened.at(-1);
+}
+beforeAll(async () => {
+  provider = await startOidc({ accounts });
+  const second = await openDesk(rig.settings);
+  opened.push(provider, second);
+  server = await serve({ temporalUiUrl: 'https://temporal.example.com/' });
+  other = await serve({}, second);
+});
+afterEach(() => {
+  rig.clock.aheadMs = 0;
+});
+afterAll(async () => {
+  for (const thing of opened.reverse()) await thing.close();
+});
+
+async function signedIn(subject, roles, fields) {
+  const holder = await rig.person(subject, roles, fields);
+  const browser = createBrowser(server.url);
+  const answer = await browser.post('/auth/key', { key: holder.key });
+  return Object.assign(browser, { holder, answer, person: answer.body.person });
+}
+const statusOf = async (browser, path = '/v1/agents', init) => (await browser.fetch(path, init)).status;
+const START = { agent: 'clerk', objective: 'x', useCase: 'auto', after: ['none'] };
+
+describe('a session from a key', () => {
+  test('has the rights of the key, on every server, in a cookie that no script reads', async () => {
+    const signedOut = {
+      methods: ['key', 'oidc'],
+      temporalUiUrl: 'https://temporal.example.com',
+      temporalNamespace: 'default',
+    };
+    expect(await (await fetch(`${server.url}/auth/session`)).json()).toEqual(signedOut);
+    const browser = await signedIn('Narrow', ['starter'], { agents: ['payroll'] });
+    const person = {
+      subject: 'narrow',
+      roles: ['starter'],
+      groups: [],
+      agents: ['payroll'],
+      csrfToken: expect.any(String),
+    };
+    expect(browser.answer.body).toEqual({ ...signedOut, person });
+    expect(browser.answer.headers.get('set-cookie')).toMatch(/; Max-Age=43200; Path=\/; HttpOnly; SameSite=Strict$/);
+    expect(browser.answer.headers.get('cache-control')).toBe('no-store');
+    expect(browser.answer.headers.get('content-security-policy')).toContain("default-src 'none'");
+    expect(await (await browser.fetch(`${other.url}/v1/agents`)).json()).toEqual({ items: [], next: null });
+
+    const [token] = browser.cookies.values();
+    const kept = [await rig.db.selectFrom('sessions').selectAll().execute(), await rig.admin.journal.show(), rig.logs];
+    expect(JSON.stringify(kept)).not.toContain(token.slice(4));
+  });
+
+  test('reaches the very routes that the key reaches, and without its token no POST', async () => {
+    const browser = await signedIn('reader', ['auditor']);
+    for (const { method, path } of listRoutes().filter(({ verb }) => verb !== 'link')) {
+      const target = path.replace('{id}', 'none');
+      const byKey = await fetch(server.url + target, {
+        method,
+        headers: { authorization: `Bearer ${browser.holder.key}` },
+      });
+      const headers = { 'x-csrf-token': browser.person.csrfToken };
+      expect([path, await statusOf(browser, target, { method, headers })]).toEqual([path, byKey.status]);
+      if (method === 'POST')
+        expect((await (await browser.fetch(target, { method })).json()).detail).toContain('x-csrf');
+    }
+  });
+
+  test("is of no use with another session's token, or from another site's page", async () => {
+    const [browser, neighbour] = [await signedIn('first', ['starter']), await signedIn('second', ['starter'])];
+    expect((await browser.post('/v1/tasks', START)).body.code).toBe('unknown_task');
+    expect((await browser.post('/v1/tasks', START, { 'x-csrf-token': neighbour.person.csrfToken })).status).toBe(403);
+    for (const origin of ['https://elsewhere.example', 'null', other.url, `${server.url}.elsewhere.example`]) {
+      for (const path of ['/v1/tasks', '/auth/key', '/auth/link', '/auth/sign-out']) {
+        const { status, headers } = await browser.post(path, { key: neighbour.holder.key }, { origin });
+        expect([origin, path, status, headers.get('set-cookie')]).toEqual([origin, path, 403, null]);
+      }
+    }
+    expect(await statusOf(browser, '/v1/agents', { headers: { 'sec-fetch-site': 'same-site' } })).toBe(403);
+    expect((await browser.whoAmI()).subject).toBe('first');
+  });
+
+  test.each([
+    ['signing out', (browser) => browser.post('/auth/sign-out')],
+    ['signing in again', (browser) => browser.post('/auth/key', { key: rig.starter.key })],
+    ['its key', (browser) => rig.admin.keys.revoke(browser.holder.keyId)],
+    ['the rotation of its key', (browser) => rig.admin.keys.revoke(browser.holder.keyId, { keep: true })],
+    ['time', () => Object.assign(rig.clock, { aheadMs: 12 * 3_600_000 })],
+    [
+      "an admin's word",
+      async () => rig.admin.sessions.revoke((await rig.admin.sessions.list({ subject: 'leaver' })).items[0].id),
+    ],
+  ])('ends with %s, even for a copy of the cookie', async (_what, end) => {
+    const browser = await signedIn('leaver', ['starter']);
+    const copy = createBrowser(other.url);
+    for (const [name, value] of browser.cookies) copy.cookies.set(name, value);
+    expect(await statusOf(copy)).toBe(200);
+    await end(browser);
+    expect([await statusOf(copy), await copy.whoAmI()]).toEqual([401, undefined]);
+  });
+
+  test.each([
+    [{ key: 'plr_unknown' }, 401],
+    [{ key: '' }, 400],
+    [{ key: 'x'.repeat(5000) }, 400],
+    [{ code: 'x' }, 400],
+  ])('is not made from %.30j', async (body, status) => {
+    const browser = createBrowser(server.url);
+    expect([(await browser.post('/auth/key', body)).status, browser.cookies.size]).toEqual([status, 0]);
+  });
+
+  test('is Secure and bound to its host under https', async () => {
+    const origin = 'https://palier.example.com';
+    const browser = createBrowser((await serve({ publicUrl: `${origin}/` })).url);
+    const { headers } = await browser.post('/auth/key', { key: rig.starter.key }, { origin });
+    expect(headers.get('set-cookie')).toMatch(/^__Host-.*; HttpOnly; Secure; SameSite=Strict$/);
+    expect((await browser.post('/auth/key', { key: rig.starter.key })).status).toBe(403);
+  });
+});
+
+describe('a sign-in link', () => {
+  const linkFor = async ({ key }, request) =>
+    (await createClient({ url: server.url, apiKey: key })).sessions.link(request);
+  const open = ({ url }, at = server) => createBrowser(at.url).post('/auth/link', { code: url.split('#code=')[1] });
+
+  test('works once, however many race for it', async () => {
+    const link = await linkFor(rig.approver);
+    expect(link.url.split('#')[0]).toBe(`${server.url}/console/`);
+    const answers = await Promise.all([server, other, server, other].map((at) => open(link, at)));
+    expect(answers.map(({ body }) => body.person?.subject ?? body.code).sort()).toEqual([
+      'approver',
+      ...Array(3).fill('unauthenticated'),
+    ]);
+  });
+
+  test('expires, dies with its key, and cannot be made by a session or without a key', async () => {
+    const browser = await signedIn('linker', ['starter']);
+    expect((await browser.post('/v1/sessions/link')).body.detail).toContain('Ask for it with that key');
+    await refused(rig.admin.sessions.link(), 'forbidden');
+    const [brief, orphan] = [await linkFor(rig.approver, { expiresInMs: 60_000 }), await linkFor(browser.holder)];
+    await rig.admin.keys.revoke(browser.holder.keyId);
+    rig.clock.aheadMs = 60_000;
+    expect([(await open(brief)).status, (await open(orphan)).status]).toEqual([401, 401]);
+  });
+});
+
+describe('OpenID Connect', () => {
+  test('gives roles and groups from the claims, and can end on another server', async () => {
+    const browser = createBrowser(server.url);
+    const callback = await browser.visitProvider({ login: 'support-lead' }, '/console/tasks/a%2Fb?tab=steps');
+    expect(await browser.land(other.url + callback.pathname + callback.search)).toBe('/console/tasks/a%2Fb?tab=steps');
+    const rights = { roles: ['approver', 'owner'], groups: ['support'] };
+    expect(browser.person).toMatchObject({ subject: 'support-lead@example.com', ...rights });
+    expect([await statusOf(browser, '/v1/approvals'), await statusOf(browser, '/v1/keys')]).toEqual([200, 403]);
+    const { items } = await rig.admin.journal.show({ type: 'session.started', limit: 1000 });
+    expect(items.at(-1)).toMatchObject({ actor: 'support-lead@example.com', data: { method: 'oidc', ...rights } });
+    expect((await rig.admin.journal.verify()).ok).toBe(true);
+  });
+
+  test('asks with PKCE, a state and a nonce', async () => {
+    const asked = new URL((await createBrowser(server.url).fetch('/auth/oidc')).headers.get('location'));
+    const random = expect.stringMatching(/^[\w-]{43}$/);
+    expect(Object.fromEntries(asked.searchParams)).toMatchObject({
+      code_challenge_method: 'S256',
+      code_challenge: random,
+      state: random,
+      nonce: random,
+    });
+  });
+
+  test('takes claims of any name, and then only the roles that are mapped', async () => {
+    const claims = {
+      subjectClaim: 'preferred_username',
+      rolesClaim: 'realm_access.roles',
+      roleMap: 'sre=owner, sre=auditor',
+    };
+    const browser = createBrowser((await serve({ oidc: { ...provider.oidc, ...claims } })).url);
+    await browser.signInAs('nested');
+    expect(browser.person).toMatchObject({ subject: 'night-shift', roles: ['owner', 'auditor'], groups: ['ops'] });
+  });
+
+  test.each([
+    [{ login: 'unverified' }, 'email_unverified'],
+    [{ login: 'silent' }, 'email_unverified'],
+    [{ login: 'nameless' }, 'no_subject'],
+    [{ login: 'visitor' }, 'no_role'],
+    [{ cancel: 'yes' }, 'access_denied'],
+  ])('refuses %j as %s', async (form, fault) => {
+    const browser = createBrowser(server.url);
+    expect(await browser.land(await browser.visitProvider(form))).toBe(`/console/?error=${fault}`);
+    expect(browser.person).toBeUndefined();
+  });
+
+  test("refuses an answer that is late, repeated, or another browser's", async () => {
+    const [first, second] = [createBrowser(server.url), createBrowser(server.url)];
+    const theirs = await first.visitProvider({ login: 'finance-lead' });
+    const own = await second.visitProvider({ login: 'support-lead' });
+    expect(await second.land(theirs)).toBe('/console/?error=sign_in_expired');
+    own.searchParams.set('code', theirs.searchParams.get('code'));
+    expect([await second.land(own), second.person]).toEqual(['/console/?error=sign_in_failed', undefined]);
+
+    const late = await first.visitProvider({ login: 'finance-lead' });
+    const repeated = await first.visitProvider({ login: 'finance-lead' });
+    expect([await first.land(repeated), await first.land(repeated)]).toEqual([
+      '/console/',
+      '/console/?error=sign_in_expired',
+    ]);
+    rig.clock.aheadMs = 600_000;
+    expect(await first.land(late)).toBe('/console/?error=sign_in_expired');
+  });
+
+  test.each([
+    'https://elsewhere.example/console/',
+    '//elsewhere.example/console/',
+    '/console/../v1/keys',
+    '/console/%2e%2e/v1/keys',
+    '/console/..\\..\\/elsewhere.example',
+    `/console/${'x'.repeat(4000)}`,
+  ])('does not go on to %.40s', async (next) => {
+    expect(await createBrowser(server.url).signInAs('finance-lead', next)).toBe('/console/');
+  });
+
+  test('says so when it is off or the provider is away, and keys still work', async () => {
+    const gone = await startOidc();
+    await gone.close();
+    for (const [oidc, fault] of [
+      [false, 'oidc_not_configured'],
+      [gone.oidc, 'provider_unavailable'],
+    ]) {
+      const browser = createBrowser((await serve({ oidc })).url);
+      expect(await browser.land('/auth/oidc')).toBe(`/console/?error=${fault}`);
+      expect((await browser.post('/auth/key', { key: rig.starter.key })).body.methods).toHaveLength(oidc ? 2 : 1);
+    }
+  });
+
+  test.each([
+    [{ publicUrl: 'https://example.com/palier' }, 'PALIER_PUBLIC_URL: must have no path'],
+    [{ temporalUiUrl: 'javascript:alert(1)' }, 'PALIER_TEMPORAL_UI_URL: must be an http'],
+    [{ sessionMs: 0 }, 'PALIER_SESSION_MS'],
+    [{ oidc: { issuer: 'http://id.example.com', clientId: 'a' } }, 'PALIER_OIDC_ISSUER: must be an https'],
+    [{ oidc: { issuer: 'https://id.example.com' } }, 'PALIER_OIDC_CLIENT_ID: is required'],
+    [{ oidc: { clientId: 'a' } }, 'PALIER_OIDC_ISSUER'],
+    [{ oidc: { issuer: 'https://id.example.com', clientId: 'a', roleMap: 'sre=boss' } }, 'PALIER_OIDC_ROLE_MAP'],
+  ])('the setting %j is refused by name', (options, cause) => {
+    expect(() => resolveWebSettings(options)).toThrow(cause);
+  });
+});
