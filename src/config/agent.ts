@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import type { Decision, Message, OfferedTool, PastStep } from '../domain/decision.ts';
+import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { AgentLimits, OutsideTerms } from '../domain/manifest.ts';
 import type { TaskResult } from '../domain/team.ts';
 import { validate } from '../domain/validate.ts';
 import { AgentName, DurationMs, Name, Subject } from '../domain/words.ts';
+import { type Model, type ModelSettings, ModelSettingsShape, ModelShape } from './model.ts';
 import { Callback, CallMs, type TaskInfo, type Tool, ToolShape, ZodSchema } from './tool.ts';
 
 /** All that an agent knows when it decides. Nothing in it is masked but the text of errors. */
@@ -30,7 +32,10 @@ export interface Agent {
   owner: string;
   tools: Tool[];
   decide(context: DecideContext): Decision | PromiseLike<Decision>;
-  /** Part of the fingerprint: give the prompt that `decide` uses, so that changing it takes a new version. */
+  /** Decides in place of `decide`. Its provider and ID are part of the fingerprint. */
+  model?: Model;
+  modelSettings?: ModelSettings;
+  /** Part of the fingerprint: the model's prompt, or the one that `decide` uses, so that changing it takes a new version. */
   instructions?: string;
   /** Default: `['default']`. */
   useCases?: string[];
@@ -47,6 +52,18 @@ export interface Agent {
   criticalCases?: string;
   /** Runs `decide` as a local activity, which costs less. For decisions that take a second or so at most. */
   quick?: boolean;
+}
+
+/** The definition of an agent whose decisions come from Palier's own loop around a model. */
+export interface ModelAgent extends Omit<Agent, 'decide' | 'quick' | 'outside'> {
+  model: Model;
+  instructions: string;
+  decide?: undefined;
+}
+
+/** Every `Agent` has a `decide`. This one is known by its name, since a config may hold another copy of this package. */
+function decidedByModel(): never {
+  throw new PalierError('invalid_config', 'This agent is decided by its model, which only Palier calls. Start a task.');
 }
 
 export const DEFAULT_LIMITS: AgentLimits = {
@@ -73,12 +90,14 @@ export function uniqueBy<Item>(nameOf: (item: Item) => string): (items: Item[], 
   };
 }
 
-export const AgentShape = z.strictObject({
+const AgentFields = z.strictObject({
   identity: Name,
   version: Name,
   owner: Subject,
   tools: z.array(ToolShape).superRefine(uniqueBy((tool) => tool.name)),
-  decide: Callback,
+  decide: Callback.optional(),
+  model: ModelShape.optional(),
+  modelSettings: ModelSettingsShape.optional(),
   instructions: z.string().optional(),
   useCases: z.array(Name).min(1).optional(),
   limits: z
@@ -93,6 +112,9 @@ export const AgentShape = z.strictObject({
       maxChildren: z.int().positive().max(LIMITS.pageSize),
       maxHops: z.int().positive(),
       ackMs: DurationMs,
+      tokensPerTask: z.int().positive(),
+      tokensPerDay: z.int().positive(),
+      contextTokens: z.int().positive(),
     })
     .partial()
     .optional(),
@@ -104,8 +126,25 @@ export const AgentShape = z.strictObject({
   quick: z.boolean().optional(),
 });
 
+export const AgentShape = AgentFields.superRefine((agent, context) => {
+  const refuse = (field: string, message: string): void => context.addIssue({ code: 'custom', path: [field], message });
+  const hasDecide = typeof agent.decide === 'function' && agent.decide.name !== decidedByModel.name;
+  if (agent.model === undefined) {
+    if (!hasDecide) refuse('decide', 'is required, unless the agent has a model');
+    if (agent.modelSettings) refuse('modelSettings', 'is for an agent with a model');
+    for (const limit of ['tokensPerTask', 'tokensPerDay', 'contextTokens'] as const) {
+      if (agent.limits?.[limit] !== undefined) refuse(`limits.${limit}`, 'is for an agent with a model');
+    }
+    return;
+  }
+  if (hasDecide) refuse('decide', 'cannot go with a model. Give one of the two');
+  if (!agent.instructions?.trim()) refuse('instructions', 'is required with a model');
+  if (agent.quick) refuse('quick', 'cannot go with a model, whose calls need a heartbeat');
+  if (agent.outside) refuse('model', 'is not for an outside agent, which decides by itself');
+});
+
 /** Checks an agent's definition at once. */
-export function defineAgent(agent: Agent): Agent {
+export function defineAgent(agent: Agent | ModelAgent): Agent {
   validate(AgentShape, agent, `Agent ${JSON.stringify(agent?.identity ?? '')}`, 'invalid_config');
-  return agent;
+  return agent.decide ? agent : { ...agent, decide: decidedByModel };
 }

@@ -9,7 +9,7 @@ import type { Settling, Tool } from './tool.ts';
 const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_VERIFY_TIMEOUT_MS = 60_000;
 
-function schemaOf(schema: z.ZodType): JsonObject {
+export function schemaOf(schema: z.ZodType): JsonObject {
   return JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' })));
 }
 
@@ -43,7 +43,8 @@ function toolManifestOf(tool: Tool): ToolManifest {
 }
 
 export function manifestOf(agent: Agent, environment: string): AgentManifest {
-  const { identity, version, instructions } = agent;
+  const { identity, version, instructions, modelSettings } = agent;
+  const model = agent.model && { provider: agent.model.provider, id: agent.model.modelId };
   const tools = agent.tools.map(toolManifestOf);
   const offered = Object.fromEntries(
     tools.map(({ name, inputSchema, effect, category }) => [name, { inputSchema, effect, category }]),
@@ -52,7 +53,7 @@ export function manifestOf(agent: Agent, environment: string): AgentManifest {
   return {
     identity,
     version,
-    fingerprint: plainDigest({ identity, version, instructions, tools: offered }).slice(0, 32),
+    fingerprint: plainDigest({ identity, version, instructions, model, modelSettings, tools: offered }).slice(0, 32),
     owner: Subject.parse(agent.owner),
     environment,
     useCases: agent.useCases ?? ['default'],
@@ -60,6 +61,7 @@ export function manifestOf(agent: Agent, environment: string): AgentManifest {
     onFailure: agent.onFailure ?? 'undo',
     fallback: agent.fallback,
     outside: agent.outside,
+    model,
     quick: agent.quick ?? false,
     tools,
   };

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json, JsonObject } from './json.ts';
+import type { Json, JsonFault, JsonObject } from './json.ts';
 import { AbstentionReason, type Effect, type StepStatus, Text } from './words.ts';
 
 export const FailureCode = z
@@ -18,6 +18,12 @@ export const DECISIONS = {
 
 /** What the agent wants next. */
 export type Decision = z.infer<(typeof DECISIONS)[keyof typeof DECISIONS]>;
+
+/** A decision whose values have been checked to be JSON. A call whose input is not comes with the `fault`. */
+export type CheckedDecision =
+  | { call: string; input: Json; fault?: JsonFault }
+  | { done: Json; accept?: string[] | undefined }
+  | Exclude<Decision, { call: string } | { done: unknown }>;
 
 export interface StepError {
   code: string;

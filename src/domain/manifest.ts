@@ -41,6 +41,11 @@ export interface AgentLimits {
   maxChildren: number;
   maxHops: number;
   ackMs: number;
+  /** For an agent with a model. The day is UTC's, and counts for all versions of the identity. */
+  tokensPerTask?: number;
+  tokensPerDay?: number;
+  /** The size that a prompt is kept to. Without it, a prompt is shortened once the provider has refused it. */
+  contextTokens?: number;
 }
 
 export interface OutsideTerms {
@@ -63,6 +68,8 @@ export interface AgentManifest {
   fallback?: string | undefined;
   /** Present when the agent decides outside Palier and sends its calls in. */
   outside?: OutsideTerms | undefined;
+  /** Present when a model decides. */
+  model?: { provider: string; id: string } | undefined;
   quick: boolean;
   tools: ToolManifest[];
 }

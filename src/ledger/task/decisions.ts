@@ -1,4 +1,4 @@
-import type { Decision } from '../../domain/decision.ts';
+import type { CheckedDecision } from '../../domain/decision.ts';
 import type { Json, JsonFault } from '../../domain/json.ts';
 import { agentName } from '../../domain/words.ts';
 import { finish } from '../team/finishing.ts';
@@ -10,11 +10,7 @@ import { resetTries, retryLater } from './retry.ts';
 import { addStep, stopStep } from './steps.ts';
 import { openWait, suspend } from './waits.ts';
 
-/** A decision whose values have been checked to be JSON. A call whose input is not comes with the `fault`. */
-export type CheckedDecision =
-  | { call: string; input: Json; fault?: JsonFault }
-  | { done: Json; accept?: string[] | undefined }
-  | Exclude<Decision, { call: string } | { done: unknown }>;
+export type { CheckedDecision };
 
 /** What the agent was shown, as far as that bears on whether its decision still stands. */
 export interface Shown {
@@ -36,17 +32,29 @@ async function recordCall(change: TaskChange, call: string, input: Json, fault: 
   }
 }
 
-/** Stores what the agent wants before anything acts on it, so that a retry or a reset meets the same proposal. */
-export async function recordDecision(change: TaskChange, decision: CheckedDecision, shown: Shown): Promise<void> {
-  const isCurrent = await takeIn(change, shown.newMail);
+/** Ends the agent's turn. Says false if no decision may rest on it: a sender has been told that its message was not taken in. */
+export async function takeTurn(change: TaskChange, newMail: readonly string[]): Promise<boolean> {
+  const isCurrent = await takeIn(change, newMail);
   change.task.turn += 1;
-  // Its sender has been told that a message was not taken in, so no decision may rest on it.
-  if (!isCurrent) return;
+  if (!isCurrent) return false;
   change.actor = { subject: agentName(change.agent), keyId: null };
   resetTries(change);
+  return true;
+}
 
+/** Stores what the agent wants before anything acts on it, so that a retry or a reset meets the same proposal. */
+export async function recordDecision(change: TaskChange, decision: CheckedDecision, shown: Shown): Promise<void> {
+  if (await takeTurn(change, shown.newMail)) await applyDecision(change, decision, shown.hasChildAtWork);
+}
+
+/** Only within a turn that has been taken. */
+export async function applyDecision(
+  change: TaskChange,
+  decision: CheckedDecision,
+  sawChildAtWork: boolean,
+): Promise<void> {
   if ('call' in decision) return recordCall(change, decision.call, decision.input, decision.fault);
-  if ('done' in decision) return finish(change, decision.done, decision.accept ?? [], shown.hasChildAtWork);
+  if ('done' in decision) return finish(change, decision.done, decision.accept ?? [], sawChildAtWork);
   if ('fail' in decision)
     return failTask(change, decision.fail, decision.detail ?? decision.fail, {
       retryable: decision.retryable ?? false,
@@ -58,11 +66,21 @@ export async function recordDecision(change: TaskChange, decision: CheckedDecisi
   change.note('task.asked', {}, { question: detailRef });
 }
 
-/** `decide` threw or did not answer. It is tried again until `limits.unreachableMs` has passed. */
-export async function recordUnreachable(change: TaskChange, code: string, message: string): Promise<void> {
+/** A provider that says when to come back is waited for this long, even past `limits.unreachableMs`. */
+const LONGEST_RETRY_AFTER_MS = 15 * 60_000;
+
+/** The agent threw or did not answer. It is tried again until `limits.unreachableMs` has passed, and never too early. */
+export async function recordUnreachable(
+  change: TaskChange,
+  code: string,
+  message: string,
+  retryAfterMs?: number,
+): Promise<void> {
   const { task, now, agent } = change;
-  change.note('decision.failed', { code, tries: task.tries + 1 }, { reason: change.sealText(message) });
+  change.note('decision.failed', { code, tries: task.tries + 1, retryAfterMs }, { reason: change.sealText(message) });
   const giveUpAt = (task.failingSince ?? now) + agent.limits.unreachableMs;
-  if (now < giveUpAt) return retryLater(change, giveUpAt);
+  const earliest = now + (retryAfterMs ?? 0);
+  if (now < giveUpAt && earliest <= Math.max(giveUpAt, now + LONGEST_RETRY_AFTER_MS))
+    return retryLater(change, giveUpAt, earliest);
   await goOnWithoutAgent(change, 'agent_unreachable', `${agentName(agent)} could not decide: ${message}`);
 }

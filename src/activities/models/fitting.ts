@@ -1,0 +1,42 @@
+import type { ModelMessage } from 'ai';
+import { storableText } from '../../domain/json.ts';
+import type { Show } from './transcript.ts';
+
+/** What is always kept of a result that the model has not seen yet, in characters. */
+const LEAST_OF_NEW_RESULT = 1000;
+/** Leaving out less than this saves next to nothing. */
+const LEAST_SAVING = 100;
+const LEFT_OUT = '[left out to fit the context]';
+
+export interface Fitted {
+  messages: ModelMessage[];
+  /** In characters. */
+  size: number;
+  /** Whether a smaller room would give a shorter transcript. */
+  canShrink: boolean;
+}
+
+/**
+ * Keeps a transcript within `room` characters as far as it can, by leaving out results from the oldest on, and then the
+ * ends of the newest. Objective, messages, calls, statuses and errors always stay: the model must know what it has done.
+ */
+export function fitToRoom(write: (show: Show) => ModelMessage[], room: number): Fitted {
+  let canShrink = false;
+  const writeWithout = (excess: number): Fitted => {
+    let left = excess;
+    canShrink = false;
+    const messages = write((result, isNew) => {
+      const text = JSON.stringify(result);
+      const least = isNew ? LEAST_OF_NEW_RESULT : 0;
+      if (text.length < least + LEAST_SAVING) return result;
+      const kept = left <= 0 ? text.length : isNew ? Math.max(least, text.length - left - LEAST_SAVING) : 0;
+      canShrink ||= kept > least;
+      if (kept === text.length) return result;
+      left -= text.length - kept - LEFT_OUT.length;
+      return kept === 0 ? LEFT_OUT : `${storableText(text, kept)} ${LEFT_OUT}`;
+    });
+    return { messages, size: JSON.stringify(messages).length, canShrink };
+  };
+  const whole = writeWithout(0);
+  return whole.size <= room ? whole : writeWithout(whole.size - room);
+}
