@@ -1,16 +1,26 @@
 import { PalierError } from '../domain/errors.ts';
 import type { Approval } from '../domain/views.ts';
 import { approve, reject, requirePending } from '../ledger/approvals/decide.ts';
+import { keepGroupsOfVoter } from '../ledger/approvals/named.ts';
+import { termsOf } from '../ledger/approvals/terms.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
 import { noteStep } from '../ledger/task/steps.ts';
 import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../ledger/views/approvals.ts';
-import { requireInScope } from './caller.ts';
+import type { WaitRow } from '../store/tables.ts';
+import { requireApproverOf } from './approvers.ts';
+import { type Caller, requireInScope } from './caller.ts';
 import { type Asking, type Handlers, steerTask } from './handler.ts';
+
+function requireDecider(caller: Caller, change: TaskChange, approval: WaitRow): void {
+  requireInScope(caller, change.task.identity);
+  requireApproverOf(caller, change.rights, termsOf(approval).category);
+}
 
 async function decide(asking: Asking, work: (change: TaskChange) => Promise<void>): Promise<Approval> {
   const { ledger, caller, id } = asking;
-  await steerTask(asking, (await findApproval(ledger, caller, id)).taskId, (change) => {
-    requireInScope(caller, change.task.identity);
+  const approval = await findApproval(ledger, caller, id);
+  await steerTask(asking, approval.taskId, (change) => {
+    requireDecider(caller, change, approval);
     return work(change);
   });
   return showApproval(ledger, caller, id);
@@ -19,7 +29,11 @@ async function decide(asking: Asking, work: (change: TaskChange) => Promise<void
 export const approvals: Handlers<'approvals'> = {
   list: ({ ledger, caller }, filter) => listApprovals(ledger, caller, filter),
   show: ({ ledger, caller, id }) => showApproval(ledger, caller, id),
-  approve: (asking, request) => decide(asking, (change) => approve(change, asking.id, request)),
+  approve: (asking, request) =>
+    decide(asking, async (change) => {
+      await keepGroupsOfVoter(change);
+      await approve(change, asking.id, request);
+    }),
   reject: (asking, request) => decide(asking, (change) => reject(change, asking.id, request)),
 
   async reveal(asking, request) {
@@ -32,7 +46,7 @@ export const approvals: Handlers<'approvals'> = {
       throw new PalierError('invalid_request', `field: is not a masked field of ${id}. ${known}`);
     }
     await steerTask(asking, approval.taskId, async (change) => {
-      requireInScope(caller, change.task.identity);
+      requireDecider(caller, change, approval);
       const [, step] = await requirePending(change, id);
       const data = { approvalId: id, field: change.mask(field, 200), keyId: caller.keyId };
       noteStep(change, 'approval.revealed', step, data, { reason: change.sealReason(request.reason) });

@@ -85,7 +85,6 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
   const env = {
     PALIER_DATABASE_URL: databaseUrl,
     PALIER_SECRET_KEY: secretKey,
-    PALIER_PUBLIC_URL: origin,
     TEMPORAL_ADDRESS: temporal.address,
     TEMPORAL_NAMESPACE: temporal.namespace,
     TEMPORAL_TLS: 'false',

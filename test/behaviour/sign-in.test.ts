@@ -5,8 +5,9 @@ import { createClient } from '../../src/index.ts';
 import { listen } from '../../src/server/server.ts';
 import { createBrowser } from '../support/cookie-browser.ts';
 import { ACCOUNTS, startOidc } from '../support/oidc.ts';
-import { refused, useRig } from '../support/rig.ts';
-import { createWorld } from '../support/world.ts';
+import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
+import { gate } from '../support/until.ts';
+import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const rig = useRig(world);
@@ -129,7 +130,7 @@ describe('a session from a key', () => {
     [{ key: '' }, 400],
     [{ key: 'x'.repeat(5000) }, 400],
     [{ code: 'x' }, 400],
-  ])('is not made from %.30j', async (body, status) => {
+  ])('is not made from the body %#', async (body, status) => {
     const browser = createBrowser(server.url);
     expect([(await browser.post('/auth/key', body)).status, browser.cookies.size]).toEqual([status, 0]);
   });
@@ -241,7 +242,7 @@ describe('OpenID Connect', () => {
     '/console/%2e%2e/v1/keys',
     '/console/..\\..\\/elsewhere.example',
     `/console/${'x'.repeat(4000)}`,
-  ])('does not go on to %.40s', async (next) => {
+  ])('does not go on to the address %#', async (next) => {
     expect(await createBrowser(server.url).signInAs('finance-lead', next)).toBe('/console/');
   });
 
@@ -268,5 +269,81 @@ describe('OpenID Connect', () => {
     [{ oidc: { issuer: 'https://id.example.com', clientId: 'a', roleMap: 'sre=boss' } }, 'PALIER_OIDC_ROLE_MAP'],
   ])('the setting %j is refused by name', (options, cause) => {
     expect(() => resolveWebSettings(options)).toThrow(cause);
+  });
+});
+
+describe('named approvers', () => {
+  const limitTo = (approval) =>
+    rig.usePolicy(`${ALLOW_ALL}categories: { pay: { approval: ${JSON.stringify(approval)} } }`);
+  const vote = (browser, { id, digest }, fields) => browser.post(`/v1/approvals/${id}/approve`, { digest, ...fields });
+  const through = async (login) => {
+    const browser = createBrowser(server.url);
+    await browser.signInAs(login);
+    return browser;
+  };
+
+  test('nobody else approves, edits, rejects or reveals, not even an admin', async () => {
+    await limitTo({ people: ['Controller'], groups: ['finance'] });
+    const task = await rig.start([call('pay', { pin: '4711' })]);
+    const approval = await task.approval();
+    for (const by of [rig.approver, rig.admin, await rig.person('finance-lead@example.com', ['approver'])]) {
+      await refused(rig.approve(approval, {}, by), 'forbidden');
+      await refused(rig.approve(approval, { input: { amount: 1 } }, by), 'forbidden');
+      await refused(by.approvals.reject(approval.id), 'forbidden');
+      await refused(by.approvals.reveal(approval.id, { field: 'pin' }), 'forbidden');
+    }
+    expect((await vote(await through('support-lead'), approval)).body.detail).toBe(
+      'The policy leaves pay to controller, the group finance, and not to support-lead@example.com.',
+    );
+    const controller = await rig.person('controller', ['approver']);
+    expect((await controller.approvals.reveal(approval.id, { field: 'pin' })).value).toBe('4711');
+    await rig.approve(approval, {}, controller);
+    expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test("a group member's edit carries their vote", async () => {
+    await limitTo({ groups: ['finance'] });
+    const task = await rig.start([call('pay')]);
+    await vote(await through('finance-lead'), await task.approval(), { input: { amount: 4 } });
+    expect(statuses(await task.ends())).toEqual(['edited', 'verified']);
+  });
+
+  test('one person has one vote, by key or by the provider, however the address is spelt', async () => {
+    await limitTo({ approvers: 2 });
+    const approval = await (await rig.start([call('pay')])).approval();
+    await rig.approve(approval, {}, await rig.person('finance-lead@example.com', ['approver']));
+    expect((await vote(await through('shouting'), approval)).body.code).toBe('already_voted');
+  });
+
+  test('a vote from before the list was narrowed does not add up with a later one', async () => {
+    await limitTo({ approvers: 2 });
+    const task = await rig.start([call('pay')]);
+    const approval = await task.approval();
+    await rig.approve(approval);
+    await limitTo({ approvers: 2, groups: ['finance', 'support'] });
+    expect((await vote(await through('finance-lead'), approval)).body.status).toBe('pending');
+    await vote(await through('support-lead'), approval);
+    await task.ends();
+    const [claim] = await task.journal('attempt.claimed');
+    expect(claim.data.approvers).toEqual(['finance-lead@example.com', 'support-lead@example.com']);
+  });
+
+  test.each([
+    ['an approval', undefined],
+    ["an editor's carried vote", { input: { amount: 4 } }],
+  ])('%s does not count once the list is narrowed before the claim', async (_what, fields) => {
+    await limitTo({ groups: ['support'] });
+    const held = gate();
+    // The first reading of the facts is the proposal's, and each later one comes before a judgement.
+    const facts = async (_input, _context, nth) => (nth > 1 ? held.pass().then(() => ({})) : {});
+    const task = await rig.start([call('pay')], { hooks: { 'pay.facts': facts } });
+    const first = await task.approval();
+    expect((await vote(await through('support-lead'), first, fields)).status).toBe(200);
+    await limitTo({ groups: ['finance'] });
+    held.open();
+    const second = await task.approval(first);
+    expect([second.approvers, task.called('pay.run')]).toEqual([[], []]);
+    await vote(await through('finance-lead'), second);
+    expect(statuses(await task.ends()).at(-1)).toBe('verified');
   });
 });

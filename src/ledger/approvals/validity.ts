@@ -1,12 +1,12 @@
 import { approvalTerms } from '../../policies/policy.ts';
 import type { StepRow, VoteRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
+import { countingVotes } from './named.ts';
 import { approvalDigest, termsOf } from './terms.ts';
 
-/** The votes that count: one for each person, and none cast with a key that was revoked. */
-export async function votesOn({ tx, rights }: TaskChange, approvalId: string): Promise<VoteRow[]> {
-  const votes = await tx.selectFrom('votes').selectAll().where('waitId', '=', approvalId).orderBy('votedAt').execute();
-  return votes.filter((vote) => !rights.isVoid(vote.keyId));
+/** The votes that count: one for each person, judged by the keys and the policy as they are now. */
+export async function votesOn(change: TaskChange, approvalId: string): Promise<VoteRow[]> {
+  return countingVotes(change.tx, change.rights, [await change.wait(approvalId)]);
 }
 
 export async function approversOf(change: TaskChange, approvalId: string): Promise<string[]> {

@@ -19,8 +19,8 @@ create table sign_in_links (
 );
 
 create table voter_groups (
-  wait_id text not null references waits (id),
+  task_id text not null references tasks (id),
   subject text not null,
   group_names text not null,
-  primary key (wait_id, subject)
+  primary key (task_id, subject)
 )`;

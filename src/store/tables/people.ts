@@ -16,6 +16,6 @@ export interface SessionRow {
 export interface PeopleTables {
   sessions: Positioned<SessionRow>;
   signInLinks: { hash: string; keyId: string; expiresAt: number };
-  /** The groups that a person was in when they voted. */
-  voterGroups: { waitId: string; subject: string; groupNames: string };
+  /** The groups that a person was in when they last voted in a task. */
+  voterGroups: { taskId: string; subject: string; groupNames: string };
 }
