@@ -1,5 +1,12 @@
 import type { Command } from 'commander';
 import { approvalCommands } from './commands/approvals.ts';
+import {
+  agentRecordCommands,
+  draftCommands,
+  evidenceCommands,
+  policyDiffCommand,
+  reviewCommands,
+} from './commands/autonomy.ts';
 import { CONSOLE_NOUNS } from './commands/console.ts';
 import { journalCommands } from './commands/journal.ts';
 import { alertCommands, operationCommands } from './commands/operations.ts';
@@ -17,13 +24,16 @@ export const NOUNS: Noun[] = [
   ['Start a graph of tasks from a file', planCommands],
   ['See the mail between tasks', messageCommands],
   ['Decide on the calls that wait for a person', approvalCommands],
+  ['Review proposals, drafts and sampled actions', reviewCommands],
+  ['See the samples on which tiers are earned', evidenceCommands],
+  ['List and remove the drafts that tools have written', draftCommands],
   ['Look at writes, undo them, and settle unknown outcomes', operationCommands],
   ['Give and take back autonomy', grantCommands],
-  ['List, activate and suspend agents', agentCommands],
+  ['List, certify, activate and suspend agents, and see their evidence', [...agentCommands, ...agentRecordCommands]],
   ['Create and revoke API keys', keyCommands],
   ['Read, verify and export the journal', journalCommands],
   ['See what needs an owner', alertCommands],
-  ['Check, test, explain and apply the policy', policyCommands],
+  ['Check, test, compare, explain and apply the policy', [...policyCommands, policyDiffCommand]],
   ...CONSOLE_NOUNS,
   ...PEOPLE_NOUNS,
   ...OUTSIDE_NOUNS,

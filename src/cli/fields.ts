@@ -10,6 +10,7 @@ const HELP: Record<string, string> = {
   agents: 'the identities that the key is for (default: all)',
   category: 'the kind of action',
   cursor: 'continue an earlier page',
+  errorKind: 'what kind of error it was, such as wrong_target',
   expiresAt: 'when it ends, such as 2030-01-31T09:00:00Z',
   field: 'the path of the masked field',
   fromStep: 'the index of the first step shown',
@@ -51,6 +52,7 @@ function bare(schema: z.core.$ZodType): z.core.$ZodType {
 }
 
 function kindOf(schema: z.core.$ZodType): Field['kind'] {
+  if (schema instanceof z.ZodPipe && schema.out instanceof z.ZodBoolean) return 'switch';
   if (schema instanceof z.ZodArray) return kindOf(schema.element) === 'text' ? 'list' : 'json';
   const kinds: Record<string, Field['kind']> = { string: 'text', enum: 'text', number: 'number', boolean: 'switch' };
   return kinds[schema._zod.def.type] ?? 'json';

@@ -2,6 +2,7 @@ import type { Share } from '../drills/replay/loops.ts';
 import type { Label } from '../drills/replay/outcomes.ts';
 import type { Report } from '../drills/replay/replay.ts';
 import type { Counts } from '../drills/replay/tally.ts';
+import { categoryLines } from './evidence-views.ts';
 import { counted, details, table } from './layout.ts';
 
 type Row = { tool: string } & Counts;
@@ -100,6 +101,17 @@ function loops({ loops: { runs, endedAtLimit, successful, tools } }: Report): st
   return ['Runs stopped as loops', ...shares, ...(tools.length > 0 ? rows : [])];
 }
 
+function evidence({ evidence: recorded }: Report): string[] {
+  if (!recorded) return [];
+  const { agent, added, known, refused, unknownTools, isOnServer } = recorded;
+  return [
+    `Evidence for ${agent}: ${counted(added, 'write')} counted, ${known} known already, ${refused} left out as refused by the tool`,
+    ...categoryLines(recorded.categories),
+    ...(unknownTools.length > 0 ? [`Not counted, as ${agent} has no such write: ${unknownTools.join(', ')}.`] : []),
+    ...(isOnServer ? [] : ["No server is known, so this is only in the replay's own store. Give --url to keep it."]),
+  ];
+}
+
 function notes(report: Report): string[] {
   const { total } = report;
   const counts = {
@@ -136,6 +148,7 @@ export function reportLines(report: Report): string[] {
     ...labels.map((label) => writes(report, label)),
     denials(report),
     loops(report),
+    evidence(report),
     notes(report),
     audit(report),
   ];

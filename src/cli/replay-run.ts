@@ -1,4 +1,4 @@
-import { accessSync, constants as files, statSync } from 'node:fs';
+import { accessSync, existsSync, constants as files, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dirname } from 'node:path';
 import { readTextFile } from '../config/files.ts';
@@ -7,7 +7,9 @@ import type { Api } from '../domain/api.ts';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
 import { type Progress, type ReplayOptions, replay } from '../drills/replay/replay.ts';
 import { compilePolicy } from '../policies/policy.ts';
+import { DEFAULT_DATA_DIR, devFileIn } from '../stack/dev-file.ts';
 import { interrupted } from '../stack/processes.ts';
+import { connect } from './connection.ts';
 import { writeOutputFile } from './output-file.ts';
 import { reportLines } from './replay-report.ts';
 import { asText, jsonLines, print, tell } from './terminal.ts';
@@ -18,6 +20,10 @@ export interface ReplayFlags extends Pick<ReplayOptions, 'agent' | 'tier' | 'app
   data?: string;
   journal?: string;
   json?: boolean;
+  recordEvidence?: boolean;
+  useCase?: string;
+  url?: string;
+  key?: string;
 }
 
 const JOURNAL_PAGE_SIZE = 500;
@@ -73,10 +79,23 @@ async function* journalPages(api: Api, signal: AbortSignal): AsyncGenerator<stri
   } while (cursor !== undefined);
 }
 
+async function evidenceOption({ recordEvidence, useCase, url, key }: ReplayFlags): Promise<ReplayOptions['evidence']> {
+  const isAimed = [useCase, url, key].some((flag) => flag !== undefined);
+  if (!recordEvidence) {
+    if (isAimed)
+      throw new PalierError('invalid_request', '--use-case, --url and --key go only with --record-evidence.');
+    return undefined;
+  }
+  const hasServer = isAimed || Boolean(process.env.PALIER_URL) || existsSync(devFileIn(DEFAULT_DATA_DIR));
+  return { useCase, server: hasServer ? await connect({ url, key }, 'apiKey') : undefined };
+}
+
 export async function runReplay(runFiles: string[], flags: ReplayFlags): Promise<void> {
   const { agent, tier, approve, concurrency, journal } = flags;
   const policy = flags.policy === undefined ? undefined : await readPolicy(flags.policy);
   if (journal !== undefined) requireWritable(journal, [...runFiles, flags.tools, flags.policy]);
+
+  const evidence = await evidenceOption(flags);
 
   const stop = new AbortController();
   const signalled = interrupted();
@@ -90,6 +109,7 @@ export async function runReplay(runFiles: string[], flags: ReplayFlags): Promise
     const report = await replay({
       ...{ files: runFiles, toolsFile: flags.tools, policy, agent, tier, approve, concurrency, dataDir: flags.data },
       log: createLogger(process.env.PALIER_LOG_LEVEL || 'error', { write }),
+      evidence,
       signal: stop.signal,
       onProgress: progress.show,
       onEnd: journal === undefined ? undefined : (api) => writeOutputFile(journal, journalPages(api, stop.signal)),

@@ -28,6 +28,10 @@ export function addReplayCommand(program: Command): void {
     .option('--concurrency <number>', 'tasks at once', concurrency, 16)
     .option('--data <dir>', 'keep the store in this new folder (default: keep nothing)')
     .option('--journal <file>', 'write the journal here, as JSON Lines')
+    .option('--record-evidence', 'count each write, judged by ground truth, as evidence for the version --agent')
+    .option('--use-case <name>', 'the use case that the evidence is for')
+    .option('--url <url>', "the server that keeps the evidence (default: PALIER_URL, then that of 'palier dev')")
+    .option('--key <key>', "the API key of the agent's owner (default: PALIER_API_KEY, then that of 'palier dev')")
     .option('--json', 'print the report as JSON')
     .action(async (files, flags) => (await import('./replay-run.ts')).runReplay(files, flags));
 }

@@ -1,12 +1,14 @@
 import type { Routes } from '../domain/routes.ts';
 import { approvals } from './approvals.ts';
 import { CONSOLE_HANDLERS } from './console.ts';
+import { evidence } from './evidence.ts';
 import type { HandlersOf } from './handler.ts';
 import { operations } from './operations.ts';
 import { OUTSIDE_HANDLERS } from './outside.ts';
 import { alerts, journal } from './oversight.ts';
 import { PEOPLE_HANDLERS } from './people.ts';
 import { policy } from './policy.ts';
+import { drafts, reviews } from './reviews.ts';
 import { agents, grants, keys } from './rights.ts';
 import { tasks } from './tasks.ts';
 import { messages, plans } from './teams.ts';
@@ -17,6 +19,9 @@ export const HANDLERS: HandlersOf<Routes> = {
   plans,
   messages,
   approvals,
+  reviews,
+  evidence,
+  drafts,
   operations,
   grants,
   agents,

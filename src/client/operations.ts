@@ -8,11 +8,11 @@ export const operations: Handlers<'operations'> = {
   list: ({ ledger, caller }, filter) => listOperations(ledger, caller, filter),
   show: ({ ledger, caller, id }) => showOperation(ledger, caller, id),
 
-  async undo(asking, { reason }) {
+  async undo(asking, request) {
     const { ledger, caller, id } = asking;
     await steerTask(asking, (await findOperation(ledger, caller, id)).taskId, (change) => {
       requireOwner(caller, change.agent);
-      return undoOperation(change, id, reason);
+      return undoOperation(change, id, request);
     });
     return showOperation(ledger, caller, undoIdOf(id));
   },

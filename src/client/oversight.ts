@@ -1,6 +1,7 @@
+import { changeRights, maskedReason } from '../ledger/admin/transaction.ts';
 import { makeCheckpoint } from '../ledger/journal/checkpoint.ts';
 import { verifyJournal } from '../ledger/journal/verify.ts';
-import { acknowledgeAlert } from '../ledger/task/alerts.ts';
+import { markAcknowledged } from '../ledger/task/alerts.ts';
 import { listAlerts, showAlert } from '../ledger/views/alerts.ts';
 import { listJournal } from '../ledger/views/journal.ts';
 import { findTask } from '../ledger/views/tasks.ts';
@@ -22,10 +23,20 @@ export const alerts: Handlers<'alerts'> = {
 
   async acknowledge(asking, { reason }) {
     const { ledger, caller, id } = asking;
-    await steerTask(asking, String((await showAlert(ledger, caller, id)).taskId), (change) => {
-      requireOwner(caller, change.agent);
-      return acknowledgeAlert(change, id, reason);
-    });
+    const { taskId, agent } = await showAlert(ledger, caller, id);
+    if (taskId === undefined) {
+      await changeRights(ledger, caller, async ({ tx, rights, note }) => {
+        requireOwner(caller, rights.require(agent));
+        if (await markAcknowledged(tx, id, caller.subject))
+          note('alert.acknowledged', { alertId: id, reason: maskedReason(reason) });
+      });
+    } else {
+      await steerTask(asking, taskId, async (change) => {
+        requireOwner(caller, change.agent);
+        if (await markAcknowledged(change.tx, id, caller.subject))
+          change.note('alert.acknowledged', { alertId: id }, { reason: change.sealReason(reason) });
+      });
+    }
     return showAlert(ledger, caller, id);
   },
 };

@@ -2,6 +2,7 @@ import { PalierError } from '../domain/errors.ts';
 import { applyPolicy, type PolicyFile } from '../ledger/admin/policy.ts';
 import { changeRights } from '../ledger/admin/transaction.ts';
 import type { RegisteredAgent, Rights, StoredPolicy } from '../ledger/rights.ts';
+import { diffPolicy } from '../ledger/views/policy-diff.ts';
 import { policyView } from '../ledger/views/rights.ts';
 import { describeCall, runCases } from '../policies/cases.ts';
 import { checkPolicy } from '../policies/check.ts';
@@ -48,6 +49,7 @@ export const policy: Handlers<'policy'> = {
     );
   },
 
+  diff: ({ ledger, caller }, request) => diffPolicy(ledger, caller, request),
   async test(asking, request) {
     const rights = await rightsOf(asking);
     const { source, file } = request.cases;

@@ -8,6 +8,7 @@ import { createKey, newKey, revokeKey } from '../ledger/admin/keys.ts';
 import { changeRights, type RightsChange } from '../ledger/admin/transaction.ts';
 import { agentView, grantView, keyView, listAgents, listGrants, listKeys } from '../ledger/views/rights.ts';
 import { requireOwner } from './caller.ts';
+import { agentRecords } from './evidence.ts';
 import { type Asking, type Handlers, steerRights } from './handler.ts';
 
 export const grants: Handlers<'grants'> = {
@@ -47,6 +48,7 @@ function steerAgent(work: AgentChange) {
 
 export const agents: Handlers<'agents'> = {
   list: async ({ ledger, caller }, paging) => listAgents(await ledger.rights.read(ledger.store.db), caller, paging),
+  ...agentRecords,
   activate: steerAgent(activateAgent),
   suspend: steerAgent(suspendAgent),
   reinstate: steerAgent(reinstateAgent),

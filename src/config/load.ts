@@ -37,14 +37,18 @@ export function importConfig(path: string): Promise<Record<string, unknown>> {
   return createJiti(import.meta.url, { alias: aliasesFor(path), fsCache: false, interopDefault: false }).import(path);
 }
 
-/** Loads a TypeScript or JavaScript config with no build step. The path of its policy comes back absolute. */
+/** Loads a TypeScript or JavaScript config with no build step. The paths of the files that it names come back absolute. */
 export async function loadConfig(file?: string): Promise<Config> {
   const path = findConfig(file);
   try {
     const loaded = await importConfig(path);
     if (!isObject(loaded) || !loaded.default) throw new Error('It must end with: export default defineConfig({ … })');
     const config = defineConfig(loaded.default as Config);
-    return config.policy ? { ...config, policy: resolve(dirname(path), config.policy) } : config;
+    const beside = (name: string): string => resolve(dirname(path), name);
+    const agents = config.agents.map((agent) =>
+      agent.criticalCases ? { ...agent, criticalCases: beside(agent.criticalCases) } : agent,
+    );
+    return { ...config, agents, ...(config.policy ? { policy: beside(config.policy) } : {}) };
   } catch (cause) {
     throw new PalierError('invalid_config', `${path}: ${messageOf(cause)}`, { cause });
   }

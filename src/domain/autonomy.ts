@@ -226,7 +226,9 @@ export type DiffPolicy = z.output<typeof DiffPolicy>;
 const Ruled = Verdict.pick({ decision: true, rules: true });
 export const PolicyDiff = z.object({
   judged: z.int(),
-  skipped: z.int().describe('Calls whose values are no longer stored.'),
+  skipped: z
+    .int()
+    .describe('Calls that cannot be put back as they were: their values were pruned, or their earlier steps undone.'),
   items: z.array(
     z.object({
       taskId: z.string(),
@@ -242,3 +244,8 @@ export const PolicyDiff = z.object({
   next: z.string().nullable(),
 });
 export type PolicyDiff = z.infer<typeof PolicyDiff>;
+
+export const Undo = Reason.extend({
+  errorKind: Name.optional().describe("Counts the write as the agent's error, of this kind."),
+});
+export type Undo = z.output<typeof Undo>;

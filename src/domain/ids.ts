@@ -23,3 +23,11 @@ export function taskQueueOf(storeId: string, agent: string): string {
 export function sweepNameOf(storeId: string): string {
   return `_palier.${storeId}.sweep`;
 }
+
+export function upkeepNameOf(storeId: string): string {
+  return `_palier.${storeId}.upkeep`;
+}
+
+export function certificationNameOf(storeId: string, id: string): string {
+  return `_palier.${storeId}.${id}`;
+}

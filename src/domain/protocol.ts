@@ -2,6 +2,8 @@
 
 export const TASK_WORKFLOW = 'task';
 export const SWEEP_WORKFLOW = 'sweep';
+export const UPKEEP_WORKFLOW = 'upkeep';
+export const CERTIFY_WORKFLOW = 'certify';
 
 /** A worker that dies in a workflow task or a local activity is replaced after this long. */
 export const WORKFLOW_TASK_MS = 5000;
@@ -63,4 +65,13 @@ export type TaskActivities = { [A in Action]: (target: Target) => Promise<Answer
 
 export interface SweepActivities {
   sweep(): Promise<void>;
+}
+
+export interface UpkeepActivities {
+  upkeep(): Promise<void>;
+}
+
+export interface CertifyActivities {
+  /** Runs the next critical case of a certification. Says whether any is left. */
+  runCase(id: string): Promise<boolean>;
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import * as autonomy from './autonomy.ts';
 import { CONSOLE_ROUTES } from './console.ts';
 import { OUTSIDE_ROUTES } from './outside.ts';
 import { PEOPLE_ROUTES } from './people.ts';
@@ -56,10 +57,25 @@ export const ROUTES = {
     reject: post('/v1/approvals/{id}/reject', ['approver'], 'Reject a call', ask.Reject, view.Approval),
     reveal: post('/v1/approvals/{id}/reveal', ['approver'], 'Show a masked field of a pending approval, and journal that', ask.Reveal, Revealed),
   },
+  reviews: {
+    list: get('/v1/reviews', OVERSEERS, 'List the proposals, drafts and sampled actions to review, oldest first', autonomy.ListReviews, page(autonomy.Review)),
+    show: get('/v1/reviews/{id}', OVERSEERS, "Show a review, by its operation's ID", ask.Nothing, autonomy.Review),
+    submit: post('/v1/reviews/{id}/submit', ['approver', 'owner'], 'Say whether a call was correct, needed correcting or was wrong', autonomy.SubmitReview, autonomy.Review),
+    apply: post('/v1/reviews/{id}/apply', ['approver'], 'Run a draft that you have accepted, as a call that you have approved', ask.Nothing, autonomy.Review),
+  },
+  evidence: {
+    list: get('/v1/evidence', OVERSEERS, "List a version's samples, each with its source, newest first", autonomy.ListEvidence, page(autonomy.Sample)),
+    curve: get('/v1/evidence/curve', OVERSEERS, "Show a category's error rate and bound over time", autonomy.CurveOf, autonomy.Curve),
+    record: post('/v1/evidence', ['owner'], 'Count writes of a log that were compared with ground truth', autonomy.RecordEvidence, autonomy.Recorded),
+  },
+  drafts: {
+    list: get('/v1/drafts', OVERSEERS, 'List what draft tools have written and nothing has undone, oldest first', autonomy.ListDrafts, page(autonomy.Draft)),
+    remove: post('/v1/drafts/remove', ['owner'], "Undo your agents' orphan drafts now, as the retention rule does", autonomy.RemoveDrafts, autonomy.RemovedDrafts),
+  },
   operations: {
     list: get('/v1/operations', OVERSEERS, 'List writes and undos, newest first', ask.ListOperations, page(view.Operation)),
     show: get('/v1/operations/{id}', OVERSEERS, 'Show a write or an undo', ask.Nothing, view.Operation),
-    undo: post('/v1/operations/{id}/undo', ['owner'], 'Undo a write of a task that has ended', ask.Reason, view.Operation),
+    undo: post('/v1/operations/{id}/undo', ['owner'], 'Undo a write of a task that has ended', autonomy.Undo, view.Operation),
     resolve: post('/v1/operations/{id}/resolve', ['owner', 'approver'], 'Say what came of an unknown outcome, or retry a failed undo', ask.Resolve, view.Operation),
   },
   grants: {
@@ -69,6 +85,9 @@ export const ROUTES = {
   },
   agents: {
     list: get('/v1/agents', ANYONE, 'List agent versions', ask.Paging, page(view.AgentVersion)),
+    evidence: get('/v1/agents/{id}/evidence', OVERSEERS, "Show a version's record in each category, and what its next tier needs", autonomy.EvidenceOf, autonomy.AgentEvidence),
+    certify: post('/v1/agents/{id}/certify', ['owner'], "Run a version's critical cases on its worker, with no real effect", autonomy.Certify, autonomy.Certification),
+    certification: get('/v1/agents/{id}/certification', OVERSEERS, "Show the latest run of a version's critical cases", ask.Nothing, autonomy.Certification),
     activate: post('/v1/agents/{id}/activate', ['owner'], 'Make a version the one that its bare identity means', ask.Reason, page(view.AgentVersion)),
     suspend: post('/v1/agents/{id}/suspend', ['owner'], 'Stop every new call of an identity or a version', ask.Reason, page(view.AgentVersion)),
     reinstate: post('/v1/agents/{id}/reinstate', ['owner'], 'Lift a suspension, and let its tasks go on', ask.Reason, page(view.AgentVersion)),
@@ -93,6 +112,7 @@ export const ROUTES = {
     apply: post('/v1/policy', ADMIN, 'Make a file the active policy for every worker', ask.PolicyFile, Applied),
     check: post('/v1/policy/check', AUDITORS, 'Check a policy file against the registered agents', ask.PolicyFile, Findings),
     explain: post('/v1/policy/explain', OVERSEERS, 'Say why a call gets its decision', ask.ExplainCall, Explanation),
+    diff: post('/v1/policy/diff', AUDITORS, 'List the past decisions that another policy would change', autonomy.DiffPolicy, autonomy.PolicyDiff),
     test: post('/v1/policy/test', AUDITORS, 'Run a file of cases against a policy', ask.TestPolicy, Cases),
   },
   ...OUTSIDE_ROUTES,

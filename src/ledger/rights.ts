@@ -80,10 +80,16 @@ export class Rights {
     return this.#suspensions.get(agent.identity) ?? this.#suspensions.get(agentName(agent));
   }
 
-  /** The grant in force. One signed in another environment does not count. */
-  grantFor(agent: AgentManifest, useCase: string, category: string, now: number): GrantRow | undefined {
+  /** The grant that has not been revoked, expired or not. One signed in another environment does not count. */
+  standingGrant(agent: AgentManifest, useCase: string, category: string): GrantRow | undefined {
     const grant = this.#grants.get(`${agent.fingerprint} ${useCase} ${category}`);
-    return grant?.environment === agent.environment && now < (grant.expiresAt ?? Infinity) ? grant : undefined;
+    return grant?.environment === agent.environment ? grant : undefined;
+  }
+
+  /** The grant in force. */
+  grantFor(agent: AgentManifest, useCase: string, category: string, now: number): GrantRow | undefined {
+    const grant = this.standingGrant(agent, useCase, category);
+    return now < (grant?.expiresAt ?? Infinity) ? grant : undefined;
   }
 
   /** For a request that was authenticated just before its key was revoked. */

@@ -3,7 +3,17 @@ import type { RuleDecision } from '../domain/policy.ts';
 import { Name } from '../domain/words.ts';
 import type { Cap } from './caps.ts';
 import { type Condition, compileCondition } from './conditions/condition.ts';
-import { CapEntry, type Category, CategoryEntry, RuleEntry, Sections } from './schema.ts';
+import {
+  AlertsEntry,
+  type AlertTerms,
+  CapEntry,
+  type Category,
+  CategoryEntry,
+  type Retention,
+  RetentionEntry,
+  RuleEntry,
+  Sections,
+} from './schema.ts';
 import { SourceFile } from './source-file.ts';
 
 export type { Call, PastStep } from './call.ts';
@@ -30,6 +40,8 @@ export interface Policy {
   rulesForAnyTool: Rule[];
   caps: Cap[];
   categories: Map<string, Category>;
+  alerts: AlertTerms;
+  retention: Retention;
 }
 
 function readRule(source: SourceFile, entry: unknown, index: number): Rule | undefined {
@@ -97,6 +109,8 @@ export function readPolicy(source: SourceFile): Policy {
     rulesForAnyTool: rules.filter((rule) => !rule.tools),
     caps: entriesOf('caps').flatMap((entry, index) => source.validate(CapEntry, entry, ['caps', index]) ?? []),
     categories: readCategories(source, isObject(sections.categories) ? sections.categories : {}),
+    alerts: source.validate(AlertsEntry, sections.alerts ?? {}, ['alerts']) ?? AlertsEntry.parse({}),
+    retention: source.validate(RetentionEntry, sections.retention ?? {}, ['retention']) ?? {},
   };
 }
 

@@ -28,6 +28,8 @@ export const Sections = z.strictObject(
     rules: z.array(z.unknown(), 'must be a list').nullish(),
     caps: z.array(z.unknown(), 'must be a list').nullish(),
     categories: z.record(z.string(), z.unknown(), 'must be a map').nullish(),
+    alerts: z.unknown().optional(),
+    retention: z.unknown().optional(),
   },
   'must be a map of rules, caps and categories',
 );
@@ -74,3 +76,15 @@ export const CategoryEntry = z.strictObject({
     .optional(),
 });
 export type Category = z.output<typeof CategoryEntry>;
+
+export const AlertsEntry = z.strictObject({
+  /** Of one agent version, within an hour. */
+  denials: z.int().positive().default(10),
+  /** An identity's calls within an hour are unusual from `min` on, if they are `factor` times its usual. */
+  volume: z.strictObject({ min: z.int().positive().default(200), factor: z.number().gt(1).default(5) }).prefault({}),
+});
+export type AlertTerms = z.output<typeof AlertsEntry>;
+
+/** What is left out is kept for good. */
+export const RetentionEntry = z.strictObject({ orphanDrafts: Duration.optional(), values: Duration.optional() });
+export type Retention = z.output<typeof RetentionEntry>;

@@ -64,6 +64,13 @@ export interface GrantRow {
   signedBy: string;
   createdAt: number;
   revokedBy: string | null;
+  /** As JSON: the samples, errors and bound on which it was earned. */
+  evidence: string | null;
+  demotedFrom: Tier | null;
+  /** Errors from this time on are held against it. */
+  watchedFrom: number;
+  /** It is for a rehearsal: its calls are no evidence, and errors do not lower it. */
+  keepTier: Flag;
 }
 
 export interface KeyRow {
@@ -95,6 +102,8 @@ export interface TaskRow {
   /** The IDs of the tasks above it, from the top, as JSON. */
   ancestors: string;
   childCount: number;
+  /** The drafted operation that this task exists to run, for its reviewer. */
+  applies: string | null;
   status: TaskStatus;
   state: State;
   /** `unblocked` lasts until its workflow has woken; `finishing`, until its children and its mail are accounted for. */
@@ -185,6 +194,7 @@ export interface StepRow {
   /** Of the call and its result, by which repeats are counted. */
   signature: string | null;
   warning: string | null;
+  createdAt: number;
 }
 
 export interface OperationRow {
@@ -212,7 +222,7 @@ export interface OperationRow {
   settledAt: number | null;
 }
 
-export type WaitKind = 'approval' | 'question' | 'suspension' | 'unknown_outcome' | 'handover';
+export type WaitKind = 'approval' | 'question' | 'suspension' | 'unknown_outcome' | 'handover' | 'review';
 
 /** Whatever waits for a person. */
 export interface WaitRow {
@@ -288,7 +298,11 @@ export interface BellRow {
 export interface AlertRow {
   id: string;
   kind: AlertKind;
-  taskId: string;
+  /** Null for an alert on an agent as a whole. */
+  taskId: string | null;
+  identity: string;
+  version: string;
+  category: string | null;
   operationId: string | null;
   /** An alert is raised once for each occasion. */
   occasion: string;

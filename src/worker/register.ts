@@ -1,15 +1,33 @@
 import { basename } from 'node:path';
+import type { Agent } from '../config/agent.ts';
 import type { Config } from '../config/config.ts';
 import { readTextFile } from '../config/files.ts';
 import type { Logger } from '../config/log.ts';
 import { manifestOf } from '../config/manifest.ts';
+import { PalierError } from '../domain/errors.ts';
+import type { AgentManifest } from '../domain/manifest.ts';
 import { agentName } from '../domain/words.ts';
 import { PALIER } from '../ledger/actor.ts';
 import { registerAgent } from '../ledger/admin/agents.ts';
-import { applyPolicy } from '../ledger/admin/policy.ts';
+import { declareCases } from '../ledger/admin/certification.ts';
+import { applyPolicy, type PolicyFile } from '../ledger/admin/policy.ts';
 import { changeRights } from '../ledger/admin/transaction.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { readCriticalCases } from '../policies/critical-cases.ts';
 import { compilePolicy } from '../policies/policy.ts';
+
+async function casesOf({ criticalCases: path }: Agent, manifest: AgentManifest): Promise<PolicyFile | undefined> {
+  if (path === undefined) return undefined;
+  if (manifest.outside) {
+    throw new PalierError(
+      'invalid_config',
+      `${agentName(manifest)} decides outside Palier, which therefore cannot run criticalCases on it.`,
+    );
+  }
+  const source = await readTextFile(path);
+  readCriticalCases(source, path, manifest);
+  return { file: basename(path), source };
+}
 
 /** Registers a config's agents, all or none, and applies its policy if the store has none or `replacePolicy` is set. */
 export async function registerConfig(
@@ -17,7 +35,7 @@ export async function registerConfig(
   config: Config,
   log: Logger,
   { replacePolicy = false } = {},
-): Promise<void> {
+): Promise<{ agent: Agent; manifest: AgentManifest }[]> {
   const policy =
     config.policy === undefined
       ? undefined
@@ -25,9 +43,12 @@ export async function registerConfig(
   // A faulty file fails the start even where it would not be applied.
   if (policy) compilePolicy(policy.source, String(config.policy));
 
+  const versions = config.agents.map((agent) => ({ agent, manifest: manifestOf(agent, config.environment) }));
+  const cases = await Promise.all(versions.map(({ agent, manifest }) => casesOf(agent, manifest)));
   await changeRights(ledger, PALIER, async (change) => {
-    for (const agent of config.agents) {
-      const isReset = await registerAgent(change, manifestOf(agent, config.environment));
+    for (const [at, { agent, manifest }] of versions.entries()) {
+      const isReset = await registerAgent(change, manifest);
+      await declareCases(change, manifest, cases[at]);
       if (isReset) log.warn({ agent: agentName(agent) }, 'This version has changed, so it is back in shadow');
     }
     const active = change.rights.policy;
@@ -37,4 +58,5 @@ export async function registerConfig(
       log.warn('The active policy differs from the config\'s file. "palier policy apply" replaces it');
     }
   });
+  return versions;
 }

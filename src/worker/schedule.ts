@@ -1,9 +1,16 @@
 import type { Client } from '@temporalio/client';
 import { hasName } from '../domain/errors.ts';
-import { SWEEP_WORKFLOW } from '../domain/protocol.ts';
 
-/** Creates the Schedule that starts the sweep, or brings it up to date. Every worker of a store shares the one. */
-export async function scheduleSweep(temporal: Client, name: string, everyMs: number): Promise<void> {
+export interface Chore {
+  /** The ID of the Schedule, and of the workflows that it starts. */
+  name: string;
+  workflowType: string;
+  taskQueue: string;
+  everyMs: number;
+}
+
+/** Creates the Schedule that starts a chore, or brings it up to date. Every worker of a store shares the one. */
+export async function schedule(temporal: Client, { name, workflowType, taskQueue, everyMs }: Chore): Promise<void> {
   const spec = { intervals: [{ every: everyMs }] };
   try {
     await temporal.schedule.create({
@@ -11,9 +18,9 @@ export async function scheduleSweep(temporal: Client, name: string, everyMs: num
       spec,
       action: {
         type: 'startWorkflow',
-        workflowType: SWEEP_WORKFLOW,
+        workflowType,
         workflowId: name,
-        taskQueue: name,
+        taskQueue,
         workflowTaskTimeout: '5s',
         workflowExecutionTimeout: '5m',
       },
@@ -21,6 +28,6 @@ export async function scheduleSweep(temporal: Client, name: string, everyMs: num
     });
   } catch (error) {
     if (!hasName(error, 'ScheduleAlreadyRunning')) throw error;
-    await temporal.schedule.getHandle(name).update((schedule) => ({ ...schedule, spec }));
+    await temporal.schedule.getHandle(name).update((known) => ({ ...known, spec }));
   }
 }

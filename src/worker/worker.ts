@@ -3,12 +3,14 @@ import { Client } from '@temporalio/client';
 import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { z } from 'zod';
 import { createSweepActivities, createTaskActivities, HEARTBEAT_EVERY_MS } from '../activities/activities.ts';
+import { createCertifyActivities, createUpkeepActivities } from '../activities/oversight.ts';
+import type { ServedAgent } from '../activities/served-agent.ts';
 import { type Config, defineConfig } from '../config/config.ts';
 import { createLogger, type Logger } from '../config/log.ts';
-import { manifestOf } from '../config/manifest.ts';
 import { resolveSettings, type SettingsOptions, type TemporalSettings } from '../config/settings.ts';
 import { messageOf, PalierError } from '../domain/errors.ts';
-import { sweepNameOf, taskQueueOf } from '../domain/ids.ts';
+import { sweepNameOf, taskQueueOf, upkeepNameOf } from '../domain/ids.ts';
+import { SWEEP_WORKFLOW, UPKEEP_WORKFLOW } from '../domain/protocol.ts';
 import { validate } from '../domain/validate.ts';
 import { agentName } from '../domain/words.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
@@ -16,13 +18,15 @@ import { markPresent } from '../ledger/presence.ts';
 import { connectLine } from '../signals/doorbell.ts';
 import { registerConfig } from './register.ts';
 import { installRuntime } from './runtime.ts';
-import { scheduleSweep } from './schedule.ts';
+import { schedule } from './schedule.ts';
 
 const Tuning = z.object({
   /** How long calls in flight may take to finish once the worker is told to stop. */
   drainMs: z.int().nonnegative().default(30_000),
   /** How often the sweep runs. With `false` this worker leaves the sweep to others. */
   sweepMs: z.union([z.literal(false), z.int().min(1000).multipleOf(1000)]).default(5000),
+  /** How often the retention rules and the watch on volume run. A worker that does not sweep leaves these to others too. */
+  upkeepMs: z.int().min(1000).multipleOf(1000).default(60_000),
   /** How long an unblocked task may sleep, or a version have no worker, before the sweep acts. Alike on every worker. */
   patienceMs: z.int().min(1000).default(30_000),
   /** How many activities may run at once for each agent version. */
@@ -55,7 +59,7 @@ async function connect({ namespace: _namespace, ...connection }: TemporalSetting
 }
 
 interface Parts {
-  config: Config;
+  agents: ServedAgent[];
   ledger: Ledger;
   temporal: Client;
   log: Logger;
@@ -63,12 +67,11 @@ interface Parts {
 }
 
 /** One task queue for each agent version, and one for the sweep. */
-function queuesOf({ config, ledger, temporal, log, tuning }: Parts): TemporalOptions[] {
-  const queues: TemporalOptions[] = config.agents.map((agent) => {
-    const queue = taskQueueOf(ledger.storeId, agentName(agent));
+function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOptions[] {
+  const queues: TemporalOptions[] = agents.map((served) => {
     return {
-      taskQueue: queue,
-      activities: createTaskActivities({ ledger, agent, queue, log, manifest: manifestOf(agent, config.environment) }),
+      taskQueue: served.queue,
+      activities: { ...createTaskActivities(served), ...createCertifyActivities(served) },
       maxConcurrentActivityTaskExecutions: tuning.concurrency,
       maxCachedWorkflows: 500,
       // Work for a dead worker waits no longer than this before another takes it.
@@ -76,15 +79,29 @@ function queuesOf({ config, ledger, temporal, log, tuning }: Parts): TemporalOpt
     };
   });
   if (tuning.sweepMs === false) return queues;
+  const line = { ledger, temporal, log };
   const few = { maxCachedWorkflows: 0, maxConcurrentWorkflowTaskExecutions: 2, maxConcurrentActivityTaskExecutions: 2 };
   return [
     ...queues,
     {
       taskQueue: sweepNameOf(ledger.storeId),
-      activities: createSweepActivities({ ledger, temporal, log }, tuning.patienceMs),
+      activities: { ...createSweepActivities(line, tuning.patienceMs), ...createUpkeepActivities(line) },
       ...few,
     },
   ];
+}
+
+async function scheduleChores(
+  temporal: Client,
+  storeId: string,
+  { sweepMs, upkeepMs }: Parts['tuning'],
+): Promise<void> {
+  if (sweepMs === false) return;
+  const taskQueue = sweepNameOf(storeId);
+  await Promise.all([
+    schedule(temporal, { name: taskQueue, workflowType: SWEEP_WORKFLOW, taskQueue, everyMs: sweepMs }),
+    schedule(temporal, { name: upkeepNameOf(storeId), workflowType: UPKEEP_WORKFLOW, taskQueue, everyMs: upkeepMs }),
+  ]);
 }
 
 function supervise(workers: readonly Worker[], close: () => Promise<void>): PalierWorker {
@@ -132,7 +149,9 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     await ledger.store.close();
   });
   try {
-    await registerConfig(ledger, config, log);
+    const agents = (await registerConfig(ledger, config, log)).map(({ agent, manifest }) => {
+      return { ledger, agent, manifest, log, queue: taskQueueOf(ledger.storeId, agentName(agent)) };
+    });
     connection = await connect(settings.temporal);
     const temporal = new Client({ connection, namespace });
     connectLine({ ledger, temporal, log });
@@ -143,10 +162,10 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
       shutdownGraceTime: tuning.drainMs,
       maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
     };
-    for (const queue of queuesOf({ config, ledger, temporal, log, tuning }))
+    for (const queue of queuesOf({ agents, ledger, temporal, log, tuning }))
       workers.push(await Worker.create({ ...shared, ...queue }));
-    if (tuning.sweepMs !== false) await scheduleSweep(temporal, sweepNameOf(ledger.storeId), tuning.sweepMs);
-    const fingerprints = config.agents.map((agent) => manifestOf(agent, config.environment).fingerprint);
+    await scheduleChores(temporal, ledger.storeId, tuning);
+    const fingerprints = agents.map(({ manifest }) => manifest.fingerprint);
     await markPresent(ledger, fingerprints);
     // An outage of the store is reported by the work that it stops.
     presence = setInterval(() => void markPresent(ledger, fingerprints).catch(() => {}), tuning.patienceMs / 6);

@@ -3,7 +3,7 @@ import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { openDesk } from '../../src/client/desk.ts';
 import { createLogger } from '../../src/config/log.ts';
 import { buildApi } from '../../src/domain/api.ts';
-import { sweepNameOf } from '../../src/domain/ids.ts';
+import { sweepNameOf, upkeepNameOf } from '../../src/domain/ids.ts';
 import { createWorker } from '../../src/index.ts';
 import { deliverOwed } from '../../src/signals/doorbell.ts';
 import { freshDatabase, SECRET_KEY } from './databases.ts';
@@ -60,11 +60,13 @@ export function useRig(
   const rig: any = { logs, clock };
   let database;
   let worker;
+  let hasSchedules = false;
   let redelivery;
   let redelivering = Promise.resolve();
 
-  rig.startWorker = async (config = rig.config) => {
-    worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...rig.settings, config });
+  rig.startWorker = async (config = rig.config, more = {}) => {
+    hasSchedules ||= Boolean({ ...options, ...more }.sweepMs);
+    worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...more, ...rig.settings, config });
     void worker.run();
   };
   rig.stopWorker = async () => {
@@ -93,6 +95,7 @@ export function useRig(
           category,
           tier,
           override: 'test',
+          keepTier: true,
         });
       }
     }
@@ -146,7 +149,8 @@ export function useRig(
     clearInterval(redelivery);
     await redelivering;
     await rig.stopWorker();
-    if (options.sweepMs) await rig.temporal.schedule.getHandle(sweepNameOf(rig.desk.ledger.storeId)).delete();
+    for (const nameOf of hasSchedules ? [sweepNameOf, upkeepNameOf] : [])
+      await rig.temporal.schedule.getHandle(nameOf(rig.desk.ledger.storeId)).delete();
     await rig.temporal.connection.close();
     await rig.desk.close();
     database.remove();

@@ -26,6 +26,7 @@ export const alertCommands = [
     columns: {
       id: (alert) => alert.id,
       kind: (alert) => alert.kind,
+      agent: (alert) => alert.agent,
       task: (alert) => alert.taskId,
       raised: (alert) => toSeconds(alert.createdAt),
       acknowledgedBy: (alert) => alert.acknowledgedBy,

@@ -1,9 +1,16 @@
+import { percent } from '../../domain/percent.ts';
 import { ROUTES } from '../../domain/routes.ts';
-import type { AgentVersion } from '../../domain/views.ts';
+import type { AgentVersion, Grant } from '../../domain/views.ts';
 import { brief, type Columns, details, toSeconds } from '../layout.ts';
 import { command } from '../route-command.ts';
 
 const { grants, agents, keys } = ROUTES;
+
+function groundsOf({ demotedFrom, override, evidence }: Grant): string | undefined {
+  if (demotedFrom) return `demoted from ${demotedFrom}`;
+  if (override !== undefined) return brief(`override: ${override}`);
+  return evidence && `${evidence.errors} errors in ${evidence.samples}, below ${percent(evidence.bound)}`;
+}
 
 export const grantCommands = [
   command(grants.add, { positional: ['agent', 'category', 'tier'] }),
@@ -18,6 +25,7 @@ export const grantCommands = [
       maxAmount: (grant) => grant.maxAmount,
       expires: (grant) => toSeconds(grant.expiresAt),
       signedBy: (grant) => grant.signedBy,
+      grounds: groundsOf,
     },
   }),
   command(grants.revoke),

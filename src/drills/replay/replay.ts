@@ -7,6 +7,7 @@ import { Audit, type AuditReport } from './audit.ts';
 import { Cast, OWNER } from './cast.ts';
 import { type Catalogue, loadCatalogue } from './catalogue.ts';
 import { type Approver, drive, everyItem } from './drive.ts';
+import { type EvidenceReport, recordEvidence } from './evidence.ts';
 import { accountFor } from './outcomes.ts';
 import { type Run, readRuns } from './runs.ts';
 import { type Survey, surveyRuns } from './survey.ts';
@@ -35,6 +36,8 @@ export interface ReplayOptions {
   concurrency: number;
   /** A new folder in which to keep the store. */
   dataDir?: string | undefined;
+  /** Counts the writes as evidence for `agent`: on this server, or with none in the replay's own store. */
+  evidence?: { server: Api | undefined; useCase: string | undefined } | undefined;
   log: Logger;
   signal?: AbortSignal | undefined;
   onProgress?(progress: Progress): void;
@@ -56,14 +59,18 @@ export interface Report extends Totals {
   /** The tools whose recorded names are not valid in Palier. */
   renamed: { recordedName: string; tool: string }[];
   audit: AuditReport;
+  evidence?: EvidenceReport | undefined;
   wallMs: number;
 }
 
-function requireGroundTruth({ firstWithoutGroundTruth: first, runsWithoutGroundTruth: count, runs }: Survey): void {
+function requireGroundTruth(
+  { firstWithoutGroundTruth: first, runsWithoutGroundTruth: count, runs }: Survey,
+  flag: string,
+): void {
   if (first === undefined) return;
   throw new PalierError(
     'invalid_file',
-    `${first}: The run has no ground_truth, which --approve ground-truth needs (it is missing from ${count} of ${runs}). Give [] where no write is expected, or use --approve all.`,
+    `${first}: The run has no ground_truth, which ${flag} needs (it is missing from ${count} of ${runs}). Give [] where no write is expected${flag.startsWith('--approve') ? ', or use --approve all' : ''}.`,
   );
 }
 
@@ -71,7 +78,24 @@ async function grantTier(owner: Api, { agent, tier }: ReplayOptions, { offered }
   if (tier === 'shadow') return;
   const writes = [...offered.values()].filter(({ effect }) => effect !== 'read');
   for (const category of new Set(writes.map((tool) => tool.category)))
-    await owner.grants.add({ agent, category, tier, override: 'A replay acts on no real system.' });
+    await owner.grants.add({ agent, category, tier, override: 'A replay acts on no real system.', keepTier: true });
+}
+
+async function countEvidence(
+  own: Api,
+  options: ReplayOptions,
+  catalogue: Catalogue,
+): Promise<EvidenceReport | undefined> {
+  if (!options.evidence) return undefined;
+  const { server, useCase } = options.evidence;
+  const target = server
+    ? { agent: options.agent, useCase }
+    : { agent: (await own.agents.evidence(options.agent)).agent, useCase: undefined };
+  const report = await recordEvidence(server ?? own, target, readRuns(options.files), catalogue);
+  if (server) return { ...report, isOnServer: true };
+  // The replay's own grants say nothing of what the evidence is worth.
+  for (const { id } of await everyItem((paging) => own.grants.list(paging))) await own.grants.revoke(id);
+  return { ...report, isOnServer: false, categories: (await own.agents.evidence(target.agent)).categories };
 }
 
 /** The first failure stops every lane, and is thrown once they have all stopped. */
@@ -94,7 +118,10 @@ export async function replay(options: ReplayOptions): Promise<Report> {
   const startedAt = performance.now();
   const { files, agent, tier, approve, dataDir, log } = options;
   const survey = await surveyRuns(readRuns(files), options.signal);
-  if (approve === 'ground-truth') requireGroundTruth(survey);
+  if (approve === 'ground-truth') requireGroundTruth(survey, '--approve ground-truth');
+  if (options.evidence) requireGroundTruth(survey, '--record-evidence');
+  // An unknown version or a missing right shows now, and not after the whole replay.
+  await options.evidence?.server?.evidence.record({ agent, useCase: options.evidence.useCase, samples: [] });
   const catalogue = await loadCatalogue(options.toolsFile, survey);
 
   const progress: Progress = { runs: 0, ofRuns: survey.runs, calls: 0, ofCalls: survey.calls };
@@ -105,7 +132,7 @@ export async function replay(options: ReplayOptions): Promise<Report> {
   const { withStage } = await import('./stage.ts');
   const config = cast.config(agent, catalogue, survey.longestRun);
 
-  const { audit, journal, warnings } = await withStage({ config, dataDir, log }, async (stage) => {
+  const { audit, journal, warnings, evidence } = await withStage({ config, dataDir, log }, async (stage) => {
     const stops = options.signal ? [options.signal, stage.broken] : [stage.broken];
     const owner = await stage.as(OWNER);
     const { warnings } = await owner.policy.apply(options.policy ?? ALLOW_ALL);
@@ -129,8 +156,9 @@ export async function replay(options: ReplayOptions): Promise<Report> {
     if (progress.runs !== survey.runs || progress.calls !== survey.calls)
       throw new PalierError('invalid_file', 'The files changed during the replay. Replay a copy of a live log.');
 
+    const evidence = await countEvidence(owner, options, catalogue);
     await options.onEnd?.(owner);
-    return { audit, warnings, journal: await owner.journal.verify({}) };
+    return { audit, warnings, evidence, journal: await owner.journal.verify({}) };
   });
 
   return {
@@ -150,6 +178,7 @@ export async function replay(options: ReplayOptions): Promise<Report> {
     ...tally.totals(),
     // Concluded after the worker has stopped, when no write can still be on its way.
     audit: audit.conclude(journal, cast.strayWrites),
+    evidence,
     wallMs: Math.round(performance.now() - startedAt),
   };
 }

@@ -2,8 +2,9 @@ import { PalierError } from '../../domain/errors.ts';
 import type { JsonObject } from '../../domain/json.ts';
 import type { Approve, Reject } from '../../domain/requests.ts';
 import type { StepRow, WaitRow } from '../../store/tables.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import type { TaskChange } from '../task/change.ts';
-import { noteStep, stopStep } from '../task/steps.ts';
+import { noteStep, safeCode, stopStep } from '../task/steps.ts';
 import { closeWait } from '../task/waits.ts';
 import { applyEdit } from './edit.ts';
 import { castVote } from './request.ts';
@@ -44,6 +45,8 @@ export async function reject(change: TaskChange, id: string, request: Reject): P
   const { subject, keyId } = change.actor;
   closeWait(change, approval, 'rejected');
   noteStep(change, 'approval.rejected', step, { approvalId: id, keyId });
+  const errorKind = safeCode(change, request.errorKind ?? 'rejected');
+  await recordEvidence(change, step, { source: 'approval', verdict: 'wrong', errorKind });
   const message =
     request.reason === undefined ? `Rejected by ${subject}.` : `Rejected by ${subject}: ${request.reason}`;
   await stopStep(change, step, 'rejected', { code: 'rejected', message });

@@ -5,6 +5,7 @@ import type { ToolManifest } from '../../domain/manifest.ts';
 import { MASK } from '../../domain/secret-shapes.ts';
 import { validate } from '../../domain/validate.ts';
 import type { StepRow, WaitRow } from '../../store/tables.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import type { TaskChange } from '../task/change.ts';
 import { addStep, noteStep, stopStep } from '../task/steps.ts';
 import { closeWait } from '../task/waits.ts';
@@ -40,6 +41,21 @@ function checkEdit(tool: ToolManifest, edit: JsonObject, proposed: Json): void {
   validate(schemaOf(tool), proposed, 'The edited input is invalid', 'invalid_edit');
 }
 
+/** A step's input with an edit on top: as the editor wrote it, and as the tool is to parse it. Nothing if it is no change. */
+export async function editedCall(
+  change: TaskChange,
+  step: StepRow,
+  edit: JsonObject,
+): Promise<{ written: Json; proposed: Json } | undefined> {
+  const shown = await change.open(step.inputRef);
+  const written = merge(shown, edit);
+  if (canonical(written) === canonical(shown)) return undefined;
+  // The tool's schema may transform, so it is given the agent's own input again, with the edit on top.
+  const proposed = merge(await change.open(step.proposedRef), edit);
+  checkEdit(change.rights.tool(step), edit, proposed);
+  return { written, proposed };
+}
+
 /** Closes the step and appends the edited one, to be judged like any other. Says false if the edit changes nothing. */
 export async function applyEdit(
   change: TaskChange,
@@ -48,13 +64,10 @@ export async function applyEdit(
   edit: JsonObject,
   reason: string | undefined,
 ): Promise<boolean> {
+  const edited = await editedCall(change, step, edit);
+  if (!edited) return false;
+  const { written, proposed } = edited;
   const tool = change.rights.tool(step);
-  const shown = await change.open(step.inputRef);
-  const written = merge(shown, edit);
-  if (canonical(written) === canonical(shown)) return false;
-  // The tool's schema may transform, so it is given the agent's own input again, with the edit on top.
-  const proposed = merge(await change.open(step.proposedRef), edit);
-  checkEdit(tool, edit, proposed);
 
   await storeVote(change, approval, change.actor);
   closeWait(change, approval, 'edited');
@@ -66,6 +79,7 @@ export async function applyEdit(
     { approvalId: approval.id, keyId: change.actor.keyId },
     { input: writtenRef },
   );
+  await recordEvidence(change, step, { source: 'approval', verdict: 'corrected', errorKind: 'edited' });
   const message = `${change.actor.subject} edited this call, so it did not run. The next step is the edited call.`;
   await stopStep(change, step, 'edited', {
     code: 'edited',

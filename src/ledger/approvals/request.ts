@@ -1,6 +1,7 @@
 import { agentName } from '../../domain/words.ts';
 import type { StepRow, VoteRow, WaitRow } from '../../store/tables.ts';
 import type { Actor } from '../actor.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import type { EntryData } from '../journal/append.ts';
 import type { TaskChange } from '../task/change.ts';
 import { move, noteStep } from '../task/steps.ts';
@@ -39,6 +40,7 @@ export async function castVote(
   noteStep(change, 'approval.voted', step, data, { reason: reasonRef });
   if (approvers.length < needed) return;
   closeWait(change, approval, 'approved');
+  await recordEvidence(change, step, { source: 'approval', verdict: 'correct' });
   await confirm(change, step, { approvalId: approval.id, approvers });
 }
 

@@ -56,7 +56,8 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
   const { facts, resource: raw, amount } = gathered.particulars;
   step.inputRef = change.sealPart(tool, 'input', gathered.input);
   // Keyed on the top task, so that delegating a call does not make it a new one.
-  step.callDigest = keyring.digest('call', [change.ancestors[0]?.id ?? step.taskId, step.tool, gathered.input]);
+  const top = change.principals[0] ?? change.origin?.task ?? change.task;
+  step.callDigest = keyring.digest('call', [top.id, step.tool, gathered.input]);
   step.factsRef = facts === null ? null : change.sealPart(tool, 'facts', facts);
 
   const named = raw === undefined ? undefined : normaliseResource(raw);

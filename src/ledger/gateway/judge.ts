@@ -4,11 +4,13 @@ import type { SuspensionReason } from '../../domain/words.ts';
 import { courseOf } from '../../policies/tiers.ts';
 import type { StepRow } from '../../store/tables.ts';
 import type { EntryData } from '../journal/append.ts';
+import { queueReview } from '../reviews/queue.ts';
 import type { TaskChange } from '../task/change.ts';
 import { noteStep, stopStep } from '../task/steps.ts';
 import { suspend } from '../task/waits.ts';
 import { capDenial } from './caps.ts';
-import { type Standing, standingOf, verdictOn } from './standing.ts';
+import { type Standing, standingOf } from './standing.ts';
+import { verdictOn } from './verdict.ts';
 
 /** How many of the reads before a write its journal entry lists. */
 const MAX_SOURCES = 100;
@@ -40,7 +42,7 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
     return { course: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
   }
   await change.saveRows();
-  const hasRelatives = change.ancestors.length > 0 || change.task.childCount > 0;
+  const hasRelatives = change.ancestors.length > 0 || change.task.childCount > 0 || change.origin !== undefined;
   if (hasRelatives) await change.ledger.store.engine.lock(change.tx, `call:${step.callDigest}`, 'exclusive');
   const twins = await change.tx
     .selectFrom('steps')
@@ -124,6 +126,7 @@ export async function refuse(change: TaskChange, step: StepRow, ruling: Ruling):
       const status = ruling.course === 'shadow' ? 'shadowed' : 'drafted';
       const message = `This call was recorded and not run: ${ruling.grounds.limitedBy ?? 'the agent'} is at the tier ${step.tier} for ${step.category}.`;
       await stopStep(change, step, status, { code: 'not_run', message });
+      queueReview(change, step, ruling.course === 'shadow' ? 'shadow' : 'draft');
       return true;
     }
     case 'ask':

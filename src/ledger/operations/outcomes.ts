@@ -2,6 +2,7 @@ import type { StepError } from '../../domain/decision.ts';
 import type { Json } from '../../domain/json.ts';
 import type { Mishap } from '../../domain/outcome.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
+import { queueIfDue } from '../reviews/queue.ts';
 import { raiseAlert } from '../task/alerts.ts';
 import type { TaskChange } from '../task/change.ts';
 import { move, noteStep, setError, stopStep } from '../task/steps.ts';
@@ -64,6 +65,7 @@ export function recordHappened(
   move(change, step, 'happened');
   const data = { attempt: operation.attempt, by, code: step.errorCode };
   noteStep(change, 'step.executed', step, data, { output: step.outputRef, reason: step.errorRef });
+  queueIfDue(change, step);
 
   if (result.kind === 'invalid' || !tool.hasVerify) move(change, step, 'checked');
   if (result.kind === 'invalid') {

@@ -1,3 +1,4 @@
+import type { Undo } from '../../domain/autonomy.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
@@ -5,9 +6,10 @@ import type { Resolve } from '../../domain/requests.ts';
 import { canBeUndone } from '../../domain/transitions.ts';
 import { hasEnded } from '../../domain/words.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import type { TaskChange } from '../task/change.ts';
 import { resetTries } from '../task/retry.ts';
-import { move, noteStep } from '../task/steps.ts';
+import { move, noteStep, safeCode } from '../task/steps.ts';
 import { closeWait } from '../task/waits.ts';
 import { doubtOf } from './doubt.ts';
 import { recordHappened, recordNotHappened } from './outcomes.ts';
@@ -78,7 +80,7 @@ export async function resolveOperation(change: TaskChange, id: string, request: 
 }
 
 /** Asking again for an undo that is under way or done changes nothing. */
-export async function undoOperation(change: TaskChange, id: string, reason: string | undefined): Promise<void> {
+export async function undoOperation(change: TaskChange, id: string, { reason, errorKind }: Undo): Promise<void> {
   const operation = await change.operation(id);
   const step = await change.step(operation.stepId);
   if (operation.kind === 'undo' || !canBeUndone(step.effect)) {
@@ -95,5 +97,7 @@ export async function undoOperation(change: TaskChange, id: string, reason: stri
     throw wrongStatus(`The undo of ${id} failed. Retry it with "palier operation resolve ${id}:undo".`);
   if (!step.hasHappened) throw wrongStatus(`${id} did not happen, so there is nothing to undo.`);
   startUndo(change, step, 'requested', change.sealReason(reason));
+  if (errorKind !== undefined)
+    await recordEvidence(change, step, { source: 'undo', verdict: 'wrong', errorKind: safeCode(change, errorKind) });
   change.ring('control', newId('undo'));
 }

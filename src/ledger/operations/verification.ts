@@ -1,6 +1,7 @@
 import type { Outcome } from '../../domain/outcome.ts';
 import { canBeUndone } from '../../domain/transitions.ts';
 import type { StepRow } from '../../store/tables.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import { raiseAlert } from '../task/alerts.ts';
 import type { TaskChange } from '../task/change.ts';
 import { retryLater } from '../task/retry.ts';
@@ -31,6 +32,7 @@ async function recordDoubt(change: TaskChange, step: StepRow, code: Doubt, messa
 
   if (code === 'verification_failed') {
     step.status = 'failed';
+    await recordEvidence(change, step, { source: 'verification', verdict: 'wrong', errorKind: code });
     // The suspension follows the undo, so that whoever looks finds the whole story.
     if (canBeUndone(step.effect)) return startUndo(change, step, code);
   }

@@ -5,6 +5,7 @@ import type { StepRow, WaitKind } from '../../store/tables.ts';
 import { currentOperation, settlementOf } from '../operations/doubt.ts';
 import { needsOnlyPerson } from '../operations/unknown.ts';
 import { applyIdleness, idleAt } from '../outside/idle.ts';
+import { endIfApplied } from '../reviews/origin.ts';
 import { workBuiltIn } from '../team/built-ins.ts';
 import { applyAncestry } from '../team/family.ts';
 import { applyFinishing } from '../team/finishing.ts';
@@ -107,6 +108,7 @@ export async function advance(change: TaskChange): Promise<Next> {
   const { task, now } = change;
   applyAncestry(change);
   applyHolds(change);
+  await endIfApplied(change);
   await applyIdleness(change);
   await applyDeadlines(change);
   const spawn = await workWithOthers(change);

@@ -1,5 +1,7 @@
 import { newId } from '../../domain/ids.ts';
 import type { AlertKind } from '../../domain/words.ts';
+import type { Db } from '../../store/engine.ts';
+import type { EntryData } from '../journal/append.ts';
 import type { TaskChange } from './change.ts';
 
 export interface NewAlert {
@@ -9,30 +11,43 @@ export interface NewAlert {
   /** Stored in the clear, so it holds names, IDs and codes only. */
   message: string;
   operationId?: string | undefined;
+  category?: string | undefined;
 }
 
-export async function raiseAlert(
-  change: TaskChange,
-  { kind, occasion, message, operationId }: NewAlert,
+/** A change of a task or of the rights. */
+interface Journaled {
+  tx: Db;
+  now: number;
+  note(type: string, data: EntryData): void;
+}
+
+/** Raises an alert on an agent version. Its occasion is shared by all agents and tasks, so it must name what it is of. */
+export async function raiseAgentAlert(
+  change: Journaled,
+  { identity, version, taskId }: { identity: string; version: string; taskId?: string },
+  { kind, occasion, message, operationId, category }: NewAlert,
 ): Promise<void> {
   const id = newId('alr');
-  const alert = { id, kind, occasion, operationId, message };
   const inserted = await change.tx
     .insertInto('alerts')
-    .values({ ...alert, taskId: change.task.id, createdAt: change.now })
+    .values({ id, kind, occasion, operationId, category, message, identity, version, taskId, createdAt: change.now })
     .onConflict((conflict) => conflict.doNothing())
     .returning('id')
     .executeTakeFirst();
-  if (inserted) change.note('alert.raised', { alertId: id, kind, operationId });
+  if (inserted) change.note('alert.raised', { alertId: id, kind, operationId, category });
 }
 
-export async function acknowledgeAlert(change: TaskChange, id: string, reason: string | undefined): Promise<void> {
-  const acknowledged = await change.tx
+export function raiseAlert(change: TaskChange, alert: NewAlert): Promise<void> {
+  const { id, identity, version } = change.task;
+  return raiseAgentAlert(change, { identity, version, taskId: id }, { ...alert, occasion: `${id} ${alert.occasion}` });
+}
+
+/** Says false if somebody already has. */
+export async function markAcknowledged(tx: Db, id: string, acknowledgedBy: string): Promise<boolean> {
+  const open = tx
     .updateTable('alerts')
-    .set({ acknowledgedBy: change.actor.subject })
+    .set({ acknowledgedBy })
     .where('id', '=', id)
-    .where('acknowledgedBy', 'is', null)
-    .returning('id')
-    .executeTakeFirst();
-  if (acknowledged) change.note('alert.acknowledged', { alertId: id }, { reason: change.sealReason(reason) });
+    .where('acknowledgedBy', 'is', null);
+  return (await open.returning('id').executeTakeFirst()) !== undefined;
 }

@@ -4,6 +4,7 @@ import { LIMITS } from '../../domain/limits.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import { createMasker, type Part, pathsFor, secretValues } from '../../domain/masking.ts';
 import type { Db } from '../../store/engine.ts';
+import type { ReviewRow } from '../../store/tables/autonomy.ts';
 import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
 import { TrackedRows } from '../../store/tracked-rows.ts';
 import type { Actor } from '../actor.ts';
@@ -21,6 +22,13 @@ export interface Setting {
   rights: Rights;
 }
 
+export interface Origin {
+  task: TaskRow;
+  ancestors: TaskRow[];
+  /** The index of the drafted step. */
+  seq: number;
+}
+
 /** One transaction on one locked task. Rows are changed in place; they, their payloads and entries commit together. */
 export class TaskChange {
   readonly ledger: Ledger;
@@ -32,11 +40,19 @@ export class TaskChange {
   readonly operations = new TrackedRows<OperationRow>('operations');
   readonly waits = new TrackedRows<WaitRow>('waits');
   readonly bells: BellRow[] = [];
+  /** Those of another task that this transaction has made and saved. */
+  readonly savedBells: BellRow[] = [];
+  /** Rows that refer to this transaction's steps, and so are written after them. */
+  readonly reviews: ReviewRow[] = [];
+  /** An error has been counted, which is held against its grant once this has committed. */
+  hasNewError = false;
   actor: Actor;
   /** For a child: the tasks above it, from the top, and its tie to its parent. */
   ancestors: TaskRow[] = [];
   link: ChildRow | undefined;
   suspendedAncestor: string | undefined;
+  /** For a task that applies a draft: where the draft was made. */
+  origin: Origin | undefined;
 
   readonly #tasks = new TrackedRows<TaskRow>('tasks');
   readonly #committedRevision: number;
@@ -57,6 +73,11 @@ export class TaskChange {
 
   get agent(): RegisteredAgent {
     return this.rights.agent(this.task.fingerprint);
+  }
+
+  /** The tasks whose rights bound this one's, from the top: its ancestors, or those of the draft that it applies. */
+  get principals(): TaskRow[] {
+    return this.origin?.ancestors ?? this.ancestors;
   }
 
   /** The step being worked on. Only undos can be open several at a time, and they go newest first. */
@@ -171,6 +192,13 @@ export class TaskChange {
     await this.saveRows();
     if (this.hasNotes) this.task.updatedAt = this.now;
     await this.#tasks.save(this.tx);
+    if (this.reviews.length > 0) {
+      await this.tx
+        .insertInto('reviews')
+        .values(this.reviews)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+    }
     if (this.bells.length > 0) await this.tx.insertInto('bells').values(this.bells).execute();
     await appendEntries(this.tx, this.ledger.keyring, this.task.id, this.now, this.#entries);
   }

@@ -35,6 +35,7 @@ export interface NewTask {
   after: string[];
   onPrerequisiteFailure: 'fail' | 'run' | undefined;
   parent?: TaskRow;
+  applies?: string;
 }
 
 function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
@@ -58,6 +59,7 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
       secrets: null,
     },
     parentId: parent?.id ?? null,
+    applies: spec.applies ?? null,
     ancestors: JSON.stringify(parent ? [...ancestorIdsOf(parent), parent.id] : []),
     status: isBlocked ? 'blocked' : 'running',
     state: 'observe',
@@ -96,6 +98,7 @@ export async function createTask(setting: Setting, starter: Actor, spec: NewTask
     useCase,
     keyId,
     parentId,
+    applies: spec.applies,
     after: after.length > 0 ? after : undefined,
   };
   change.note('task.started', data, { objective: task.objectiveRef, input: task.inputRef });

@@ -8,10 +8,10 @@ export function holdsOn({
   rights,
   agent,
   task,
-  ancestors,
+  principals,
   suspendedAncestor,
 }: TaskChange): [SuspensionReason, string | undefined][] {
-  const suspension = [task, ...ancestors]
+  const suspension = [task, ...principals]
     .map(({ fingerprint }) => rights.suspensionOf(rights.agent(fingerprint)))
     .find(Boolean);
   const gone = agent.isCurrent ? task.isUnserved && 'has no worker' : 'has changed since this task started';

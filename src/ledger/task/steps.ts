@@ -5,6 +5,7 @@ import { nextState, type StepEvent } from '../../domain/transitions.ts';
 import { agentName, type StepStatus } from '../../domain/words.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import type { EntryData, EntryRefs } from '../journal/append.ts';
+import { watchDenials } from '../watch/denials.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
 import { closeWait } from './waits.ts';
@@ -65,7 +66,7 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     id: operationIdOf(task.id, seq),
     taskId: task.id,
     seq,
-    identities: ` ${[...new Set([task, ...change.ancestors].map(({ identity }) => identity))].join(' ')} `,
+    identities: ` ${[...new Set([task, ...change.principals].map(({ identity }) => identity))].join(' ')} `,
     fingerprint: agent.fingerprint,
     tool: tool?.name ?? change.mask(call, 200),
     effect: tool?.effect ?? null,
@@ -96,6 +97,7 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     dueAt: null,
     signature: null,
     warning: null,
+    createdAt: change.now,
   });
   if (isWrite(step)) {
     move(change, step, 'proposed');
@@ -153,6 +155,7 @@ export async function stopStep(
   }
   const data = { code: step.errorCode, rule: step.errorRule };
   noteStep(change, `step.${status}`, step, data, { reason: step.errorRef, preview: step.previewRef });
+  if (status === 'denied') await watchDenials(change, step);
 }
 
 /** Whether a step may have touched the world, so that it must be seen through whatever else happens. */

@@ -1,7 +1,9 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { Next } from '../../domain/protocol.ts';
 import { type Actor, PALIER } from '../actor.ts';
+import { weighErrors } from '../evidence/weigh.ts';
 import type { Ledger } from '../ledger.ts';
+import { loadOrigin } from '../reviews/origin.ts';
 import { loadFamily, ringChildrenOfHold } from '../team/family.ts';
 import { advance } from './advance.ts';
 import { type Setting, TaskChange } from './change.ts';
@@ -34,6 +36,7 @@ async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
 
   const change = new TaskChange(setting, task, PALIER);
   await loadFamily(setting, change);
+  if (task.applies !== null) change.origin = await loadOrigin(tx, task.applies);
   const steps = tx.selectFrom('steps').selectAll().where('taskId', '=', taskId).where('isOpen', '=', 1);
   for (const step of await steps.execute()) change.steps.adopt(step);
   if (task.status !== 'running') {
@@ -61,14 +64,17 @@ export async function changeTask<Result>(
   work: TaskWork<Result>,
   actor: Actor = PALIER,
 ): Promise<Changed<Result>> {
-  const { bells, ...changed } = await underRights(ledger, async (setting) => {
+  const { bells, hasNewError, ...changed } = await underRights(ledger, async (setting) => {
     setting.rights.requireUnrevoked(actor);
     const change = await lockTask(setting, taskId);
     const due = await advance(change);
     change.actor = actor;
     const result = await work(change, due);
-    return { result, next: await commit(change), bells: change.bells };
+    const next = await commit(change);
+    return { result, next, bells: [...change.bells, ...change.savedBells], hasNewError: change.hasNewError };
   });
+  // The change stands whatever comes of this. The error stays marked until it has been weighed, and upkeep tries again.
+  if (hasNewError) await weighErrors(ledger).catch(() => {});
   if (bells.length > 0) await ledger.announce(bells, taskId);
   return changed;
 }

@@ -1,5 +1,6 @@
 import { newId } from '../../domain/ids.ts';
 import { type EndStatus, hasEnded } from '../../domain/words.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import { startUndo } from '../operations/undo.ts';
 import { wakeWaiters } from '../team/awaits.ts';
 import { holdOwnGate } from '../team/gate.ts';
@@ -7,6 +8,9 @@ import { returnMail } from '../team/mailbox.ts';
 import { childrenOf } from '../team/results.ts';
 import type { TaskChange } from './change.ts';
 import { dropOpenStep } from './steps.ts';
+
+/** The failures that are not of the agent's making, so that the undos which follow are not held against it. */
+const NOT_THE_AGENTS = ['deadline_exceeded', 'prerequisite_failed', 'start_unacknowledged', 'id_in_use'];
 
 /** Once for each task: its unread mail goes back, and its children are told to stop. */
 async function giveNotice(change: TaskChange): Promise<void> {
@@ -47,7 +51,10 @@ async function undoNewest(change: TaskChange): Promise<boolean> {
   const child = task.childCount > 0 ? await newestChild(change) : undefined;
 
   if (step && step.seq > (child?.stepSeq ?? -1)) {
-    startUndo(change, change.steps.adopt(step), hasEnded(task.status) ? 'parent_ended' : `task_${task.ending}`);
+    const undone = change.steps.adopt(step);
+    startUndo(change, undone, hasEnded(task.status) ? 'parent_ended' : `task_${task.ending}`);
+    if (task.ending === 'failed' && !NOT_THE_AGENTS.includes(String(task.errorCode)))
+      await recordEvidence(change, undone, { source: 'undo', verdict: 'wrong', errorKind: 'undone' });
   } else if (child?.recall === null) {
     await tx.updateTable('children').set({ recall: 'asked' }).where('childId', '=', child.childId).execute();
     change.ring('control', newId('recall'), child.childId);

@@ -1,5 +1,6 @@
 import { newId } from '../../domain/ids.ts';
 import { agentName } from '../../domain/words.ts';
+import type { Db } from '../../store/engine.ts';
 import type { ChildRow, TaskRow, WaitRow } from '../../store/tables.ts';
 import { closeRead } from '../gateway/read.ts';
 import type { Setting, TaskChange } from '../task/change.ts';
@@ -9,18 +10,23 @@ export function ancestorIdsOf(task: Pick<TaskRow, 'ancestors'>): string[] {
   return JSON.parse(task.ancestors);
 }
 
+/** From the top. */
+export async function ancestorsOf(db: Db, task: Pick<TaskRow, 'ancestors'>): Promise<TaskRow[]> {
+  const ids = ancestorIdsOf(task);
+  const rows = ids.length > 0 ? await db.selectFrom('tasks').selectAll().where('id', 'in', ids).execute() : [];
+  return rows.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
+}
+
 /** What a child's every transaction needs to know of those above it. */
 export async function loadFamily({ tx }: Setting, change: TaskChange): Promise<void> {
   if (change.task.parentId === null) return;
-  const ids = ancestorIdsOf(change.task);
-  const rows = await tx.selectFrom('tasks').selectAll().where('id', 'in', ids).execute();
-  change.ancestors = rows.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
+  change.ancestors = await ancestorsOf(tx, change.task);
   change.link = await tx
     .selectFrom('children')
     .selectAll()
     .where('childId', '=', change.task.id)
     .executeTakeFirstOrThrow();
-  const suspended = rows.filter(({ status }) => status === 'suspended').map(({ id }) => id);
+  const suspended = change.ancestors.filter(({ status }) => status === 'suspended').map(({ id }) => id);
   if (suspended.length === 0) return;
   const held = tx.selectFrom('waits').select('taskId').where('taskId', 'in', suspended).where('status', '=', 'pending');
   change.suspendedAncestor = (await held.where('reason', '=', 'requested').executeTakeFirst())?.taskId;

@@ -4,22 +4,21 @@ import type { Alert, Page } from '../../domain/views.ts';
 import { agentName } from '../../domain/words.ts';
 import type { AlertRow } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage, inScope, type Scope } from './paging.ts';
+import { fetchPage, type Scope } from './paging.ts';
 import { iso } from './viewer.ts';
 
-function alertsIn({ store }: Ledger, scope: Scope) {
-  return store.db
-    .selectFrom('alerts')
-    .innerJoin('tasks', 'tasks.id', 'alerts.taskId')
-    .selectAll('alerts')
-    .select(['tasks.identity', 'tasks.version'])
-    .where(inScope(scope));
+function alertsIn({ store }: Ledger, { identities, subject }: Scope) {
+  const all = store.db.selectFrom('alerts').leftJoin('tasks', 'tasks.id', 'alerts.taskId').selectAll('alerts');
+  if (!identities) return all;
+  return all.where((where) => where('alerts.identity', 'in', identities).or('tasks.startedBy', '=', subject));
 }
 
-function alertView(row: AlertRow & { identity: string; version: string }): Alert {
-  const { id, kind, taskId, message } = row;
+function alertView(row: AlertRow): Alert {
+  const { id, kind, message } = row;
   return {
-    ...{ id, kind, taskId, agent: agentName(row), message },
+    ...{ id, kind, agent: agentName(row), message },
+    taskId: row.taskId ?? undefined,
+    category: row.category ?? undefined,
     operationId: row.operationId ?? undefined,
     createdAt: iso(row.createdAt),
     acknowledgedBy: row.acknowledgedBy ?? undefined,

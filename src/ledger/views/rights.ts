@@ -42,6 +42,9 @@ export function grantView(grant: GrantRow, now: number): Grant {
     maxAmount: grant.maxAmount ?? undefined,
     expiresAt: isoOrAbsent(grant.expiresAt),
     override: grant.override ?? undefined,
+    evidence: grant.evidence === null ? undefined : JSON.parse(grant.evidence),
+    demotedFrom: grant.demotedFrom ?? undefined,
+    keepTier: grant.keepTier === 1 || undefined,
     createdAt: iso(grant.createdAt),
     revokedBy: grant.revokedBy ?? undefined,
   };

@@ -21,7 +21,14 @@ export async function grantAll(api: Api, tierOf: (useCase: string) => Tier): Pro
     const categories = new Set(tools.filter(({ effect }) => effect !== 'read').map(({ category }) => category));
     for (const useCase of useCases) {
       for (const category of categories) {
-        await api.grants.add({ agent, useCase, category, tier: tierOf(useCase), override: 'A fault drill' });
+        await api.grants.add({
+          agent,
+          useCase,
+          category,
+          tier: tierOf(useCase),
+          override: 'A fault drill',
+          keepTier: true,
+        });
       }
     }
   }

@@ -1,0 +1,21 @@
+import { messageOf } from '../domain/errors.ts';
+import { PALIER } from '../ledger/actor.ts';
+import { removeOrphans } from '../ledger/drafts/remove.ts';
+import { weighErrors } from '../ledger/evidence/weigh.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { watchVolume } from '../ledger/watch/volume.ts';
+import type { Line } from './line.ts';
+
+async function removeOldDrafts(ledger: Ledger): Promise<void> {
+  const olderThanMs = (await ledger.rights.read(ledger.store.db)).policy?.compiled.retention.orphanDrafts;
+  if (olderThanMs !== undefined) await removeOrphans(ledger, PALIER, { olderThanMs, dryRun: false });
+}
+
+/** The chores that can wait a minute. One chore's failure stops no other. */
+export async function upkeep({ ledger, log }: Line): Promise<void> {
+  for (const chore of [weighErrors, watchVolume, removeOldDrafts]) {
+    await chore(ledger).catch((error: unknown) => {
+      log.warn({ chore: chore.name, cause: messageOf(error) }, 'A chore of the upkeep failed');
+    });
+  }
+}
