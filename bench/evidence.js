@@ -1,14 +1,22 @@
 // Simulates agents of known error rates against the rules of promotion and demotion. It is seeded, and times nothing.
+import { createCipheriv } from 'node:crypto';
 import { parseArgs } from 'node:util';
-import { createRandom } from '../dist/drills/faults/random.js';
 import { DeclineWatch } from '../dist/policies/decline.js';
 import { cleanSamplesNeeded, isWithin } from '../dist/policies/error-bound.js';
 
 const AGENTS = 2000;
 const SAMPLES = 5000;
 const BOUND = 0.01;
-const random = createRandom(1);
-const errs = (rate) => random.between(1, 1_000_000) <= rate * 1_000_000;
+
+// AES in counter mode under a fixed key gives sound random numbers, and tens of millions of them in a moment.
+const stream = createCipheriv('aes-128-ctr', Buffer.alloc(16, 1), Buffer.alloc(16));
+let [bytes, at] = [Buffer.alloc(0), 0];
+function errs(rate) {
+  if (at === bytes.length) [bytes, at] = [stream.update(Buffer.alloc(2 ** 16)), 0];
+  at += 4;
+  return bytes.readUInt32LE(at - 4) < rate * 2 ** 32;
+}
+
 const agents = (play) => Array.from({ length: AGENTS }, play);
 const share = (outcomes) => outcomes.filter(Boolean).length / AGENTS;
 

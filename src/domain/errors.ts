@@ -19,6 +19,7 @@ export const ERROR_STATUS = {
   not_found: 404,
   task_conflict: 409,
   task_closed: 409,
+  task_busy: 409,
   wrong_status: 409,
   stale_digest: 409,
   approval_closed: 409,

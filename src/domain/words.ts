@@ -10,7 +10,7 @@ export type Tier = z.infer<typeof Tier>;
 export const State = z.enum(['observe', 'propose', 'prepare', 'confirm', 'execute', 'verify', 'undo']);
 export type State = z.infer<typeof State>;
 
-export const Role = z.enum(['starter', 'approver', 'owner', 'auditor', 'admin']);
+export const Role = z.enum(['starter', 'approver', 'owner', 'auditor', 'admin', 'agent']);
 export type Role = z.infer<typeof Role>;
 
 export const EndStatus = z.enum(['completed', 'shadowed', 'failed', 'cancelled']);

@@ -3,6 +3,7 @@ import { Client } from '@temporalio/client';
 import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { z } from 'zod';
 import { createSweepActivities, createTaskActivities, HEARTBEAT_EVERY_MS } from '../activities/activities.ts';
+import { loadModelSupport } from '../activities/models/ask.ts';
 import { createCertifyActivities, createUpkeepActivities } from '../activities/oversight.ts';
 import type { ServedAgent } from '../activities/served-agent.ts';
 import { type Config, defineConfig } from '../config/config.ts';
@@ -152,6 +153,8 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     const agents = (await registerConfig(ledger, config, log)).map(({ agent, manifest }) => {
       return { ledger, agent, manifest, log, queue: taskQueueOf(ledger.storeId, agentName(agent)) };
     });
+    // Loading the AI SDK inside the first activity could miss a heartbeat.
+    await loadModelSupport(config.agents);
     connection = await connect(settings.temporal);
     const temporal = new Client({ connection, namespace });
     connectLine({ ledger, temporal, log });

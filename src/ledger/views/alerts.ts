@@ -1,7 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { Paging } from '../../domain/requests.ts';
 import type { Alert, Page } from '../../domain/views.ts';
-import { agentName } from '../../domain/words.ts';
+import { type AlertKind, agentName, splitAgentName } from '../../domain/words.ts';
 import type { AlertRow } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, type Scope } from './paging.ts';
@@ -34,11 +34,16 @@ export async function showAlert(ledger: Ledger, scope: Scope, id: string): Promi
 export async function listAlerts(
   ledger: Ledger,
   scope: Scope,
-  filter: Paging & { status?: string | undefined },
+  filter: Paging & { status?: string | undefined; kind?: AlertKind | undefined; agent?: string | undefined },
 ): Promise<Page<Alert>> {
-  const query = alertsIn(ledger, scope).$if(filter.status !== undefined, (all) =>
-    all.where('acknowledgedBy', filter.status === 'open' ? 'is' : 'is not', null),
-  );
+  const { identity, version } = splitAgentName(filter.agent ?? '');
+  const query = alertsIn(ledger, scope)
+    .where((where) =>
+      where.and({ kind: filter.kind, 'alerts.identity': identity || undefined, 'alerts.version': version }),
+    )
+    .$if(filter.status !== undefined, (all) =>
+      all.where('acknowledgedBy', filter.status === 'open' ? 'is' : 'is not', null),
+    );
   const { items, next } = await fetchPage(query, 'alerts', 'desc', filter);
   return { items: items.map(alertView), next };
 }
