@@ -3,6 +3,7 @@ import type { PalierWorker, WorkerOptions } from './worker/worker.ts';
 export { type Client, type ClientOptions, createClient } from './client/client.ts';
 export { type Agent, type DecideContext, defineAgent } from './config/agent.ts';
 export { type Config, defineConfig } from './config/config.ts';
+export { defineOutsideAgent, type OutsideAgent } from './config/outside-agent.ts';
 export { teamTools } from './config/team-tools.ts';
 export { defineTool, type Tool, type ToolContext } from './config/tool.ts';
 export { type PickOptions, pickOne, requireFact } from './domain/candidates.ts';

@@ -1,3 +1,36 @@
+import { once } from 'node:events';
 import type { Command } from 'commander';
+import { messageOf } from '../domain/errors.ts';
+import { Patience } from '../domain/outside.ts';
+import { validate } from '../domain/validate.ts';
+import { type ConnectionFlags, connect } from './connection.ts';
+import { fieldsOf, optionOf } from './fields.ts';
+import { tell } from './terminal.ts';
 
-export function addMcpCommand(_program: Command): void {}
+async function bridge({ waitMs, timeoutMs, ...flags }: ConnectionFlags & Partial<Patience>): Promise<void> {
+  const patience = validate(Patience, { waitMs, timeoutMs }, 'The flags are invalid');
+  const { outside } = await connect(flags, 'apiKey');
+  // A wrong key or address ends the bridge with its cause, which clients show, rather than failing every call.
+  const offer = await outside.tools();
+  const { serveStdio } = await import('@modelcontextprotocol/server/stdio');
+  const { createMcpServer } = await import('../server/mcp/server.ts');
+
+  const ended = once(process.stdin, 'end');
+  const served = serveStdio(() => createMcpServer(outside, offer, patience), {
+    onerror: (error) => tell([messageOf(error)]),
+  });
+  await ended;
+  await served.close();
+}
+
+export function addMcpCommand(program: Command): void {
+  const command = program
+    .command('mcp')
+    .description("Serve an outside agent's tools over stdio, as a bridge to a Palier server")
+    .option('--url <url>', "the server (default: PALIER_URL, then that of 'palier dev')")
+    .option('--key <key>', "the agent's key, from 'palier outside key' (default: PALIER_API_KEY)")
+    .option('--data <dir>', "the folder of 'palier dev'")
+    .action(bridge);
+  const fields = fieldsOf(Patience);
+  for (const field of fields) command.addOption(optionOf(field, fields));
+}

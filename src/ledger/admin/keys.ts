@@ -3,6 +3,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { CreateKey } from '../../domain/requests.ts';
 import type { KeyRow } from '../../store/tables.ts';
+import type { EntryData } from '../journal/append.ts';
 import type { Ledger } from '../ledger.ts';
 import { maskedReason, type RightsChange, ringTasks } from './transaction.ts';
 
@@ -11,15 +12,12 @@ export function newKey(): string {
 }
 
 /** Only a keyed digest of the key is stored. */
-export async function createKey(change: RightsChange, request: CreateKey, key: string): Promise<KeyRow> {
-  const { subject, agents } = request;
-  const roles = [...new Set(request.roles)];
-  if (agents && roles.includes('admin')) {
-    throw new PalierError(
-      'invalid_request',
-      'agents: an admin key is for every agent. Give other roles, or no agents.',
-    );
-  }
+export async function storeKey(
+  change: RightsChange,
+  { subject, roles, agents }: CreateKey,
+  key: string,
+  more: EntryData = {},
+): Promise<KeyRow> {
   const row: KeyRow = {
     id: newId('key'),
     hash: change.ledger.keyring.digest('key', key),
@@ -31,8 +29,25 @@ export async function createKey(change: RightsChange, request: CreateKey, key: s
     isVoid: 0,
   };
   await change.tx.insertInto('apiKeys').values(row).execute();
-  change.note('key.created', { keyId: row.id, subject, roles, agents });
+  change.note('key.created', { keyId: row.id, subject, roles, agents, ...more });
   return row;
+}
+
+export async function createKey(change: RightsChange, request: CreateKey, key: string): Promise<KeyRow> {
+  const roles = [...new Set(request.roles)];
+  if (request.agents && roles.includes('admin')) {
+    throw new PalierError(
+      'invalid_request',
+      'agents: an admin key is for every agent. Give other roles, or no agents.',
+    );
+  }
+  if (roles.includes('agent')) {
+    throw new PalierError(
+      'invalid_request',
+      `roles: an agent's key has no other role, and acts as one version. Create it with "palier outside key".`,
+    );
+  }
+  return storeKey(change, { ...request, roles }, key);
 }
 
 export function findKey({ store, keyring }: Ledger, key: string): Promise<KeyRow | undefined> {

@@ -1,0 +1,54 @@
+import { operationIdOf } from '../../domain/ids.ts';
+import type { Db } from '../../store/engine.ts';
+import type { StepRow } from '../../store/tables.ts';
+import type { TaskChange } from '../task/change.ts';
+import type { OutsideAgent } from './keys.ts';
+
+export function findStep(db: Db, id: string): Promise<StepRow | undefined> {
+  return db.selectFrom('steps').selectAll().where('id', '=', id).executeTakeFirst();
+}
+
+/** What a call has become. An edit closes its step and appends the next in one transaction. */
+export async function followEdits(db: Db, stepId: string): Promise<StepRow> {
+  const step = await findStep(db, stepId);
+  if (!step) throw new Error(`There is no step ${stepId}.`);
+  return step.status === 'edited' ? followEdits(db, operationIdOf(step.taskId, step.seq + 1)) : step;
+}
+
+/** A write ends with its verification, which can come long after it has happened. */
+async function endOf({ tx }: TaskChange, step: StepRow): Promise<number> {
+  const entry = await tx
+    .selectFrom('journal')
+    .select('at')
+    .where('chain', '=', step.taskId)
+    .where('type', 'in', ['step.verified', 'step.unverified'])
+    .where('data', 'like', `%${step.id}%`)
+    .executeTakeFirst();
+  if (entry) return entry.at;
+  const operation = tx.selectFrom('operations').select('settledAt').where('id', '=', step.id);
+  return Number((await operation.executeTakeFirstOrThrow()).settledAt);
+}
+
+/** Whether a closed write still answers the same call. One that was refused changed nothing, and may pass by now. */
+function stillAnswers({ rights, task, now }: TaskChange, agent: OutsideAgent, step: StepRow): boolean {
+  if (step.hasHappened || step.status === 'rejected') return true;
+  if (step.status !== 'shadowed' && step.status !== 'drafted') return false;
+  return step.tier === (rights.grantFor(agent, task.useCase, String(step.category), now)?.tier ?? 'shadow');
+}
+
+/** The step of the earlier write that this one only repeats, in whichever of the key's tasks it was made. */
+export async function resentStep(change: TaskChange, agent: OutsideAgent, digest: string): Promise<string | undefined> {
+  await change.saveRows();
+  const earlier = await change.tx
+    .selectFrom('outsideCalls')
+    .select('stepId')
+    .where('digest', '=', digest)
+    .orderBy('position', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  if (!earlier) return undefined;
+  const step = await followEdits(change.tx, earlier.stepId);
+  if (step.isOpen) return earlier.stepId;
+  const isRecent = change.now < (await endOf(change, step)) + agent.outside.resendWindowMs;
+  return isRecent && stillAnswers(change, agent, step) ? earlier.stepId : undefined;
+}
