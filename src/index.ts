@@ -1,5 +1,8 @@
+import type { McpTools } from './activities/mcp/tools.ts';
+import type { McpServer } from './config/mcp-server.ts';
 import type { PalierWorker, WorkerOptions } from './worker/worker.ts';
 
+export { httpTool } from './activities/http/tool.ts';
 export { type Client, type ClientOptions, createClient } from './client/client.ts';
 export { type Agent, type DecideContext, defineAgent } from './config/agent.ts';
 export { type Config, defineConfig } from './config/config.ts';
@@ -13,10 +16,15 @@ export type { TaskResult } from './domain/team.ts';
 export { type TokenClaims, type VerifyTokenOptions, verifyToken } from './domain/token.ts';
 export { Abstention, NothingHappened } from './domain/tool-errors.ts';
 export type { Approval, JournalEntry, Operation, Step, Task } from './domain/views.ts';
-export type { PalierWorker, WorkerOptions };
+export type { McpServer, McpTools, PalierWorker, WorkerOptions };
 
 /** Registers a config's agents in the store, and builds the worker that runs their tasks. */
 export async function createWorker(options: WorkerOptions): Promise<PalierWorker> {
   // Loaded only here, so that a config, a client or a target's token check does not load Temporal's native code.
   return (await import('./worker/worker.ts')).createWorker(options);
+}
+
+/** The tools of an MCP server, as the operator classifies them. The server runs only once one of them is called. */
+export async function mcpTools(server: McpServer): Promise<McpTools> {
+  return (await import('./activities/mcp/tools.ts')).mcpTools(server);
 }

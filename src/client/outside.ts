@@ -19,7 +19,8 @@ function follower(asking: Asking, { waitMs, timeoutMs }: Patience): (stepId: str
       const progress = await progressOf(asking.ledger.store.db, stepId);
       const now = Date.now();
       if (progress.waitsFor === 'person') personSince ??= now;
-      const isTired = progress.waitsFor === 'person' ? now >= Number(personSince) + waitMs : now >= startedAt + timeoutMs;
+      const isTired =
+        progress.waitsFor === 'person' ? now >= Number(personSince) + waitMs : now >= startedAt + timeoutMs;
       const isLate = now >= startedAt + Math.max(waitMs, timeoutMs);
       if (progress.waitsFor === 'nothing' || isTired || isLate || asking.isAbandoned()) return progress;
       await sleep(pauseMs);

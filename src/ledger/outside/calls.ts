@@ -35,7 +35,12 @@ function digestOf({ keyring }: Ledger, agent: OutsideAgent, { keyId }: OutsideKe
   return isWrite ? keyring.digest('request', [keyId, call.tool, call.input]) : null;
 }
 
-async function record(change: TaskChange, agent: OutsideAgent, binding: OutsideKeyRow, call: Call): Promise<Submission> {
+async function record(
+  change: TaskChange,
+  agent: OutsideAgent,
+  binding: OutsideKeyRow,
+  call: Call,
+): Promise<Submission> {
   const { task, tx, ledger } = change;
   const stepId = operationIdOf(task.id, task.stepCount);
   await recordDecision(change, { call: call.tool, input: call.input }, { newMail: [], hasChildAtWork: false });

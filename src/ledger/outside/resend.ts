@@ -1,6 +1,7 @@
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Db } from '../../store/engine.ts';
 import type { StepRow } from '../../store/tables.ts';
+import { chainOf } from '../journal/append.ts';
 import type { TaskChange } from '../task/change.ts';
 import type { OutsideAgent } from './keys.ts';
 
@@ -20,7 +21,7 @@ async function endOf({ tx }: TaskChange, step: StepRow): Promise<number> {
   const entry = await tx
     .selectFrom('journal')
     .select('at')
-    .where('chain', '=', step.taskId)
+    .where('chain', '=', chainOf(step.taskId))
     .where('type', 'in', ['step.verified', 'step.unverified'])
     .where('data', 'like', `%${step.id}%`)
     .executeTakeFirst();

@@ -1,0 +1,138 @@
+import { messageOf } from '../../domain/errors.ts';
+import { NothingHappened } from '../../domain/tool-errors.ts';
+import { excerpter, NotSent } from '../sending.ts';
+import { addressOf, type Values } from './address.ts';
+import { meaningForRead, meaningForWrite, neverConnected, type StatusMeaning } from './failures.ts';
+
+const MAX_REDIRECTS = 5;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+export type HeaderValues = Record<string, string | undefined>;
+
+export interface HttpRequest {
+  method: Method;
+  /** Below the base URL, with `{name}` for each of `params`. */
+  path: string;
+  params?: Values | undefined;
+  query?: Values | undefined;
+  /** Sent as JSON. */
+  body?: unknown;
+  headers?: HeaderValues | undefined;
+}
+
+export interface HttpTarget {
+  baseUrl: string;
+  headers?: HeaderValues | (() => HeaderValues | PromiseLike<HeaderValues>) | undefined;
+  maxResponseBytes: number;
+}
+
+export interface Occasion {
+  signal: AbortSignal;
+  /** Present if the request may change something. */
+  write?: { key: string; token: string | undefined } | undefined;
+  statuses?: Record<number, StatusMeaning> | undefined;
+}
+
+/** The target said that a write succeeded, and its answer cannot be used. As a tool's result, it is an invalid one. */
+export class UnusableAnswer extends Error {
+  override readonly name = 'UnusableAnswer';
+
+  toJSON(): never {
+    throw this;
+  }
+}
+
+interface Prepared {
+  url: URL;
+  init: RequestInit;
+  excerpt(text: string): string;
+}
+
+async function prepare(target: HttpTarget, request: HttpRequest, { signal, write }: Occasion): Promise<Prepared> {
+  const url = addressOf(target.baseUrl, request.path, request.params ?? {}, request.query ?? {});
+  let excerpt = excerpter([]);
+  try {
+    const own = { ...(typeof target.headers === 'function' ? await target.headers() : target.headers) };
+    const given = { ...own, ...request.headers };
+    excerpt = excerpter([...Object.values(given), write?.token]);
+    const body = request.body === undefined ? null : JSON.stringify(request.body);
+    const headers = new Headers({ accept: 'application/json', ...(body && { 'content-type': 'application/json' }) });
+    for (const [name, value] of Object.entries({ ...given, 'idempotency-key': write?.key, 'palier-token': write?.token }))
+      if (value !== undefined) headers.set(name, value);
+    if (body !== null && request.method === 'GET') throw new Error('a GET has no body');
+    signal.throwIfAborted();
+    return { url, init: { method: request.method, headers, body, signal, redirect: 'manual' }, excerpt };
+  } catch (error) {
+    throw new NotSent(`${request.method} ${request.path} was not sent: ${excerpt(messageOf(error))}`);
+  }
+}
+
+/** The text, or nothing if it is over the limit, which counts the bytes as they are once decompressed. */
+async function readText(response: Response, maxBytes: number): Promise<string | undefined> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+/** A write follows no redirect: servers send one, even a 307, after they have done the work. */
+async function respond(what: string, { url, init, excerpt }: Prepared, isWrite: boolean): Promise<Response> {
+  for (let hops = 0; ; hops += 1) {
+    const response = await fetch(url, init).catch((error: Error) => {
+      const message = `${what} failed: ${excerpt(messageOf(error.cause ?? error))}`;
+      throw neverConnected(error.cause) ? new NotSent(message) : new Error(message);
+    });
+    const location = response.headers.get('location');
+    if (isWrite || location === null || !REDIRECTS.includes(response.status)) return response;
+
+    await response.body?.cancel();
+    const next = URL.canParse(location, url.href) ? new URL(location, url) : undefined;
+    if (next?.origin !== url.origin || next.username || next.password)
+      throw new NothingHappened('redirected', `${what} was redirected to another origin, which is not followed.`);
+    if (hops === MAX_REDIRECTS)
+      throw new NothingHappened('redirected', `${what} was redirected more than ${MAX_REDIRECTS} times.`);
+    url = next;
+    if (response.status < 307) init = { ...init, method: 'GET', body: null };
+  }
+}
+
+export interface Answer {
+  value: unknown;
+  isJson: boolean;
+}
+
+async function answerIn(what: string, response: Response, maxBytes: number, isWrite: boolean): Promise<Answer> {
+  const unusable = (code: string, why: string): Error =>
+    isWrite ? new UnusableAnswer(`the answer to ${what} ${why}`) : new NothingHappened(code, `The answer to ${what} ${why}.`);
+  const text = await readText(response, maxBytes).catch((error: unknown) => {
+    throw isWrite ? unusable('', 'was cut off') : new Error(`The answer to ${what} was cut off: ${messageOf(error)}`);
+  });
+  if (text === undefined) throw unusable('result_too_large', `is over the limit of ${maxBytes} bytes`);
+  if (text === '') return { value: null, isJson: false };
+  if (!/[/+]json\s*(;|$)/i.test(response.headers.get('content-type') ?? '')) return { value: text, isJson: false };
+  try {
+    return { value: JSON.parse(text), isJson: true };
+  } catch {
+    throw unusable('invalid_result', 'is malformed');
+  }
+}
+
+/** Sends one request, once. It throws `NotSent` or `NothingHappened` only where that is certain. */
+export async function exchange(target: HttpTarget, request: HttpRequest, occasion: Occasion): Promise<Answer> {
+  const what = `${request.method} ${request.path}`;
+  const isWrite = occasion.write !== undefined;
+  const prepared = await prepare(target, request, occasion);
+  const response = await respond(what, prepared, isWrite);
+  if (response.ok) return answerIn(what, response, target.maxResponseBytes, isWrite);
+
+  const { status } = response;
+  const words = prepared.excerpt((await readText(response, target.maxResponseBytes).catch(() => '')) ?? '');
+  const message = `${what} answered ${status}${words ? `: ${words}` : '.'}`;
+  const meaning = occasion.statuses?.[status] ?? (isWrite ? meaningForWrite : meaningForRead)(status);
+  throw meaning === 'nothing_happened' ? new NothingHappened(`http_${status}`, message) : new Error(message);
+}

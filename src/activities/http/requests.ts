@@ -1,0 +1,55 @@
+import type { Untyped } from '../../config/adapted-tool.ts';
+import type { Found, ToolContext } from '../../config/tool.ts';
+import { codeOf } from '../../domain/errors.ts';
+import type { Writing } from '../sending.ts';
+import { placeholdersIn, type Values } from './address.ts';
+import { type Answer, exchange, type HttpRequest, type HttpTarget, type Method } from './exchange.ts';
+
+/** `values` fill the path's `{name}`s. The others are the query of a GET or DELETE, and else the JSON body. */
+type Verb = (path: string, values?: Values) => Promise<Untyped>;
+
+/** Requests to a tool's own service. Each gives the answer's body, and throws for any status but 2xx. */
+export interface Http extends Record<Lowercase<Method>, Verb> {
+  /** A GET for `lookup`: found, with the answer as the output, or not found on a 404. */
+  find(path: string, values?: Values): Promise<Found<Untyped>>;
+  send(request: HttpRequest): Promise<Untyped>;
+}
+
+export function spread(method: Method, path: string, values: Values = {}, query?: Values): HttpRequest {
+  const placed = [...placeholdersIn(path), ...Object.keys(query ?? {})];
+  const rest = Object.fromEntries(Object.entries(values).filter(([name]) => !placed.includes(name)));
+  return method === 'GET' || method === 'DELETE'
+    ? { method, path, params: values, query: query ?? rest }
+    : { method, path, params: values, query, body: rest };
+}
+
+export function httpFor(target: HttpTarget, { signal, operationId, token }: ToolContext, writing?: Writing): Http {
+  let writes = 0;
+  const answer = (request: HttpRequest): Promise<Answer> => {
+    if (!writing || request.method === 'GET') return exchange(target, request, { signal });
+    writes += 1;
+    // Under one key a target would take an undo's second request for a repeat of its first.
+    const key = writes === 1 ? operationId : `${operationId}:${writes}`;
+    return writing(() => exchange(target, request, { signal, write: { key, token } }));
+  };
+  const send = async (request: HttpRequest): Promise<unknown> => (await answer(request)).value;
+  const verb =
+    (method: Method): Verb =>
+    (path, values) =>
+      send(spread(method, path, values));
+
+  return {
+    ...{ get: verb('GET'), post: verb('POST'), put: verb('PUT'), patch: verb('PATCH'), delete: verb('DELETE'), send },
+    async find(path, values) {
+      try {
+        const { value, isJson } = await answer(spread('GET', path, values));
+        // A sign-in page or a proxy's notice can come with a 200 too.
+        if (!isJson) throw new Error(`GET ${path} answered with something other than JSON.`);
+        return { found: true, output: value };
+      } catch (error) {
+        if (codeOf(error) === 'http_404') return { found: false };
+        throw error;
+      }
+    },
+  };
+}

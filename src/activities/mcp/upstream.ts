@@ -1,0 +1,104 @@
+import { basename } from 'node:path';
+import type { CallToolResult, Tool as Listed } from '@modelcontextprotocol/client';
+import type { HttpServer, McpServer, StdioServer } from '../../config/mcp-server.ts';
+import { PalierError } from '../../domain/errors.ts';
+import { Abstention, NothingHappened } from '../../domain/tool-errors.ts';
+import { excerpter, NotSent } from '../sending.ts';
+import { Connection, isAnswer } from './connection.ts';
+import { changeIn, Definition } from './definitions.ts';
+
+/** The caller's signal ends a call. The SDK wants a limit of its own, and this is the longest that a tool can have. */
+const LONGEST_CALL_MS = 86_400_000;
+
+export interface UpstreamCall {
+  tool: Definition;
+  input: Record<string, unknown>;
+  signal: AbortSignal;
+  meta?: Record<string, unknown> | undefined;
+  /** Whether an error that the server answers with shows that it did nothing. */
+  isRefusal(message: string): boolean;
+}
+
+function textIn({ content }: CallToolResult): string {
+  return content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
+}
+
+function outputOf(result: CallToolResult): unknown {
+  if (result.structuredContent !== undefined) return result.structuredContent;
+  return result.content.every(({ type }) => type === 'text') ? textIn(result) : result.content;
+}
+
+/** An MCP server, which is started by the first call that needs it, and again by the first after it has died. */
+export class Upstream {
+  readonly label: string;
+  readonly #server: McpServer;
+  readonly #excerpt: (text: string) => string;
+  #connection: Connection | undefined;
+
+  constructor(server: McpServer) {
+    const { command = '', url, env, headers }: Partial<StdioServer & HttpServer> = server;
+    this.#server = server;
+    this.label = `The MCP server ${url === undefined ? basename(command) : new URL(url).host}`;
+    this.#excerpt = excerpter(Object.values({ ...env, ...headers }));
+  }
+
+  /** Lists the tools on a connection of its own and ends that, so that loading a config leaves no process. */
+  async discover(): Promise<Definition[]> {
+    const connection = new Connection(this.#server);
+    try {
+      return (await connection.list()).map((tool) => Definition.parse(tool));
+    } catch (error) {
+      const why = this.#excerpt(connection.explain(error));
+      throw new PalierError('unavailable', `${this.label} did not list its tools: ${why}`);
+    } finally {
+      await connection.close();
+    }
+  }
+
+  /** A connection that has gone stale shows it here, where a second try is harmless. */
+  async #list(signal: AbortSignal): Promise<[Connection, Listed[]]> {
+    const kept = this.#connection?.isRetired ? undefined : this.#connection;
+    const connection = kept ?? new Connection(this.#server);
+    this.#connection = connection;
+    try {
+      return [connection, await connection.list(signal)];
+    } catch (error) {
+      connection.retire();
+      if (kept && !signal.aborted) return this.#list(signal);
+      throw new NotSent(`${this.label} cannot be reached: ${this.#excerpt(connection.explain(error))}`);
+    }
+  }
+
+  /** Asks the server each time, since nothing obliges it to announce a change. */
+  async check(tool: Definition, signal: AbortSignal): Promise<Connection> {
+    const [connection, listed] = await this.#list(signal);
+    const change = changeIn(tool, listed);
+    if (!change) return connection;
+    throw new Abstention('interface_changed', `${this.label} has changed: its tool ${tool.name} ${change}.`);
+  }
+
+  /** Sends a call once, on the very connection that has just shown the tool unchanged. */
+  async call({ tool, input, signal, meta, isRefusal }: UpstreamCall): Promise<unknown> {
+    const connection = await this.check(tool, signal);
+    const failure = (text: string): Error => {
+      const message = `${tool.name} answered with an error: ${this.#excerpt(text)}`;
+      return isRefusal(text) ? new NothingHappened('upstream_error', message) : new Error(message);
+    };
+    // Given a definition, the SDK never sends a call again. Given an output schema, it would report a write that
+    // happened as an error.
+    const toolDefinition = { name: tool.name, inputSchema: tool.inputSchema } as Listed;
+    const params = { name: tool.name, arguments: input, ...(meta && { _meta: meta }) };
+    const result = await connection
+      .use((client) => client.callTool(params, { signal, timeout: LONGEST_CALL_MS, toolDefinition }))
+      .catch((error: Error) => {
+        if (isAnswer(error)) throw failure(error.message);
+        throw new Error(`${this.label} gave no answer to ${tool.name}: ${this.#excerpt(connection.explain(error))}`);
+      });
+    if (result.isError) throw failure(textIn(result));
+    return outputOf(result);
+  }
+
+  async close(): Promise<void> {
+    await this.#connection?.close();
+  }
+}
