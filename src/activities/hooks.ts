@@ -19,7 +19,11 @@ export function bindHooks<Reach>(
     typeof hook === 'function'
       ? (input, context) => asWrite((writing) => hook(input, { ...context, ...reach(context, writing) }))
       : hook;
-  const undo = isObject(compensate) && { ...compensate, run: undoing(compensate.run), lookup: reading(compensate.lookup) };
+  const undo = isObject(compensate) && {
+    ...compensate,
+    run: undoing(compensate.run),
+    lookup: reading(compensate.lookup),
+  };
   return {
     facts: reading(facts),
     preview: reading(preview),

@@ -13,7 +13,8 @@ export function placeholdersIn(path: string): string[] {
 /** Says why a path cannot serve as a template, if it cannot. */
 export function templateProblem(path: string): string | undefined {
   if (!path.startsWith('/')) return 'must start with /';
-  if (/[?#\\{}\s]/.test(path.replace(PLACEHOLDER, ''))) return 'must hold no ? # \\ or space, and braces only as {name}';
+  if (/[?#\\{}\s]/.test(path.replace(PLACEHOLDER, '')))
+    return 'must hold no ? # \\ or space, and braces only as {name}';
   return DOT_SEGMENT.test(path) ? 'must hold no . or .. segment' : undefined;
 }
 

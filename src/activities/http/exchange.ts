@@ -58,7 +58,11 @@ async function prepare(target: HttpTarget, request: HttpRequest, { signal, write
     excerpt = excerpter([...Object.values(given), write?.token]);
     const body = request.body === undefined ? null : JSON.stringify(request.body);
     const headers = new Headers({ accept: 'application/json', ...(body && { 'content-type': 'application/json' }) });
-    for (const [name, value] of Object.entries({ ...given, 'idempotency-key': write?.key, 'palier-token': write?.token }))
+    for (const [name, value] of Object.entries({
+      ...given,
+      'idempotency-key': write?.key,
+      'palier-token': write?.token,
+    }))
       if (value !== undefined) headers.set(name, value);
     if (body !== null && request.method === 'GET') throw new Error('a GET has no body');
     signal.throwIfAborted();
@@ -108,7 +112,9 @@ export interface Answer {
 
 async function answerIn(what: string, response: Response, maxBytes: number, isWrite: boolean): Promise<Answer> {
   const unusable = (code: string, why: string): Error =>
-    isWrite ? new UnusableAnswer(`the answer to ${what} ${why}`) : new NothingHappened(code, `The answer to ${what} ${why}.`);
+    isWrite
+      ? new UnusableAnswer(`the answer to ${what} ${why}`)
+      : new NothingHappened(code, `The answer to ${what} ${why}.`);
   const text = await readText(response, maxBytes).catch((error: unknown) => {
     throw isWrite ? unusable('', 'was cut off') : new Error(`The answer to ${what} was cut off: ${messageOf(error)}`);
   });

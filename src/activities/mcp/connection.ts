@@ -1,4 +1,9 @@
-import { Client, type Tool as Listed, ProtocolError, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import {
+  Client,
+  type Tool as Listed,
+  ProtocolError,
+  StreamableHTTPClientTransport,
+} from '@modelcontextprotocol/client';
 import type { HttpServer, McpServer } from '../../config/mcp-server.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { VERSION } from '../../domain/version.ts';

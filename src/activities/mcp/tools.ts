@@ -87,7 +87,10 @@ export async function mcpTools(server: McpServer): Promise<McpTools> {
   const unknown = Object.keys(server.tools ?? {}).find((name) => !names.includes(name));
   if (unknown) {
     const hint = server.pin ? ' in its pin. Delete the pin to accept what it offers now' : '';
-    throw new PalierError('invalid_config', `${upstream.label} has no tool ${unknown}${hint}. It has: ${names.join(', ')}.`);
+    throw new PalierError(
+      'invalid_config',
+      `${upstream.label} has no tool ${unknown}${hint}. It has: ${names.join(', ')}.`,
+    );
   }
 
   const tools = definitions.flatMap((definition) => {
