@@ -1,0 +1,216 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import { z } from 'zod';
+import { httpTool, verifyToken } from '../../src/index.ts';
+import { blocksOf, importBlock } from '../mcp/guide.ts';
+import { scratch } from '../stack/scratch.ts';
+import { statuses, useRig } from '../support/rig.ts';
+import { call, createWorld } from '../support/world.ts';
+
+const servers = [];
+afterAll(() => {
+  for (const server of servers) server.close().closeAllConnections();
+});
+
+const json = (response, value, status = 200) =>
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+
+async function target(answer = (_request, response) => json(response, { ok: true })) {
+  const seen = [];
+  const server = createServer(async (request, response) => {
+    const { method, url, headers } = request;
+    seen.push({ method, url, headers, body: await text(request) });
+    answer(seen.at(-1), response);
+  });
+  servers.push(server);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return { server, seen, baseUrl: `http://127.0.0.1:${server.address().port}/v1` };
+}
+
+const holds = new Map();
+const shop = await target(({ method, url, headers }, response) => {
+  const [kind, id] = url.split('/').slice(2);
+  if (headers.authorization !== 'Bearer shop-key') return json(response, {}, 401);
+  if (method === 'POST') {
+    const hold = { id: headers['idempotency-key'], active: true };
+    holds.set(hold.id, hold);
+    if (id === 'garbled') return response.writeHead(201, { 'content-type': 'application/json' }).end('{"id":');
+    return response.destroy();
+  }
+  if (kind === 'orders') return json(response, { id });
+  if (method === 'DELETE') holds.get(id).active = false;
+  return holds.has(id) ? json(response, holds.get(id)) : json(response, {}, 404);
+});
+Object.assign(process.env, { SHOP_URL: shop.baseUrl, SHOP_KEY: 'shop-key' });
+const guide = await importBlock(blocksOf('http-tools.md', 'js')[0], scratch());
+const world = createWorld();
+const rig = useRig(world, { agents: () => [world.agent({ tools: [guide.getOrder, guide.holdOrder] })] });
+
+test("the guide's tools: a write whose answer is lost is looked up, verified and undone, each sent once", async () => {
+  const input = { orderId: 'a/b c', reason: 'Fraud check' };
+  const task = await rig.start([call('get_order', input), call('hold_order', input), { ask: 'Keep it?' }]);
+  expect(statuses(await task.is('awaiting_reply'))).toEqual(['read', 'verified']);
+  await rig.starter.tasks.cancel(task.id);
+  expect(statuses(await task.is('cancelled'))).toEqual(['read', 'compensated']);
+
+  const [id] = holds.keys();
+  const writes = shop.seen.filter(({ method }) => method !== 'GET');
+  expect(writes).toMatchObject([
+    { method: 'POST', url: '/v1/orders/a%2Fb%20c/holds', body: '{"reason":"Fraud check"}' },
+    { method: 'DELETE', url: `/v1/holds/${id}`, headers: { 'idempotency-key': `${id}:undo` } },
+  ]);
+  await verifyToken(writes[0].headers['palier-token'], { jwks: rig.desk.jwks, operationId: id, input });
+  const reads = shop.seen.filter(({ method }) => method === 'GET');
+  expect(reads.flatMap(({ headers }) => headers['idempotency-key'] ?? headers['palier-token'] ?? [])).toEqual([]);
+});
+
+test('a success with an unusable answer happened, and suspends', async () => {
+  const task = await (await rig.start([call('hold_order', { orderId: 'garbled', reason: '' })])).is('suspended');
+  expect(statuses(task)).toEqual(['executed']);
+  expect(task.suspension).toMatchObject({ reason: 'invalid_result', detail: expect.stringContaining('is malformed') });
+});
+
+const context = (timeoutMs = 30_000) => ({ operationId: 'op_1', token: 'token', signal: AbortSignal.timeout(timeoutMs) });
+const define = ({ baseUrl }, effect, fields = {}) => {
+  const method = effect === 'read' ? 'GET' : 'POST';
+  return httpTool({ baseUrl, name: 'it', effect, input: z.any(), method, path: '/items/{id}', ...fields });
+};
+/** What Palier makes of a run. */
+const outcomeOf = (running) =>
+  running.then(
+    (value) => (value?.name === 'UnusableAnswer' ? 'unusable' : 'answered'),
+    (error) => (error.name === 'NothingHappened' ? error.code : 'unknown'),
+  );
+const outcomes = async (server, id, fields, timeoutMs) => [
+  await outcomeOf(define(server, 'irreversible', fields).run({ id }, context(timeoutMs))),
+  await outcomeOf(define(server, 'read', fields).run({ id }, context(timeoutMs))),
+];
+
+test('any value arrives as the one segment or parameter that it is, or nothing is sent', async () => {
+  const server = await target();
+  const tool = define(server, 'read', { path: '/items/{id}/parts' });
+  const unit = fc.constantFrom(...'./\\?#&=%+ ;@:{}$aé\r\n', '..', '%2e', '%2f', '{id}');
+  const sent = fc.asyncProperty(fc.string({ unit, maxLength: 4 }), fc.string({ unit }), async (id, q) => {
+    server.seen.length = 0;
+    if ((await outcomeOf(tool.run({ id, q }, context()))) === 'invalid_input') {
+      expect([server.seen, id]).toEqual([[], expect.stringMatching(/^$|\.|%2e/)]);
+      return;
+    }
+    const [path, query] = server.seen[0].url.split('?');
+    expect(path.split('/').map(decodeURIComponent)).toEqual(['', 'v1', 'items', id, 'parts']);
+    expect([...new URLSearchParams(query)]).toEqual([['q', q]]);
+  });
+  await fc.assert(sent, { numRuns: 150 });
+
+  server.seen.length = 0;
+  for (const id of ['', '.', '..', '../admin', 'a/../b', '..\\b', '%2e%2e', '..;x', null, undefined, {}, ['a']])
+    expect([id, await outcomes(server, id)]).toEqual([id, ['invalid_input', 'invalid_input']]);
+  expect(server.seen).toEqual([]);
+});
+
+test('query and body take what is left of the input, or what the tool says', async () => {
+  const server = await target();
+  const input = { id: 7, tags: ['a', 'b'], none: null };
+  await define(server, 'read').run(input, context());
+  await define(server, 'irreversible', { query: ({ tags }) => ({ tags }) }).run(input, context());
+  await define(server, 'irreversible', { body: (_input, { operationId }) => [operationId] }).run(input, context());
+  expect(server.seen.map(({ url, body }) => [url, body])).toEqual([
+    ['/v1/items/7?tags=a&tags=b', ''],
+    ['/v1/items/7?tags=a&tags=b', '{"none":null}'],
+    ['/v1/items/7', '["op_1"]'],
+  ]);
+});
+
+test('statuses are sorted, for a write and for a read', async () => {
+  const server = await target(({ url }, response) => response.writeHead(Number(url.split('/').at(-1))).end());
+  const sorted = async (list, expected, fields) => {
+    for (const status of list) {
+      const codes = expected.map((outcome) => (outcome === 'refused' ? `http_${status}` : outcome));
+      expect([status, await outcomes(server, status, fields)]).toEqual([status, codes]);
+    }
+  };
+  await sorted([200, 201, 202, 204], ['answered', 'answered']);
+  await sorted([400, 401, 402, 403, 404, 405, 410, 412, 413, 422, 451], ['refused', 'refused']);
+  await sorted([425, 429], ['refused', 'unknown']);
+  await sorted([304, 409, 424, 499], ['unknown', 'refused']);
+  await sorted([408, 500, 501, 502, 503, 504, 520], ['unknown', 'unknown']);
+  await sorted([409, 503], ['refused', 'refused'], { statuses: { 409: 'nothing_happened', 503: 'nothing_happened' } });
+  await sorted([422], ['unknown', 'unknown'], { statuses: { 422: 'unknown' } });
+});
+
+test('a write that never connected did not happen; one that was cut or timed out is unknown', async () => {
+  const server = await target(({ url }, response) => url.endsWith('cut') && response.destroy());
+  expect(await outcomes(server, 'cut')).toEqual(['unknown', 'unknown']);
+  expect(server.seen).toHaveLength(2);
+  expect(await outcomes(server, 'hang', {}, 100)).toEqual(['unknown', 'unknown']);
+  const closed = await target();
+  await once(closed.server.close(), 'close');
+  expect(await outcomes(closed, 1)).toEqual(['unreachable', 'unknown']);
+  expect(await outcomes(server, 1, { headers: () => Promise.reject(new Error('No vault')) })).toEqual(['unreachable', 'unknown']);
+});
+
+test('a read follows redirects within its origin, and a write follows none', async () => {
+  const elsewhere = await target();
+  const server = await target(({ url }, response) => {
+    const location = { away: `${elsewhere.baseUrl}/x`, near: '/v1/items/there', loop: url }[url.split('/').at(-1)];
+    return location ? response.writeHead(307, { location }).end() : json(response, {});
+  });
+  expect(await outcomes(server, 'away')).toEqual(['unknown', 'redirected']);
+  expect(await outcomes(server, 'near')).toEqual(['unknown', 'answered']);
+  expect(await outcomes(server, 'loop')).toEqual(['unknown', 'redirected']);
+  expect(elsewhere.seen).toEqual([]);
+  expect(server.seen.filter(({ method }) => method === 'POST')).toHaveLength(3);
+});
+
+test('an answer is held to the limit once decompressed, and one that is cut off is no answer', async () => {
+  const server = await target(({ url }, response) => {
+    if (url.endsWith('cut')) return response.writeHead(200).write('{', () => response.destroy());
+    return response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync('x'.repeat(5000)));
+  });
+  expect(await outcomes(server, 'big', { maxResponseBytes: 5000 })).toEqual(['answered', 'answered']);
+  expect(await outcomes(server, 'big', { maxResponseBytes: 4999 })).toEqual(['unusable', 'result_too_large']);
+  expect(await outcomes(server, 'cut')).toEqual(['unusable', 'unknown']);
+});
+
+test('no error holds a credential', async () => {
+  const server = await target(({ headers }, response) => json(response, `${headers['x-key']} has expired`, 401));
+  for (const [key, cause] of [['opensesame', 'has expired'], ['opensesame\nx', 'was not sent']]) {
+    const error = await define(server, 'read', { headers: { 'x-key': key } }).run({ id: 1 }, context()).catch((e) => e);
+    expect(error.message).toContain(cause);
+    expect(error.message).not.toContain('opensesame');
+  }
+});
+
+test('only a 404 is "not found", and an undo that got partway is unknown', async () => {
+  const server = await target(({ url }, response) => response.writeHead(Number(url.split('/').at(-1))).end('<html>'));
+  const tool = define(server, 'reversible', {
+    lookup: (input, { http }) => http.find('/items/{id}', input),
+    compensate: {
+      async run(ids, { http }) {
+        for (const id of ids) await http.delete('/items/{id}', { id });
+      },
+    },
+  });
+  expect(await tool.lookup({ id: 404 }, context())).toEqual({ found: false });
+  for (const id of [200, 403, 500]) await expect(tool.lookup({ id }, context())).rejects.toThrow('GET /items/{id}');
+  expect(await outcomeOf(tool.compensate.run([403], context()))).toBe('http_403');
+  expect(await outcomeOf(tool.compensate.run([200, 403], context()))).toBe('unknown');
+  expect(server.seen.slice(-2).map(({ headers }) => headers['idempotency-key'])).toEqual(['op_1', 'op_1:2']);
+});
+
+test.each([
+  [{ baseUrl: undefined }, 'baseUrl: is required'],
+  [{ baseUrl: 'https://user:secret@shop.example' }, 'no credentials'],
+  [{ path: 'items' }, 'must start with /'],
+  [{ path: '/items?id={id}' }, 'must hold no ?'],
+  [{ input: z.object({ key: z.string() }) }, '{id}, which is not a field'],
+  [{ method: 'DELETE' }, 'cannot be read for a DELETE'],
+  [{ statuses: { 200: 'nothing_happened' } }, 'statuses'],
+  [{ facts: 'none' }, 'facts: must be a function'],
+  [{ header: {} }, 'header'],
+])('a faulty definition is refused by name (%#)', (fields, cause) => {
+  expect(() => define(shop, 'read', fields)).toThrow(cause);
+});
