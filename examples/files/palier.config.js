@@ -13,7 +13,8 @@ const editor = defineAgent({
     if (!last) return { call: 'read_text_file', input: { path } };
     if (last.error) return { fail: last.error.code, detail: last.error.message };
     if (append === undefined) return { done: last.output };
-    if (steps.length === 1) return { call: 'write_file', input: { path, content: `${last.output.content}${append}\n` } };
+    if (steps.length === 1)
+      return { call: 'write_file', input: { path, content: `${last.output.content}${append}\n` } };
     if (messages.length === 0) return { ask: `${path} has been changed. Reply to keep that, or cancel to undo it.` };
     return { done: { path } };
   },

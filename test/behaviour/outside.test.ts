@@ -73,7 +73,10 @@ test('concurrent calls become the steps of one task, each with its own result', 
   const answers = await Promise.all(amounts.map((amount) => call(amount % 2 ? 'look' : 'move', { amount })));
   expect(answers.map(({ output }) => output.amount)).toEqual(amounts);
   expect(new Set(answers.map(({ taskId }) => taskId)).size).toBe(1);
-  expect(statuses(await taskOf(answers[0]).show()).sort()).toEqual([...Array(3).fill('executed'), ...Array(3).fill('read')]);
+  expect(statuses(await taskOf(answers[0]).show()).sort()).toEqual([
+    ...Array(3).fill('executed'),
+    ...Array(3).fill('read'),
+  ]);
 });
 
 test('results reach the agent unmasked, and errors masked', async () => {
@@ -82,7 +85,10 @@ test('results reach the agent unmasked, and errors masked', async () => {
   const read = await call('look', { pin: 'pin-7431' });
   expect(read.output.pin).toBe('pin-7431');
   const failed = await call('look', { ref: 'loud', pin: 'pin-9942' });
-  expect(failed).toMatchObject({ status: 'failed', error: { code: 'bad_pin', message: expect.stringMatching(/wrong/) } });
+  expect(failed).toMatchObject({
+    status: 'failed',
+    error: { code: 'bad_pin', message: expect.stringMatching(/wrong/) },
+  });
   expect(JSON.stringify([failed, await taskOf(read).show(), await taskOf(read).journal()])).not.toMatch(/pin-\d/);
   expect((await call('invented')).error.code).toBe('unknown_tool');
   expect((await call('pay', { amount: 'ten' })).error.code).toBe('invalid_input');
@@ -91,7 +97,10 @@ test('results reach the agent unmasked, and errors masked', async () => {
 describe('a resend', () => {
   test('is the same operation when resends race, while it is pending, and within the window', async () => {
     const { call, result } = await enter();
-    const inputs = [{ ref: 'a', amount: 5 }, { amount: 5, ref: 'a' }];
+    const inputs = [
+      { ref: 'a', amount: 5 },
+      { amount: 5, ref: 'a' },
+    ];
     const raced = await Promise.all([...inputs, ...inputs, ...inputs].map((input) => call('pay', input)));
     const [first] = raced;
     expect(new Set(raced.map(({ operationId }) => operationId)).size).toBe(1);
@@ -103,7 +112,11 @@ describe('a resend', () => {
     await result(first);
     await call('move');
     rig.clock.aheadMs += 4 * MINUTE;
-    expect(await call('pay', inputs[1])).toMatchObject({ operationId: first.operationId, status: 'verified', resent: true });
+    expect(await call('pay', inputs[1])).toMatchObject({
+      operationId: first.operationId,
+      status: 'verified',
+      resent: true,
+    });
     expect(ran(first, 'pay')).toHaveLength(1);
 
     rig.clock.aheadMs += 2 * MINUTE;
@@ -146,7 +159,13 @@ describe('a resend', () => {
     expect(shadowed).toMatchObject({ status: 'shadowed', pending: false, error: { code: 'not_run' } });
     expect(await call('move')).toMatchObject({ operationId: shadowed.operationId, resent: true });
     expect(ran(shadowed, 'move')).toEqual([]);
-    await rig.admin.grants.add({ agent: 'visitor', useCase: 'later', category: 'move', tier: 'auto', override: 'test' });
+    await rig.admin.grants.add({
+      agent: 'visitor',
+      useCase: 'later',
+      category: 'move',
+      tier: 'auto',
+      override: 'test',
+    });
     expect((await call('move')).status).toBe('executed');
   });
 });
@@ -172,7 +191,10 @@ describe('an idle task', () => {
       message: expect.stringContaining(pending.operationId),
     });
     await rig.approver.approvals.reject((await taskOf(pending).approval()).id, { reason: 'Too much' });
-    expect(await result(pending)).toMatchObject({ status: 'rejected', error: { message: expect.stringMatching(/Too much/) } });
+    expect(await result(pending)).toMatchObject({
+      status: 'rejected',
+      error: { message: expect.stringMatching(/Too much/) },
+    });
     expect(await call('pay')).toMatchObject({ status: 'rejected', resent: true });
     expect(statuses(await taskOf(pending).ends())).toEqual(['rejected']);
   });
@@ -189,7 +211,10 @@ describe('a key is stopped', () => {
     const moved = await call('move');
     for (let amount = 1; amount < 8; amount++) await call('look', { amount });
     for (const _try of [1, 2])
-      await expect(call('look')).rejects.toMatchObject({ code: 'task_closed', message: expect.stringMatching(/max_steps/) });
+      await expect(call('look')).rejects.toMatchObject({
+        code: 'task_closed',
+        message: expect.stringMatching(/max_steps/),
+      });
     expect(await taskOf(moved).ends()).toMatchObject({ status: 'failed', error: { code: 'max_steps' } });
     expect(ran(moved, 'undo')).toEqual([]);
     rig.clock.aheadMs += 16 * MINUTE;
@@ -201,7 +226,10 @@ describe('a key is stopped', () => {
     await call('look');
     expect((await call('look')).warning).toMatch(/loop/);
     await call('look');
-    await expect(call('move')).rejects.toMatchObject({ code: 'task_closed', message: expect.stringMatching(/loop_detected/) });
+    await expect(call('move')).rejects.toMatchObject({
+      code: 'task_closed',
+      message: expect.stringMatching(/loop_detected/),
+    });
   });
 
   test('by a cancellation, which undoes', async () => {
@@ -216,7 +244,10 @@ describe('a key is stopped', () => {
     const { call } = await enter();
     behaviours.set('look unclear', () => Promise.reject(new Abstention('ambiguous_match', 'Two orders fit.')));
     const unclear = await call('look', { ref: 'unclear' });
-    await expect(call('move')).rejects.toMatchObject({ code: 'wrong_status', message: expect.stringMatching(/ambiguous/) });
+    await expect(call('move')).rejects.toMatchObject({
+      code: 'wrong_status',
+      message: expect.stringMatching(/ambiguous/),
+    });
     await rig.admin.tasks.reply(unclear.taskId, { message: 'Take the newer one' });
     await expect(call('move')).rejects.toThrow(/Take the newer one/);
     expect(ran(unclear, 'move')).toEqual([]);

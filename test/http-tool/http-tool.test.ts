@@ -73,7 +73,11 @@ test('a success with an unusable answer happened, and suspends', async () => {
   expect(task.suspension).toMatchObject({ reason: 'invalid_result', detail: expect.stringContaining('is malformed') });
 });
 
-const context = (timeoutMs = 30_000) => ({ operationId: 'op_1', token: 'token', signal: AbortSignal.timeout(timeoutMs) });
+const context = (timeoutMs = 30_000) => ({
+  operationId: 'op_1',
+  token: 'token',
+  signal: AbortSignal.timeout(timeoutMs),
+});
 const define = ({ baseUrl }, effect, fields = {}) => {
   const method = effect === 'read' ? 'GET' : 'POST';
   return httpTool({ baseUrl, name: 'it', effect, input: z.any(), method, path: '/items/{id}', ...fields });
@@ -149,7 +153,10 @@ test('a write that never connected did not happen; one that was cut or timed out
   const closed = await target();
   await once(closed.server.close(), 'close');
   expect(await outcomes(closed, 1)).toEqual(['unreachable', 'unknown']);
-  expect(await outcomes(server, 1, { headers: () => Promise.reject(new Error('No vault')) })).toEqual(['unreachable', 'unknown']);
+  expect(await outcomes(server, 1, { headers: () => Promise.reject(new Error('No vault')) })).toEqual([
+    'unreachable',
+    'unknown',
+  ]);
 });
 
 test('a read follows redirects within its origin, and a write follows none', async () => {
@@ -177,8 +184,13 @@ test('an answer is held to the limit once decompressed, and one that is cut off 
 
 test('no error holds a credential', async () => {
   const server = await target(({ headers }, response) => json(response, `${headers['x-key']} has expired`, 401));
-  for (const [key, cause] of [['opensesame', 'has expired'], ['opensesame\nx', 'was not sent']]) {
-    const error = await define(server, 'read', { headers: { 'x-key': key } }).run({ id: 1 }, context()).catch((e) => e);
+  for (const [key, cause] of [
+    ['opensesame', 'has expired'],
+    ['opensesame\nx', 'was not sent'],
+  ]) {
+    const error = await define(server, 'read', { headers: { 'x-key': key } })
+      .run({ id: 1 }, context())
+      .catch((e) => e);
     expect(error.message).toContain(cause);
     expect(error.message).not.toContain('opensesame');
   }

@@ -7,7 +7,9 @@ const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.u
 /** The code blocks of one language in a page of the docs. */
 export function blocksOf(page, language) {
   const text = readFileSync(inProject(`docs/${page}`), 'utf8');
-  return [...text.matchAll(/^```(\w+)\n([\s\S]*?)^```$/gm)].filter(([, tag]) => tag === language).map((block) => block[2]);
+  return [...text.matchAll(/^```(\w+)\n([\s\S]*?)^```$/gm)]
+    .filter(([, tag]) => tag === language)
+    .map((block) => block[2]);
 }
 
 let imported = 0;

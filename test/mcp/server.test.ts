@@ -100,7 +100,10 @@ test.concurrent.each(Object.keys(WAYS))('%s: list, read, denial, pending approva
   const task = taskHandle(rig, taskId, {});
   const result = second.call('palier_status', { operationId, waitMs: 50_000 });
   await rig.approve(await task.approval());
-  const done = { isError: false, structuredContent: { operationId, status: 'verified', output: { status: 'refunded' } } };
+  const done = {
+    isError: false,
+    structuredContent: { operationId, status: 'verified', output: { status: 'refunded' } },
+  };
   expect(await result).toMatchObject(done);
   expect(await second.call('refund_order', ORDER)).toMatchObject(done);
   for (const input of [{}, { operationId: 'op_none' }])
@@ -143,7 +146,8 @@ test.concurrent('the bridge says why it cannot serve a key', async () => {
 });
 
 describe('the endpoint', () => {
-  const call = (input) => JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'get_order', arguments: input } });
+  const call = (input) =>
+    JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'get_order', arguments: input } });
   const usual = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 
   test.each([
@@ -175,7 +179,9 @@ describe('the endpoint', () => {
     expect(check({ host: 'any.example' })).not.toThrow();
     expect(check({ host: 'any.example', origin: 'http://any.example' })).toThrow('Origin');
     expect(check({ host: 'any.example' }, 'palier.example')).toThrow('Host');
-    expect(check({ host: 'palier.example:443', origin: 'https://app.example' }, 'Palier.example, app.example')).not.toThrow();
+    expect(
+      check({ host: 'palier.example:443', origin: 'https://app.example' }, 'Palier.example, app.example'),
+    ).not.toThrow();
     expect(check({}, 'https://palier.example')).toThrow('must be a host name');
   });
 });

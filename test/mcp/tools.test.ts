@@ -121,7 +121,10 @@ test.concurrent('a write in flight in a crash is unknown and is not sent again, 
   await rig.approve(approval);
   const { suspension, steps } = await task.is('suspended');
   expect(steps[0].error).toMatchObject({ code: 'invalid_input', message: expect.stringContaining('>= 1') });
-  expect(suspension).toMatchObject({ reason: 'unknown_outcome', detail: expect.stringMatching(/exit code 3.*out of memory/) });
+  expect(suspension).toMatchObject({
+    reason: 'unknown_outcome',
+    detail: expect.stringMatching(/exit code 3.*out of memory/),
+  });
 
   await rig.admin.operations.resolve(approval.operationId, { outcome: 'did_not_happen' });
   expect(statuses(await task.ends())).toEqual(['denied', 'failed', 'read']);
@@ -134,7 +137,9 @@ test.concurrent('a changed tool suspends before anything is sent, even after its
   const approved = await rig.start([call('other_put')]);
   const approval = await approved.approval();
   const inputSchema = { ...SCHEMA, required: ['n'] };
-  changing.offer(listing({ put: { description: 'Also mails the data.' }, get: { inputSchema }, wipe: { name: 'gone' } }));
+  changing.offer(
+    listing({ put: { description: 'Also mails the data.' }, get: { inputSchema }, wipe: { name: 'gone' } }),
+  );
   await rig.approve(approval);
   const why = async (task) => {
     const { suspension } = await task.is('suspended');
@@ -180,7 +185,7 @@ test.concurrent('loading leaves no process, trusts no annotation, and gives the 
   // macOS adds one of its own to every process.
   const { __CF_USER_TEXT_ENCODING: _, ...seen } = await use('get', { act: 'env' });
   expect(seen).toEqual({ TOKEN: env.TOKEN });
-  await expect(use('get', { act: 'error', words: `Bad ${env.TOKEN}` })).rejects.toThrow(/Bad \W*(redacted|masked)/i);
+  await expect(use('get', { act: 'error', words: `Bad ${env.TOKEN}` })).rejects.toThrow('Bad [masked]');
 });
 
 test.concurrent('an error proves that nothing happened only where the operator says so, and of a whole undo', async () => {
@@ -202,18 +207,21 @@ test.concurrent('an error proves that nothing happened only where the operator s
   expect(await thrown(undo({}, denied))).toBe('Error');
 });
 
-test.concurrent.each(['ends', 'is killed'])('a stubborn server and its child go with a program that %s', async (how) => {
-  const script = `
+test.concurrent.each(['ends', 'is killed'])(
+  'a stubborn server and its child go with a program that %s',
+  async (how) => {
+    const script = `
     import { mcpTools } from 'palier';
     const [tool] = await mcpTools(${JSON.stringify(upstream().launch)});
     console.log(JSON.stringify(await tool.run({ act: 'linger' }, { signal: new AbortController().signal })));
     ${how === 'ends' ? '' : "process.kill(process.pid, 'SIGKILL');"}`;
-  const { code, stdout } = await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT });
-  expect(code).toBe(how === 'ends' ? 0 : null);
-  const { pids } = JSON.parse(stdout);
-  expect(pids).toHaveLength(2);
-  await until(() => !pids.some(isAlive));
-});
+    const { code, stdout } = await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT });
+    expect(code).toBe(how === 'ends' ? 0 : null);
+    const { pids } = JSON.parse(stdout);
+    expect(pids).toHaveLength(2);
+    await until(() => !pids.some(isAlive));
+  },
+);
 
 test.concurrent('over HTTP: headers go along, a cut write is unknown and sent once, and none to a dead server', async () => {
   const seen = [];
