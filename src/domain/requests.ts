@@ -5,6 +5,7 @@ import { MAX_PREREQUISITES, OnPrerequisiteFailure } from './team.ts';
 import { Checkpoint, Mail } from './views.ts';
 import {
   AgentName,
+  AlertKind,
   ApprovalStatus,
   Name,
   OperationStatus,
@@ -72,6 +73,15 @@ export const ListTasks = Paging.extend({
   status: TaskStatus.optional(),
   agent: AgentName.optional(),
   plan: TaskId.optional(),
+  startedBy: Subject.optional().describe('Only the tasks of this person or program.'),
+  search: z
+    .string()
+    .max(LIMITS.idLength)
+    .regex(/\S/, 'must not be empty')
+    .optional()
+    .describe(
+      'Words that the ID, agent, starter or objective must hold. A page looks through 2,000 tasks, so it can be empty and still have a next.',
+    ),
 });
 export const Relaunch = Reason.extend({ agent: AgentName });
 export const CancelTask = Reason.extend({ keep: z.boolean().optional() });
@@ -121,12 +131,29 @@ export const RevokeKey = Reason.extend({
   keep: z.boolean().optional().describe('For a routine rotation: the tasks and votes made with the key stand.'),
 });
 
-export const ListJournal = Paging.extend({ taskId: TaskId.optional(), type: Name.optional() });
+export const ListJournal = Paging.extend({
+  taskId: TaskId.optional(),
+  type: Name.optional(),
+  actor: z
+    .string()
+    .min(1)
+    .max(2 * LIMITS.nameLength + 1)
+    .optional()
+    .describe('Only what this person or agent did.'),
+  since: z.iso.datetime({ offset: true }).optional().describe('Only from this time on, such as 2030-01-31T09:00:00Z.'),
+  until: z.iso.datetime({ offset: true }).optional().describe('Only before this time.'),
+  order: z.enum(['oldest', 'newest']).optional().describe('Which come first (default: oldest).'),
+});
+export type ListJournal = z.output<typeof ListJournal>;
 export const VerifyAgainst = z.strictObject({ checkpoint: Checkpoint });
 
 export const ListMail = Paging.extend({ status: Mail.shape.status.optional(), taskId: TaskId.optional() });
 
-export const ListAlerts = Paging.extend({ status: z.enum(['open', 'acknowledged']).optional() });
+export const ListAlerts = Paging.extend({
+  status: z.enum(['open', 'acknowledged']).optional(),
+  kind: AlertKind.optional(),
+  agent: AgentName.optional(),
+});
 
 export const PolicyFile = z.strictObject({ source: z.string(), file: z.string().max(1000).default('policy.yaml') });
 export const ExplainCall = z.strictObject({ call: CallDescription, policy: PolicyFile.optional() });

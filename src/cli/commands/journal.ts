@@ -19,7 +19,7 @@ const EXPORT_PAGE_SIZE = 500;
 /** Digests and references that mean little to a reader. `--json` has them. */
 const FOR_PROGRAMS = ['policy', 'fingerprint', 'digest', 'keyId', 'operationId', 'sources', 'state'];
 
-const Export = ListJournal.pick({ taskId: true, type: true }).extend({
+const Export = ListJournal.pick({ taskId: true, type: true, actor: true, since: true, until: true }).extend({
   out: fileFlag('write here (default: standard output)'),
   checkpoint: fileFlag('also write a checkpoint here; one that is already there must still verify'),
 });

@@ -9,6 +9,7 @@ import { isWrite } from '../task/steps.ts';
 import { noSuchTask } from '../task/transaction.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
 import { relativesOf } from './relatives.ts';
+import { searchTasks } from './search.ts';
 import { iso, loadViewer, type Viewer } from './viewer.ts';
 
 export async function findTask({ store }: Ledger, scope: Scope, id: string): Promise<TaskRow> {
@@ -22,7 +23,7 @@ export async function findTask({ store }: Ledger, scope: Scope, id: string): Pro
   return task;
 }
 
-function summaryOf(task: TaskRow, viewer: Viewer): TaskSummary {
+export function summaryOf(task: TaskRow, viewer: Viewer): TaskSummary {
   return {
     id: task.id,
     agent: agentName(task),
@@ -48,7 +49,7 @@ export function failureOf({ taskId, errorCode, errorRef, errorRule }: Failing, v
     : undefined;
 }
 
-function stepOf(step: StepRow, rights: Rights, viewer: Viewer): Step {
+export function stepOf(step: StepRow, rights: Rights, viewer: Viewer): Step {
   return {
     index: step.seq,
     call: step.tool,
@@ -170,19 +171,23 @@ export interface TaskFilter extends Paging {
   agent?: string | undefined;
   /** The tasks that a plan names, without their descendants. */
   plan?: string | undefined;
+  startedBy?: string | undefined;
+  search?: string | undefined;
 }
 
 export async function listTasks(ledger: Ledger, scope: Scope, filter: TaskFilter): Promise<Page<TaskSummary>> {
   const named = filter.agent === undefined ? {} : splitAgentName(filter.agent);
   const query = ledger.store.db
     .selectFrom('tasks')
-    .selectAll()
     .where(inScope(scope))
-    .where((where) => where.and({ status: filter.status, ...named }))
+    .where((where) => where.and({ status: filter.status, startedBy: filter.startedBy, ...named }))
     .$if(filter.plan !== undefined, (all) =>
       all.where('teamId', '=', `plan:${filter.plan}`).where('parentId', 'is', null),
     );
-  const { items, next } = await fetchPage(query, 'tasks', 'desc', filter);
+  const { items, next } =
+    filter.search === undefined
+      ? await fetchPage(query.selectAll(), 'tasks', 'desc', filter)
+      : await searchTasks(ledger, query, filter.search, filter);
   const viewer = await loadViewer(
     ledger,
     items.map(({ id }) => id),

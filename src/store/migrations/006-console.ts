@@ -1,1 +1,6 @@
-export const consoleIndexes = ``;
+export const consoleIndexes = `
+create index waits_by_deadline on waits (status, deadline_at, position, kind);
+create index tasks_by_starter on tasks (started_by, position);
+create index journal_by_type on journal (type, position);
+create index journal_by_actor on journal (actor, position);
+create index journal_by_time on journal (at, position)`;
