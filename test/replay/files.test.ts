@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { Name } from '../../src/domain/words.ts';
 import { loadCatalogue } from '../../src/drills/replay/catalogue.ts';
 import { ExpectedWrites } from '../../src/drills/replay/ground-truth.ts';
@@ -5,7 +6,7 @@ import { toolNameFor } from '../../src/drills/replay/names.ts';
 import { outputOf } from '../../src/drills/replay/playback.ts';
 import { readRuns } from '../../src/drills/replay/runs.ts';
 import { surveyRuns } from '../../src/drills/replay/survey.ts';
-import { jsonLines, read, useFolder, write } from './samples.ts';
+import { jsonLines, ROOT, read, useFolder, write } from './samples.ts';
 
 const folder = useFolder();
 // The second character's UTF-16 bytes, with its neighbours', hold those of a newline. The result spans several chunks.
@@ -38,7 +39,7 @@ describe('run files', () => {
   test.each([
     ['{"task_id": 3, "steps": [', 'is not valid JSON'],
     ['[]', 'is not a run'],
-    ['{"messages": []}', 'neither "steps" nor "task_id"'],
+    ['{"request": {}}', 'neither "steps" nor "task_id"'],
     ['{"steps": [{"args": {}}]}', 'steps[0].tool: is required'],
     ['{"steps": [{"tool": "pay", "write": "false"}]}', 'steps[0].write'],
     [`{"steps": [{"tool": "pay", "args": ${'['.repeat(10_000)}${']'.repeat(10_000)}}]}`, 'nested more than'],
@@ -66,6 +67,110 @@ describe('run files', () => {
     expect(new Set(names).size).toBe(names.length);
     expect(names[2]).toBe('a_b');
   });
+});
+
+describe('chat logs', () => {
+  const asks = (id, name, args) => ({ id, type: 'function', function: { name, arguments: args } });
+  const uses = (id, name, input) => ({ type: 'tool_use', id, name, input });
+  const blocks = (text) => [{ type: 'text', text }];
+  // Two calls at once, answered out of order; an ID used again; malformed arguments; and a call with no result.
+  const OPENAI = [
+    { role: 'system', content: 'Help.' },
+    { role: 'assistant', content: null, tool_calls: [asks('a', 'look', ''), asks('b', 'pay', '{"cents": 5}')] },
+    { role: 'tool', tool_call_id: 'b', content: 'Error: no funds' },
+    { role: 'tool', tool_call_id: 'a', content: blocks('{"ok": true}') },
+    { role: 'assistant', tool_calls: [asks('a', 'pay', '{"cents": ')] },
+  ];
+  const ANTHROPIC = [
+    { role: 'user', content: 'Pay.' },
+    { role: 'assistant', content: [...blocks('At once.'), uses('a', 'look', {}), uses('b', 'pay', { cents: 5 })] },
+    {
+      role: 'user',
+      content: [
+        { type: 'tool_result', tool_use_id: 'b', content: 'Error: no funds', is_error: true },
+        { type: 'tool_result', tool_use_id: 'a', content: blocks('{"ok": true}') },
+      ],
+    },
+    {
+      role: 'assistant',
+      content: [{ type: 'server_tool_use', id: 's', name: 'web_search' }, uses('a', 'pay', '{"cents": ')],
+    },
+  ];
+  const steps = [
+    { tool: 'look', result: '{"ok": true}' },
+    { tool: 'pay', args: { cents: 5 }, result: 'Error: no funds', error: true },
+    { tool: 'pay', args: '{"cents": ' },
+  ];
+  const labels = { task_id: 7, ground_truth: [{ tool: 'pay', args: { cents: 5 } }] };
+  const pretty = (value) => JSON.stringify(value, null, 2);
+
+  describe.each([
+    ['OpenAI', OPENAI],
+    ['Anthropic', ANTHROPIC],
+  ])("in %s's format", (_name, messages) => {
+    const run = { ...labels, messages };
+    test.each([
+      ['a conversation a line', jsonLines([run, run]), 2, labels],
+      ['a list of messages a line', jsonLines([messages, messages]), 2, {}],
+      ['a message a line', jsonLines(messages), 1, {}],
+      ['one conversation', pretty(run).replaceAll('\n', '\r\n'), 1, labels],
+      ['one list of messages', pretty(messages), 1, {}],
+      ['a list of conversations', pretty([run, run]), 2, labels],
+      ['a list of conversations on one line', JSON.stringify([run, run]), 2, labels],
+      ['a list with its brackets on lines of their own', `[\n${JSON.stringify(run)}\n]`, 1, labels],
+    ])('%s reads as the same runs in our own format', async (_layout, content, count, kept) => {
+      expect(await runsIn(content)).toEqual(await runsIn(jsonLines(Array(count).fill({ ...kept, steps }))));
+    });
+  });
+
+  test("the docs' two samples hold the same run", async () => {
+    const page = readFileSync(`${ROOT}/docs/log-formats.md`, 'utf8');
+    const calls = [];
+    for (const [, sample] of page.matchAll(/```json\n(.*?)```/gs)) calls.push(...(await runsIn(sample))[0].calls);
+    expect(calls).toMatchObject(Array(2).fill({ tool: 'refund', args: { order: 'A1' }, result: 'done' }));
+  });
+
+  test.each([
+    [{ content: '{"error": {"code": 7}}' }, true],
+    [{ content: '{"error": null}' }, false],
+    [{ content: 'Errors found: 0' }, false],
+    [{ content: 'no', status: 'error' }, true],
+    [{ content: 'Error: a line of the log that was read', is_error: false }, false],
+  ])('the result %j of an older function call is an error: %s', async (fields, isError) => {
+    const messages = [
+      { role: 'assistant', function_call: { name: 'look' } },
+      { role: 'function', ...fields },
+    ];
+    expect((await runsIn(pretty(messages)))[0].calls).toMatchObject([{ tool: 'look', args: {}, isError }]);
+  });
+
+  test.each([
+    [
+      pretty([{ messages: OPENAI }, { messages: OPENAI.slice(2) }]),
+      'item 2: messages[0] holds a result that answers no call',
+    ],
+    [
+      jsonLines([{ messages: [{ role: 'assistant', tool_calls: [{ name: 'pay' }] }] }]),
+      ':1: messages[0]: tool_calls[0].function: is required',
+    ],
+    [
+      pretty([{ role: 'assistant', content: [{ type: 'tool_use', id: 'a' }] }]),
+      'messages[0].content[0]: name: is required',
+    ],
+    [pretty([{ role: 'assistant', content: [{ type: 'tool-call', toolName: 'pay' }] }]), 'in neither the OpenAI chat'],
+    [
+      pretty([
+        { role: 'user', content: 'Pay.' },
+        { type: 'function_call', name: 'pay' },
+      ]),
+      'messages[1]: role',
+    ],
+    ['{"messages": "[]"}', '"messages" must be a list'],
+    ['{\n\n"messages": []\n"task_id": 1\n}', 'runs.jsonl:4: The file is not valid JSON'],
+    [`{"messages": [{"role": "us\n${CLEAN}`, 'runs.jsonl:1: The line is not valid JSON'],
+  ])('bad log %# is refused, and the place is named', (content, cause) =>
+    expect(runsIn(content)).rejects.toThrow(cause),
+  );
 });
 
 describe('tools', () => {

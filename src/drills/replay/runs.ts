@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { messageOf, PalierError } from '../../domain/errors.ts';
+import { PalierError } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { validate } from '../../domain/validate.ts';
-import { readLines } from './lines.ts';
+import { stepsIn } from './formats/chat.ts';
 import { toolNameFor } from './names.ts';
+import { type LogRecord, readRecords, SHAPE_HINT } from './records.ts';
 
 const MAX_STEPS = 100_000;
 /** Room for the run, its list of steps and a step around the deepest input that Palier takes. */
@@ -26,7 +27,7 @@ export interface RecordedCall extends Call {
 
 /** A run in the one shape that the rest of the replay knows, whatever the format of its log. */
 export interface Run {
-  /** `file:line`. */
+  /** The file, with the line or the place in a list. */
   source: string;
   taskId: string | undefined;
   trial: string | undefined;
@@ -54,32 +55,31 @@ const RunLine = z
     ground_truth: z.array(Asked).nullish(),
     steps: z.array(Answered).max(MAX_STEPS).nullish(),
   })
-  .refine((line) => line.steps !== undefined || line.task_id !== undefined, 'it has neither "steps" nor "task_id"');
+  .refine(
+    (line) => line.steps !== undefined || line.task_id !== undefined,
+    'it has no "messages", and neither "steps" nor "task_id"',
+  );
 
 function isDeeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return depth === 0 || Object.values(value).some((child) => isDeeperThan(child, depth - 1));
 }
 
-/** Unlike `parseJson`, this lets a NUL or a huge result through: one bad call must not keep a log from being replayed. */
-function parseLine(text: string, source: string): Record<string, unknown> {
-  const hint = 'Each line must hold one whole run, as a JSON object.';
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    // The parser's own message may quote the text, and with it a secret.
-    const cause = messageOf(error).replace(/, (\.\.\.)?".*$/s, '');
-    throw new PalierError('malformed_json', `${source}: The line is not valid JSON: ${cause}. ${hint}`);
-  }
-  if (isDeeperThan(value, MAX_DEPTH))
-    throw new PalierError('invalid_file', `${source}: The line is nested more than ${MAX_DEPTH} deep.`);
-  if (!isObject(value)) throw new PalierError('invalid_file', `${source}: The line is not a run. ${hint}`);
-  return value;
+/** A conversation keeps its labels and its ground truth, and gets the steps that its messages hold. */
+function inOwnFormat(run: Record<string, unknown>, source: string): Record<string, unknown> {
+  const { messages, ...labels } = run;
+  return Array.isArray(run.steps) || messages === undefined || messages === null
+    ? run
+    : { ...labels, steps: stepsIn(messages, source) };
 }
 
-function runOf(value: Record<string, unknown>, source: string): Run {
-  const line = validate(RunLine, value, `${source}: The line is not a run`, 'invalid_file');
+function runOf({ value, source, noun }: LogRecord): Run {
+  const what = `${source}: The ${noun}`;
+  if (!isObject(value)) throw new PalierError('invalid_file', `${what} is not a run. ${SHAPE_HINT}`);
+  const run = inOwnFormat(value, source);
+  if (isDeeperThan(run, MAX_DEPTH))
+    throw new PalierError('invalid_file', `${what} is nested more than ${MAX_DEPTH} deep.`);
+  const line = validate(RunLine, run, `${what} is not a run`, 'invalid_file');
   return {
     source,
     taskId: line.task_id?.toString(),
@@ -102,10 +102,9 @@ function runOf(value: Record<string, unknown>, source: string): Run {
 export async function* readRuns(files: readonly string[]): AsyncGenerator<Run> {
   for (const file of files) {
     let isEmpty = true;
-    for await (const { text, number } of readLines(file)) {
-      const source = `${file}:${number}`;
+    for await (const record of readRecords(file)) {
       isEmpty = false;
-      yield runOf(parseLine(text, source), source);
+      yield runOf(record);
     }
     if (isEmpty) throw new PalierError('invalid_file', `${file} holds no run.`);
   }
