@@ -13,6 +13,8 @@ const agent = (fields = {}) => ({
   decide: run,
   ...fields,
 });
+const model = { specificationVersion: 'v3', provider: 'vendor.chat', modelId: 'large', doGenerate: run };
+const withModel = (fields = {}) => ({ decide: undefined, model, instructions: 'Help.', ...fields });
 const fails = (define, field) =>
   expect(define).toThrow(expect.objectContaining({ code: 'invalid_config', message: expect.stringContaining(field) }));
 
@@ -42,6 +44,14 @@ test.each([
   [{ tools: [tool(), tool()] }, 'tools[1]: pay is listed twice'],
   [{ limits: { maxSteps: 0 } }, 'limits.maxSteps:'],
   [{ limits: { maxStep: 1 } }, '"maxStep"'],
+  [{ limits: { tokensPerDay: 1 } }, 'limits.tokensPerDay: is for an agent with a model'],
+  [withModel({ model: 'vendor/large' }), "vendor's gateway"],
+  [withModel({ model: run }), 'model: must be a language model'],
+  [withModel({ model: { ...model, specificationVersion: 'v1' } }), 'AI SDK 6'],
+  [withModel({ decide: run }), 'decide: cannot go with a model'],
+  [withModel({ instructions: ' ' }), 'instructions: is required'],
+  [withModel({ quick: true }), 'quick:'],
+  [withModel({ modelSettings: { maxRetries: 2 } }), '"maxRetries"'],
 ])('an agent with %j fails, naming the field', (fields, field) => fails(() => defineAgent(agent(fields)), field));
 
 test.each([
@@ -59,6 +69,27 @@ test('the fingerprint does not depend on the order of tools', () => {
   expect(manifestOf(agent({ tools }), 'a').fingerprint).toBe(
     manifestOf(agent({ tools: tools.toReversed() }), 'b').fingerprint,
   );
+});
+
+test('an agent without a model keeps the fingerprint under which it was registered', () => {
+  expect(manifestOf(agent(), 'a').fingerprint).toBe('4c5f371dd4ca26ea0d35c2422926496f');
+});
+
+test("a model's provider, ID and settings are part of the fingerprint, and its budgets are not", () => {
+  const of = (fields) => manifestOf(defineAgent(agent(withModel(fields))), 'a').fingerprint;
+  const changes = [
+    {},
+    { model: { ...model, provider: 'other' } },
+    { model: { ...model, modelId: 'small' } },
+    { modelSettings: { seed: 1 } },
+  ];
+  expect(new Set(changes.map(of)).size).toBe(changes.length);
+  expect(of({ limits: { tokensPerTask: 5 } })).toBe(of({}));
+});
+
+test('an agent with a model can be copied as a new version', () => {
+  const first = defineAgent(agent(withModel()));
+  expect(defineConfig({ environment: 'test', agents: [first, { ...first, version: '2' }] }).agents).toHaveLength(2);
 });
 
 test('settings that are absent or weak are refused by name', () => {

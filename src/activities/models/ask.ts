@@ -31,9 +31,16 @@ export interface Asking {
   maxRetries?: number;
 }
 
+let provider: Promise<typeof import('./provider.ts')> | undefined;
+
+function loadProvider(): Promise<typeof import('./provider.ts')> {
+  provider ??= import('./provider.ts');
+  return provider;
+}
+
 /** Loading the AI SDK blocks for long enough to miss a heartbeat, so a worker does it before it takes any work. */
 export async function loadModelSupport(agents: readonly Agent[]): Promise<void> {
-  if (agents.some(({ model }) => model)) await import('./provider.ts');
+  if (agents.some(({ model }) => model)) await loadProvider();
 }
 
 /** A provider that reports no usage must not make a budget endless. */
@@ -62,7 +69,7 @@ export async function askModel(agent: Agent, asking: Asking): Promise<ModelReply
     Math.min(room, allowed),
   );
 
-  const { generate } = await import('./provider.ts');
+  const { generate } = await loadProvider();
   let generated: Generated;
   try {
     generated = await generate(agent, { system, messages, signal, maxRetries });

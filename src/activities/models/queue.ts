@@ -4,8 +4,7 @@ import type { PastAnswer } from '../../domain/model-answer.ts';
 import type { StepStatus } from '../../domain/words.ts';
 import type { Known } from '../situation.ts';
 
-/** In shadow and draft the rest goes on too, so that all of what the agent would have done is recorded. */
-const AS_PLANNED: readonly StepStatus[] = ['read', 'executed', 'verified', 'shadowed', 'drafted'];
+const SUCCEEDED: readonly StepStatus[] = ['read', 'executed', 'verified'];
 
 /** How many steps an answer has become so far. They follow one another from `seen.steps`. */
 export function stepsTaken({ decisions, taken }: PastAnswer): number {
@@ -17,7 +16,10 @@ function isHarmless(agent: Agent, decision: CheckedDecision): boolean {
   return tool?.effect === 'read' && !tool.builtIn;
 }
 
-const wentAsPlanned = ({ status, error }: PastStep): boolean => AS_PLANNED.includes(status) && !error;
+/** In shadow and draft the rest goes on too, so that all of what the agent would have done is recorded. */
+function wentAsPlanned({ status, error }: PastStep): boolean {
+  return status === 'shadowed' || status === 'drafted' || (SUCCEEDED.includes(status) && !error);
+}
 
 /**
  * The next decision of the last answer, if it still stands. The model chose it before it saw any result, so it falls

@@ -20,6 +20,8 @@ export type Toolbox = ReadonlyMap<string, ModelTool>;
 const PORTABLE_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
 export function portableName(name: string): string {
+  // Provider packages look names up in plain objects, where `constructor` is always found.
+  if (name in Object.prototype) return `${name}_`;
   return PORTABLE_NAME.test(name)
     ? name
     : name

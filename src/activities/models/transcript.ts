@@ -15,8 +15,7 @@ type Output = ToolResultPart['output'];
 
 const NOTHING_SEEN: Seen = { steps: 0, messages: 0, endedChildren: [], hasChildAtWork: false };
 
-const RECORDED_ONLY =
-  'This call was recorded and not run, since you are on trial. Go on as if it had run, and do not repeat it.';
+const RECORDED_ONLY = 'You are on trial. Go on as if this call had run, and do not repeat it.';
 const DROPPED = 'Something happened after you chose this call. Read what did, and call it again if it is still right.';
 const NOT_ENDED =
   'The task has not ended: there is news that you had not seen. Read it, then end the task again or go on.';
