@@ -8,8 +8,9 @@ function tally(counts: Record<string, number>): string {
     .join(', ');
 }
 
-function outlook({ next }: CategoryEvidence): string | undefined {
+function outlook({ next, tier, maxTier }: CategoryEvidence): string | undefined {
   if (!next) return undefined;
+  if (tier === maxTier) return 'capped';
   if (next.cleanSamplesNeeded > 0) return `${next.tier} in ${next.cleanSamplesNeeded} clean`;
   return `${next.tier} ${next.eligible ? 'can be signed' : 'is barred'}`;
 }
