@@ -284,7 +284,7 @@ test.each([
   [{ idleMs: 0 }, 'idleMs'],
   [{ tools: [tool('palier_status', 'read')] }, "Palier's own tool"],
   [{ tools: [tool('bare', 'read', { input: z.string() })] }, 'must be an object'],
-  [{ tools: teamTools({ agents: ['clerk'] }) }, 'team tool'],
+  [{ tools: [teamTools.waitForTasks()] }, 'team tool'],
 ])('a faulty definition is refused by name (%#)', (fields, cause) => {
   expect(() => outside('faulty', fields)).toThrow(cause);
 });
