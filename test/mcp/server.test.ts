@@ -59,6 +59,21 @@ const WAYS = {
   'v2 through the stdio bridge': (key) => [new Client(INFO, eager), bridge(key)],
 };
 
+const approvalOfKey = async (subject) => {
+  const { taskId } = await until(async () =>
+    (await rig.admin.outside.keys()).items.find((key) => key.subject === subject && key.taskId),
+  );
+  return taskHandle(rig, taskId, {}).approval();
+};
+
+// First and alone, since it has the server load its MCP code, and Jest refuses an import between concurrent tests.
+test("the guide's client gets its refund", async () => {
+  Object.assign(process.env, { PALIER_URL: server.url, PALIER_API_KEY: guideKey });
+  const approving = approvalOfKey('support-engineer').then((approval) => rig.approve(approval));
+  expect((await importBlock(clientCode, folder)).default).toBe('verified');
+  await approving;
+});
+
 test.concurrent.each(Object.keys(WAYS))('%s: list, read, denial, pending approval, result', async (way) => {
   const key = await newKey();
   const asked = [];
@@ -113,20 +128,6 @@ test.concurrent.each(Object.keys(WAYS))('%s: list, read, denial, pending approva
   expect(statuses(await task.show())).toEqual(['read', 'denied', 'verified']);
   expect(await task.journal('attempt.claimed')).toHaveLength(1);
   expect(asked).toEqual([]);
-});
-
-const approvalOfKey = async (subject) => {
-  const { taskId } = await until(async () =>
-    (await rig.admin.outside.keys()).items.find((key) => key.subject === subject && key.taskId),
-  );
-  return taskHandle(rig, taskId, {}).approval();
-};
-
-test.concurrent("the guide's client gets its refund", async () => {
-  Object.assign(process.env, { PALIER_URL: server.url, PALIER_API_KEY: guideKey });
-  const approving = approvalOfKey('support-engineer').then((approval) => rig.approve(approval));
-  expect((await importBlock(clientCode, folder)).default).toBe('verified');
-  await approving;
 });
 
 test.concurrent('a call that is approved while it waits gives its result at once', async () => {

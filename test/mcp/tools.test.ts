@@ -7,7 +7,7 @@ import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { manifestOf } from '../../src/config/manifest.ts';
 import { sweepNameOf } from '../../src/domain/ids.ts';
-import { mcpTools } from '../../src/index.ts';
+import { mcpTools } from '../../src/activities/mcp/tools.ts';
 import { BIN, background, ROOT, run } from '../cli/palier.ts';
 import { isAlive } from '../stack/process-table.ts';
 import { scratch } from '../stack/scratch.ts';
@@ -20,7 +20,12 @@ const EXAMPLE = join(ROOT, 'examples/files');
 const read = (...path) => readFileSync(join(...path), 'utf8');
 const linesOf = (file) => (existsSync(file) ? read(file).trim().split('\n').map(JSON.parse) : []);
 
-const SCHEMA = { type: 'object', properties: { act: { type: 'string' }, n: { type: 'integer', minimum: 1 } } };
+const SCHEMA = {
+  $schema: 'http://json-schema.org/draft-07/schema#',
+  type: 'object',
+  properties: { act: { type: 'string' }, n: { $ref: '#/definitions/count' } },
+  definitions: { count: { type: 'integer', minimum: 1 } },
+};
 const listing = (changes = {}) =>
   ['get', 'put', 'wipe'].map((name) => ({
     name,

@@ -8,6 +8,10 @@ import { validate } from '../../domain/validate.ts';
 import { readBody } from '../body.ts';
 import { parseHosts, requireKnownSite } from './origin.ts';
 
+/** Loaded at the first request, so that a server with no outside agent starts no slower. */
+const load = () => Promise.all([import('@modelcontextprotocol/server'), import('./server.ts')]);
+let loading: ReturnType<typeof load> | undefined;
+
 async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context): Promise<Response> {
   requireKnownSite(req.raw.headers, (env as Partial<HttpBindings> | undefined)?.incoming?.socket.localAddress, hosts);
   const caller = await desk.authenticate(/^Bearer +(\S+)$/i.exec(req.header('authorization') ?? '')?.[1]);
@@ -19,8 +23,8 @@ async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context
 
   const patience = validate(Patience, { ...req.query() }, "The address's query is invalid");
   const parsedBody = await readBody(req.raw);
-  const { createMcpHandler } = await import('@modelcontextprotocol/server');
-  const { createMcpServer } = await import('./server.ts');
+  loading ??= load();
+  const [{ createMcpHandler }, { createMcpServer }] = await loading;
   const handler = createMcpHandler(() => createMcpServer(outside, offer, patience), {
     maxSubscriptions: 0,
     onerror: (error) => desk.log.debug({ cause: messageOf(error) }, 'An MCP request was refused'),
