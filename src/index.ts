@@ -4,11 +4,13 @@ import type { PalierWorker, WorkerOptions } from './worker/worker.ts';
 
 export { httpTool } from './activities/http/tool.ts';
 export { type Client, type ClientOptions, createClient } from './client/client.ts';
-export { type Agent, type DecideContext, defineAgent } from './config/agent.ts';
+export { type Agent, type DecideContext, defineAgent, type ModelAgent } from './config/agent.ts';
 export { type Config, defineConfig } from './config/config.ts';
+export type { Model, ModelSettings } from './config/model.ts';
 export { defineOutsideAgent, type OutsideAgent } from './config/outside-agent.ts';
 export { teamTools } from './config/team-tools.ts';
 export { defineTool, type Tool, type ToolContext } from './config/tool.ts';
+export type { AgentEvidence, Review } from './domain/autonomy.ts';
 export { type PickOptions, pickOne, requireFact } from './domain/candidates.ts';
 export type { Decision, PastStep } from './domain/decision.ts';
 export { type ErrorCode, PalierError } from './domain/errors.ts';
