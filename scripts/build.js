@@ -1,7 +1,7 @@
-// Compiles src/ into dist/ and bundles the workflows. Work whose inputs have not changed is skipped.
+// Compiles src/ into dist/ and bundles the workflows and the console. Work whose inputs have not changed is skipped.
 // With PALIER_BUILD_LAX=1, type errors are shown but do not stop the build.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { digestOf, filesIn, mirror, replaceFile } from './folders.js';
 import { withLock } from './lock.js';
@@ -19,7 +19,7 @@ async function build() {
   if (last.sources === sources && last.dist === digestOf(dist)) return;
 
   console.error('Building Palier...');
-  const typesHold = compile();
+  const typesHold = await compile();
   if (last.bundle !== bundleDigest()) await bundleWorkflows();
   // A lax build with type errors must not pass for a good one later.
   const stamp = { sources: typesHold ? sources : undefined, dist: digestOf(dist), bundle: bundleDigest() };
@@ -27,15 +27,36 @@ async function build() {
 }
 
 /** Emits to a side folder first, so that a failed build leaves dist/ as it was. Tells whether the types hold. */
-function compile() {
+async function compile() {
   const staging = join(root, WORK_DIR, 'dist');
   rmSync(staging, { recursive: true, force: true });
   const tsc = join(root, 'node_modules/typescript', readJson('node_modules/typescript/package.json').bin.tsc);
-  const { status } = spawnSync(process.execPath, [tsc, '--outDir', staging], { cwd: root, stdio: ['ignore', 2, 2] });
-  const tolerated = process.env.PALIER_BUILD_LAX === '1' && status !== null && existsSync(staging);
-  if (status !== 0 && !tolerated) throw new Error('The build failed: TypeScript reported the errors above.');
+  const statuses = [
+    ['--outDir', staging],
+    ['--project', 'src/console'],
+  ].map((flags) => spawnSync(process.execPath, [tsc, ...flags], { cwd: root, stdio: ['ignore', 2, 2] }).status);
+  const typesHold = statuses.every((status) => status === 0);
+  const tolerated = process.env.PALIER_BUILD_LAX === '1' && !statuses.includes(null) && existsSync(staging);
+  if (!typesHold && !tolerated) throw new Error('The build failed: TypeScript reported the errors above.');
+  await bundleConsole(join(staging, 'console'));
   mirror(staging, dist, [BUNDLE]);
-  return status === 0;
+  return typesHold;
+}
+
+async function bundleConsole(outdir) {
+  const { build: bundle } = await import('esbuild');
+  const preact = readFileSync(join(root, 'node_modules/preact/LICENSE'), 'utf8');
+  await bundle({
+    absWorkingDir: join(root, 'src/console'),
+    entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'],
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    footer: { js: `/*! This file holds Preact, under this licence:\n\n${preact}*/` },
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    logLevel: 'warning',
+    outdir,
+  });
 }
 
 /** Covers the bundle and all that it is made from: the linter lets workflows import no other file of ours. */

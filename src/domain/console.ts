@@ -3,7 +3,7 @@ import { RuleDecision } from './policy.ts';
 import { Nothing, Paging } from './requests.ts';
 import { ANYONE, get, OVERSEERS, page, type RouteTable } from './route.ts';
 import { Approval, Operation, Step, TaskSummary } from './views.ts';
-import { AgentName, Effect } from './words.ts';
+import { AgentName, Effect, TaskId } from './words.ts';
 
 // The reads that the console's pages need, and that no other noun gives.
 
@@ -40,6 +40,7 @@ export const ListInbox = Paging.extend({
     .optional(),
   kind: InboxKind.optional(),
   agent: AgentName.optional(),
+  taskId: TaskId.optional(),
 });
 export type ListInbox = z.output<typeof ListInbox>;
 

@@ -5,6 +5,7 @@ import type { Paging } from '../../domain/requests.ts';
 import type { Approval, Page } from '../../domain/views.ts';
 import type { ApprovalStatus } from '../../domain/words.ts';
 import type { WaitRow } from '../../store/tables.ts';
+import { countingVotes } from '../approvals/named.ts';
 import { termsOf } from '../approvals/terms.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
@@ -55,17 +56,8 @@ export async function maskedFieldsOf(ledger: Ledger, row: ApprovalRow): Promise<
 async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Approval[]> {
   if (rows.length === 0) return [];
   const { db } = ledger.store;
-  const votes = await db
-    .selectFrom('votes')
-    .selectAll()
-    .where(
-      'waitId',
-      'in',
-      rows.map(({ id }) => id),
-    )
-    .orderBy('votedAt')
-    .execute();
   const rights = await ledger.rights.read(db);
+  const votes = await countingVotes(db, rights, rows);
   const viewer = await viewerFor(ledger, rows);
   const ancestryOf = await loadAncestries(ledger, rows);
   const now = ledger.now();
@@ -90,7 +82,7 @@ async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Ap
       amount: amount ?? undefined,
       why: viewer.text(taskId, row.detailRef) ?? '',
       masked: [...hiddenIn(row, viewer).keys()],
-      approvers: votes.filter((vote) => vote.waitId === id && !rights.isVoid(vote.keyId)).map((vote) => vote.subject),
+      approvers: votes.filter((vote) => vote.waitId === id).map((vote) => vote.subject),
       closedBy: row.closedBy ?? undefined,
       createdAt: iso(row.createdAt),
       expiresAt: iso(row.deadlineAt),

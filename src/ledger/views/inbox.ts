@@ -33,9 +33,9 @@ type Table = (typeof TABLES)[number];
 
 const ROWS = {
   w: sql<InboxRow>`(select position, id, kind, status, reason, task_id, operation_id, detail_ref, closed_by, created_at,
-    deadline_at from waits)`,
+    deadline_at from waits where kind <> 'review')`,
   r: sql<InboxRow>`(select position, id, 'review' as kind, status, kind as reason, task_id, id as operation_id,
-    null as detail_ref, null as closed_by, created_at, deadline_at from reviews)`,
+    null as detail_ref, reviewed_by as closed_by, created_at, deadline_at from reviews)`,
 };
 
 /** These two end at their deadline, even with no worker to record it. The others wait on. */
@@ -112,7 +112,7 @@ export async function presentInbox(
 }
 
 export async function listInbox(ledger: Ledger, reader: Reader, filter: ListInbox): Promise<Inbox> {
-  const { limit, kind, agent } = filter;
+  const { limit, kind, agent, taskId } = filter;
   const [fromTable = 'w', deadlineAt = 0, position = 0] = filter.cursor?.split('-') ?? [];
   const now = ledger.now();
   const counts = Object.fromEntries(InboxKind.options.map((each) => [each, 0])) as Inbox['counts'];
@@ -122,7 +122,7 @@ export async function listInbox(ledger: Ledger, reader: Reader, filter: ListInbo
     const kinds = reader.kinds.filter((each) => (each === 'review') === (table === 'r'));
     if (kinds.length === 0) continue;
     const pending = rowsIn(ledger, table, reader, agent)
-      .where('status', '=', 'pending')
+      .where((where) => where.and({ status: 'pending', taskId }))
       .where((where) => where('deadlineAt', '>', now).or('kind', 'not in', LAPSING));
     const totals = pending.select(({ fn }) => ['kind', fn.countAll<number>().as('count')]).groupBy('kind');
     for (const total of await totals.execute()) if (kinds.includes(total.kind)) counts[total.kind] = total.count;

@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { listen } from '../../src/server/server.ts';
+import { startOidc } from '../support/oidc.ts';
+import { useRig } from '../support/rig.ts';
+import { createWorld } from '../support/world.ts';
+import { launch, newPage } from './browser.ts';
+import { HOOKS, POLICY, shopTools } from './shop.ts';
+
+const DAY_MS = 86_400_000;
+const TIERS = { refund: 'approval', credit: 'approval', wire: 'approval', address: 'auto' };
+
+/** Two weeks of replayed refunds, a few of them wrong. */
+async function recordHistory(rig) {
+  for (let day = 14; day > 0; day--) {
+    rig.clock.aheadMs = -day * DAY_MS;
+    const samples = Array.from({ length: 30 }, (_, at) => ({
+      key: `${day}-${at}`,
+      tool: 'refund_order',
+      ...(at === 7 && [13, 11, 6].includes(day)
+        ? { verdict: 'wrong', errorKind: 'wrong_amount' }
+        : { verdict: 'correct' }),
+    }));
+    await rig.admin.evidence.record({ agent: 'support@3', samples });
+  }
+  rig.clock.aheadMs = 0;
+}
+
+/** A store, a worker, a server, an identity provider and a browser, for every test of the console. */
+export function useStage() {
+  const world = createWorld();
+  const agent = (identity, version) =>
+    world.agent({ identity, version, owner: 'support-lead', useCases: ['default'], tools: shopTools(world) });
+  // Each of the last three is left to one test, which needs an inbox, a kill switch or a tier to itself.
+  const agents = () => [
+    agent('support', '3'),
+    agent('support', '4'),
+    agent('queued', '1'),
+    agent('billing', '1'),
+    agent('trainee', '1'),
+  ];
+  const stage: any = { world, faults: [] };
+  let browser;
+  let server;
+  let provider;
+
+  afterAll(async () => {
+    await browser?.close();
+    await Promise.all([server?.close(), provider?.close()]);
+  });
+  const rig = useRig(world, { agents, policy: POLICY });
+  stage.rig = rig;
+
+  beforeAll(async () => {
+    [browser, provider] = await Promise.all([launch(), startOidc()]);
+    server = await listen(rig.desk, {
+      host: '127.0.0.1',
+      port: 0,
+      oidc: provider.oidc,
+      temporalUiUrl: 'http://127.0.0.1:8233',
+    });
+    stage.url = server.url;
+    await recordHistory(rig);
+    for (const name of ['support@3', 'queued@1', 'billing@1']) {
+      for (const [category, tier] of Object.entries(TIERS))
+        await rig.admin.grants.add({
+          agent: name,
+          category,
+          tier,
+          override: 'Pilot with the support desk',
+          keepTier: true,
+        });
+    }
+    stage.starter = await rig.person('helpdesk', ['starter']);
+  });
+
+  stage.start = (script, { hooks = {}, ...request } = {}) =>
+    rig.start(script, {
+      id: `ticket-${randomUUID().slice(0, 8)}`,
+      agent: 'support@3',
+      useCase: 'default',
+      by: stage.starter,
+      hooks: { ...HOOKS, ...hooks },
+      ...request,
+    });
+
+  /** Runs `work` in a fresh browser profile, and fails on any script error or CSP violation in it. */
+  stage.browse = async (work, options) => {
+    const faults = [];
+    const page = await newPage(browser, faults, { baseURL: server.url, ...options });
+    try {
+      await work(page);
+    } finally {
+      await page.context().close();
+    }
+    expect(faults).toEqual([]);
+  };
+
+  /** The same, signed in by a one-time link, at a path of the console. */
+  stage.as = async (subject, roles, path, work, options) => {
+    const { url } = await (await rig.person(subject, roles)).sessions.link({});
+    await stage.browse(async (page) => {
+      await page.goto(`/console/${path}${url.slice(url.indexOf('#'))}`);
+      await work(page);
+    }, options);
+  };
+  return stage;
+}
