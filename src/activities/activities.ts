@@ -1,41 +1,19 @@
-import { Context } from '@temporalio/activity';
-import { ApplicationFailure } from '@temporalio/common';
-import type { Logger } from '../config/log.ts';
-import { codeOf, hasName, messageOf } from '../domain/errors.ts';
-import type { Answer, News, Next, SweepActivities, Target, TaskActivities } from '../domain/protocol.ts';
+import type { GiveUpActivities } from '../domain/delivery.ts';
+import { codeOf } from '../domain/errors.ts';
+import { operationIdOf, undoIdOf } from '../domain/ids.ts';
+import type { Action, Answer, News, Next, SweepActivities, Target, TaskActivities } from '../domain/protocol.ts';
 import { hearNews } from '../ledger/task/news.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import type { Line } from '../signals/line.ts';
 import { sweep } from '../signals/sweep.ts';
 import { decide } from './decide.ts';
+import { guarded, type LogIds } from './guarded.ts';
+import { createGiveUpActivities } from './notifications/deliver.ts';
 import { operate } from './operate.ts';
 import { propose } from './propose.ts';
 import { read } from './read.ts';
 import type { ServedAgent } from './served-agent.ts';
 import { verify } from './verify.ts';
-
-export const HEARTBEAT_EVERY_MS = 400;
-
-/** The edge to Temporal: heartbeats while the work runs, and lets no error's text into history. */
-async function guarded<Result>(log: Logger, work: () => Promise<Result>): Promise<Result> {
-  const activity = Context.current();
-  const heartbeat = activity.info.isLocal ? undefined : setInterval(() => activity.heartbeat(), HEARTBEAT_EVERY_MS);
-  try {
-    return await work();
-  } catch (error) {
-    const { activityType, workflowExecution } = activity.info;
-    const fields = { taskId: workflowExecution?.workflowId, activity: activityType, cause: messageOf(error) };
-    if (hasName(error, 'Interrupted'))
-      throw ApplicationFailure.retryable('The activity was interrupted.', 'interrupted');
-    log.error(fields, 'An activity failed, and will be tried again');
-    throw ApplicationFailure.retryable(
-      "The activity failed. The worker's log has the cause.",
-      codeOf(error) ?? 'internal',
-    );
-  } finally {
-    clearInterval(heartbeat);
-  }
-}
 
 async function advance({ ledger }: ServedAgent, taskId: string, news: News): Promise<Next> {
   try {
@@ -47,24 +25,32 @@ async function advance({ ledger }: ServedAgent, taskId: string, news: News): Pro
   }
 }
 
+/** They follow from the activity's own arguments, so no query is needed. */
+function idsOf(action: Action, { taskId, at }: Target): LogIds {
+  if (action === 'decide') return { taskId };
+  if (action === 'read') return { taskId, step: at };
+  const operationId = operationIdOf(taskId, at);
+  return { taskId, step: at, operationId: action === 'undo' ? undoIdOf(operationId) : operationId };
+}
+
 export function createTaskActivities(served: ServedAgent): TaskActivities {
-  const activity =
-    <Args extends unknown[]>(work: (served: ServedAgent, ...args: Args) => Promise<Next>) =>
-    async (...args: Args): Promise<Answer> => {
-      const next = await guarded(served.log, () => work(served, ...args));
-      return 'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue } : next;
-    };
+  const answer = async (ids: LogIds, work: (served: ServedAgent) => Promise<Next>): Promise<Answer> => {
+    const next = await guarded(served.log, ids, () => work({ ...served, log: served.log.child(ids) }));
+    return 'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue } : next;
+  };
+  const activity = (action: Action, work: (served: ServedAgent, target: Target) => Promise<Next>) => (target: Target) =>
+    answer(idsOf(action, target), (agent) => work(agent, target));
   return {
-    advance: activity(advance),
-    decide: activity(decide),
-    read: activity(read),
-    propose: activity(propose),
-    execute: activity((agent, target: Target) => operate(agent, 'execute', target)),
-    verify: activity(verify),
-    undo: activity((agent, target: Target) => operate(agent, 'undo', target)),
+    advance: (taskId, news) => answer({ taskId }, (agent) => advance(agent, taskId, news)),
+    decide: activity('decide', decide),
+    read: activity('read', read),
+    propose: activity('propose', propose),
+    execute: activity('execute', (agent, target) => operate(agent, 'execute', target)),
+    verify: activity('verify', verify),
+    undo: activity('undo', (agent, target) => operate(agent, 'undo', target)),
   };
 }
 
-export function createSweepActivities(line: Line, patienceMs: number): SweepActivities {
-  return { sweep: () => guarded(line.log, () => sweep(line, patienceMs)) };
+export function createSweepActivities(line: Line, patienceMs: number): SweepActivities & GiveUpActivities {
+  return { ...createGiveUpActivities(line), sweep: () => guarded(line.log, {}, () => sweep(line, patienceMs)) };
 }

@@ -33,7 +33,7 @@ export function addProcessCommands(program: Command): void {
 
   program
     .command('serve')
-    .description('Serve the HTTP API')
+    .description('Serve the HTTP API and the console')
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--port <number>', 'the port to listen on; 0 takes a free one', port, DEFAULT_PORT)
     .action(async (options) => (await import('./serve.ts')).serve(options));
@@ -42,11 +42,17 @@ export function addProcessCommands(program: Command): void {
     .command('worker')
     .description("Run the tasks of a config's agents")
     .option('--config <file>', CONFIG_HELP)
-    .option('--health-port <number>', 'answer GET /healthz on this port; 0 takes a free one', port)
-    .option('--health-host <address>', 'the address of the health port', '127.0.0.1')
+    .option('--health-port <number>', 'answer /livez, /healthz and /readyz on this port; 0 takes a free one', port)
+    .option('--health-host <address>', 'the address of the health and metrics ports', '127.0.0.1')
+    .option('--metrics-port <number>', "serve the metrics of Temporal's SDK on this port", wholeNumber(1, 65_535))
     .option('--concurrency <number>', 'calls at once for each agent version (default: 100)', wholeNumber(1, 100_000))
     .option('--drain-ms <number>', 'how long calls in flight may take after a stop (default: 30000)', duration(0))
     .option('--sweep-ms <number>', 'how often the sweep runs, in whole seconds (default: 5000)', duration(1000))
+    .option(
+      '--upkeep-ms <number>',
+      'how often retention and the watch on volume run, in whole seconds (default: 60000)',
+      duration(1000),
+    )
     .option(
       '--patience-ms <number>',
       'how long a task may sleep before the watchdog acts (default: 30000)',

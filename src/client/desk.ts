@@ -10,10 +10,12 @@ import { validate } from '../domain/validate.ts';
 import { openLedger } from '../ledger/ledger.ts';
 import { connectLine } from '../signals/doorbell.ts';
 import type { Line } from '../signals/line.ts';
+import { unreachable } from '../signals/reachability.ts';
 import { isOutage } from '../store/store.ts';
 import { authenticate, type Caller, requireRole } from './caller.ts';
 import type { Asking } from './handler.ts';
 import { HANDLERS } from './handlers.ts';
+import { logIdsOf } from './log-ids.ts';
 import { linkTemporal } from './temporal.ts';
 
 type AnyHandler = (asking: Asking, request: unknown) => Promise<unknown>;
@@ -60,12 +62,19 @@ function handle(line: Line, { caller, route, id, request }: Inquiry, isAbandoned
 }
 
 /** The edge: whatever went wrong leaves as one kind of error, with no secret in its text. */
-async function translated<Result>(log: Logger, work: () => Promise<Result>): Promise<Result> {
+async function translated<Result>(
+  log: Logger,
+  work: () => Promise<Result>,
+  about?: (cause: unknown) => Promise<object>,
+): Promise<Result> {
   try {
     return await work();
   } catch (cause) {
     if (isPalierError(cause)) throw new PalierError(cause.code, maskShapes(cause.message));
-    log.error({ cause: messageOf(cause), stack: (cause as Error)?.stack }, 'A request failed');
+    log.error(
+      { ...(await about?.(cause)), cause: messageOf(cause), stack: (cause as Error)?.stack },
+      'A request failed',
+    );
     if (isOutage(cause)) throw new PalierError('unavailable', 'The store cannot be reached. Try again.', { cause });
     throw new PalierError('internal', 'Palier failed. Its log has the cause.', { cause });
   }
@@ -86,15 +95,16 @@ export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
     guarded: (work) => translated(log, work),
     authenticate: (key) => translated(log, () => authenticate(ledger, key)),
     answer: (inquiry) =>
-      translated(log, async () => {
-        const isAbandoned = (): boolean => isClosing || (inquiry.signal?.aborted ?? false);
-        // Through JSON, so that a program gets the very answer that HTTP gives.
-        return JSON.parse(JSON.stringify(await handle(line, inquiry, isAbandoned)));
-      }),
-    async unreachable() {
-      const [store, temporal] = await Promise.allSettled([ledger.rights.read(ledger.store.db), link.check()]);
-      return Object.entries({ store, temporal }).flatMap(([name, { status }]) => (status === 'rejected' ? name : []));
-    },
+      translated(
+        log,
+        async () => {
+          const isAbandoned = (): boolean => isClosing || (inquiry.signal?.aborted ?? false);
+          // Through JSON, so that a program gets the very answer that HTTP gives.
+          return JSON.parse(JSON.stringify(await handle(line, inquiry, isAbandoned)));
+        },
+        (cause) => logIdsOf(ledger, inquiry, cause),
+      ),
+    unreachable: () => unreachable(ledger.store, () => link.check()),
     interrupt() {
       isClosing = true;
     },

@@ -5,6 +5,7 @@ import type { Ledger } from '../ledger/ledger.ts';
 import { createLinkCode, listSessions, revokeSession } from '../ledger/people/sessions.ts';
 import type { Caller } from './caller.ts';
 import type { HandlersOf } from './handler.ts';
+import { notifications } from './notifications.ts';
 
 /** The code is in the fragment, which a browser sends to no server and which a link preview does not spend. */
 export async function signInLink(ledger: Ledger, caller: Caller, expiresInMs: number): Promise<SignInLink> {
@@ -19,6 +20,7 @@ export async function signInLink(ledger: Ledger, caller: Caller, expiresInMs: nu
 }
 
 export const PEOPLE_HANDLERS: HandlersOf<typeof PEOPLE_ROUTES> = {
+  notifications,
   sessions: {
     link: ({ ledger, caller }, { expiresInMs }) => signInLink(ledger, caller, expiresInMs),
     list: ({ ledger }, filter) => listSessions(ledger, filter),

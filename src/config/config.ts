@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { validate } from '../domain/validate.ts';
 import { agentName, Name } from '../domain/words.ts';
 import { type Agent, AgentShape, uniqueBy } from './agent.ts';
+import { type Channel, ChannelShape } from './channel.ts';
 
 export interface Config {
   /** Shown to the policy. Only `development` lets a known version change, and lets an override reach `auto`. */
@@ -9,11 +10,18 @@ export interface Config {
   /** The policy file, relative to the config file. It is applied where the store has no policy, and by `palier dev`. */
   policy?: string;
   agents: Agent[];
+  /** Where people are told of approvals, questions and alerts. */
+  notifications?: Channel[];
 }
 
 const ConfigShape = z.strictObject({
   environment: Name,
   policy: z.string().min(1).optional(),
+  notifications: z
+    .array(ChannelShape)
+    .max(50)
+    .superRefine(uniqueBy(({ name }) => name))
+    .optional(),
   agents: z
     .array(AgentShape)
     .min(1)

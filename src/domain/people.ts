@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { Paging, Reason } from './requests.ts';
-import { ADMIN, ANYONE, create, get, page, post, type RouteTable } from './route.ts';
-import { Role, Subject } from './words.ts';
+import { Notification, NotificationStatus } from './notifications.ts';
+import { Nothing, Paging, Reason } from './requests.ts';
+import { ADMIN, ANYONE, AUDITORS, create, get, page, post, type RouteTable } from './route.ts';
+import { Name, Role, Subject, TaskId } from './words.ts';
 
 export const CONSOLE_PATH = '/console/';
 export const LINK_MS = 15 * 60_000;
@@ -42,7 +43,13 @@ export type SignInFault =
 const AskLink = z.strictObject({
   expiresInMs: z.int().min(1).max(86_400_000).default(LINK_MS).describe('How long the link works.'),
 });
-export const ListSessions = Paging.extend({ subject: Subject.optional() });
+const ListNotifications = Paging.extend({
+  status: NotificationStatus.optional(),
+  channel: Name.optional(),
+  taskId: TaskId.optional(),
+});
+const TestChannel = z.strictObject({ channel: Name });
+const ListSessions = Paging.extend({ subject: Subject.optional() });
 
 // biome-ignore format: one route a line reads as the table that it is
 export const PEOPLE_ROUTES = {
@@ -50,5 +57,10 @@ export const PEOPLE_ROUTES = {
     link: create('/v1/sessions/link', ANYONE, 'Make a one-time link that signs a browser in with your key', AskLink, SignInLink),
     list: get('/v1/sessions', ['auditor'], 'List who is signed in, newest first', ListSessions, page(Session)),
     revoke: post('/v1/sessions/{id}/revoke', ADMIN, 'Sign a browser out', Reason, Session),
+  },
+  notifications: {
+    list: get('/v1/notifications', AUDITORS, 'List notifications and what came of them, newest first', ListNotifications, page(Notification)),
+    retry: post('/v1/notifications/{id}/retry', ['owner'], 'Send a failed notification again, under the same ID', Nothing, Notification),
+    test: create('/v1/notifications/test', ADMIN, 'Send a test message to a channel', TestChannel, Notification),
   },
 } satisfies RouteTable;

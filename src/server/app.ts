@@ -2,6 +2,7 @@ import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import { requireRole } from '../client/caller.ts';
 import type { Desk } from '../client/desk.ts';
+import { scrape } from '../client/metrics.ts';
 import { type Entrance, openEntrance, type WebOptions } from '../client/sign-in/entrance.ts';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
@@ -34,7 +35,7 @@ async function answer(desk: Desk, entrance: Entrance, route: NamedRoute, context
   return context.json(result as object, route.status);
 }
 
-/** The HTTP API. Only the four routes named here and those of sign-in are open; every other comes from the table, with its roles. */
+/** The HTTP API. The first four routes and those of sign-in are open. Those under /v1 come from the table, with its roles. */
 export function createApp(desk: Desk, options: WebOptions = {}): Hono {
   const entrance = openEntrance(desk, options);
   const app = new Hono().use(secureHeaders(), strictByDefault);
@@ -52,6 +53,11 @@ export function createApp(desk: Desk, options: WebOptions = {}): Hono {
   });
   for (const route of listRoutes())
     app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(desk, entrance, route, context));
+
+  app.get('/metrics', async (context) => {
+    const { contentType, text } = await scrape(desk, await identify(desk, entrance, context));
+    return context.body(text, 200, { 'content-type': contentType, 'cache-control': 'no-store' });
+  });
 
   mountAuth(app, entrance);
   mountMcp(app, desk);

@@ -3,6 +3,7 @@ import { taskQueueOf } from '../domain/ids.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import { deliverOwed, fewAtATime, tryTemporal } from './doorbell.ts';
 import type { Line } from './line.ts';
+import { checkNotifications, pruneNotifications } from './notifications.ts';
 import { reconcile } from './reconcile.ts';
 import { checkUnserved, checkUnwoken } from './watchdog.ts';
 
@@ -65,9 +66,20 @@ function checkOwed(line: Line): Promise<void> {
   return deliverOwed(line, { from: 0, to: line.ledger.now() - OWED_AFTER_MS }, BATCH.owed);
 }
 
+const CHORES = [
+  checkOwed,
+  checkStopped,
+  checkUnwoken,
+  checkUnserved,
+  checkAsleep,
+  checkRound,
+  checkNotifications,
+  pruneNotifications,
+];
+
 /** Delivers what a crash left over, and finds terminated and sleeping tasks. One chore's failure stops no other. */
 export async function sweep(line: Line, patienceMs: number): Promise<void> {
-  for (const chore of [checkOwed, checkStopped, checkUnwoken, checkUnserved, checkAsleep, checkRound]) {
+  for (const chore of CHORES) {
     await chore(line, patienceMs).catch((error: unknown) => {
       line.log.warn({ chore: chore.name, cause: messageOf(error) }, 'A chore of the sweep failed');
     });

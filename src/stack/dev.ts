@@ -88,6 +88,7 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
     TEMPORAL_ADDRESS: temporal.address,
     TEMPORAL_NAMESPACE: temporal.namespace,
     TEMPORAL_TLS: 'false',
+    ...(config.notifications?.length ? { PALIER_PUBLIC_URL: origin } : {}),
   };
   const plan = { configFile: findConfig(options.configFile), dataDir: options.dataDir, env, report };
   const workers = Array.from({ length: options.workers }, (_, at) => devWorker({ ...plan, number: at + 1 }));

@@ -2,7 +2,8 @@ import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { z } from 'zod';
-import { createSweepActivities, createTaskActivities, HEARTBEAT_EVERY_MS } from '../activities/activities.ts';
+import { createSweepActivities, createTaskActivities } from '../activities/activities.ts';
+import { HEARTBEAT_EVERY_MS } from '../activities/guarded.ts';
 import { loadModelSupport } from '../activities/models/ask.ts';
 import { createCertifyActivities, createUpkeepActivities } from '../activities/oversight.ts';
 import type { ServedAgent } from '../activities/served-agent.ts';
@@ -15,10 +16,13 @@ import { SWEEP_WORKFLOW, UPKEEP_WORKFLOW } from '../domain/protocol.ts';
 import { validate } from '../domain/validate.ts';
 import { agentName } from '../domain/words.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
+import { markChannelsPresent } from '../ledger/notifications/channels.ts';
 import { markPresent } from '../ledger/presence.ts';
 import { connectLine } from '../signals/doorbell.ts';
+import { unreachable } from '../signals/reachability.ts';
+import { openChannels } from './channels.ts';
 import { registerConfig } from './register.ts';
-import { installRuntime } from './runtime.ts';
+import { installRuntime, LOG_IDS } from './runtime.ts';
 import { schedule } from './schedule.ts';
 
 const Tuning = z.object({
@@ -36,6 +40,8 @@ const Tuning = z.object({
 
 export interface WorkerOptions extends SettingsOptions, z.input<typeof Tuning> {
   config: Config;
+  /** The server's address, to which notifications link. Default: `PALIER_PUBLIC_URL`. */
+  publicUrl?: string;
   log?: Logger;
   /** The clock, for tests of what happens at a given time. */
   now?: () => number;
@@ -46,6 +52,8 @@ export interface PalierWorker {
   run(): Promise<void>;
   /** Takes no new work, lets calls in flight finish, and closes. No task is cancelled. */
   stop(): Promise<void>;
+  /** Says which of the store and Temporal do not answer. */
+  unreachable(): Promise<string[]>;
 }
 
 export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url));
@@ -105,7 +113,7 @@ async function scheduleChores(
   ]);
 }
 
-function supervise(workers: readonly Worker[], close: () => Promise<void>): PalierWorker {
+function supervise(workers: readonly Worker[], close: () => Promise<void>): Omit<PalierWorker, 'unreachable'> {
   const shutDown = (): void => {
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
   };
@@ -157,22 +165,26 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     await loadModelSupport(config.agents);
     connection = await connect(settings.temporal);
     const temporal = new Client({ connection, namespace });
-    connectLine({ ledger, temporal, log });
+    const channels = await openChannels(connectLine({ ledger, temporal, log }), config, options.publicUrl);
     const shared = {
       connection,
       namespace,
-      workflowBundle: { codePath: WORKFLOW_BUNDLE },
+      interceptors: LOG_IDS,
       shutdownGraceTime: tuning.drainMs,
       maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
     };
     for (const queue of queuesOf({ agents, ledger, temporal, log, tuning }))
-      workers.push(await Worker.create({ ...shared, ...queue }));
+      workers.push(await Worker.create({ ...shared, workflowBundle: { codePath: WORKFLOW_BUNDLE }, ...queue }));
+    for (const queue of channels) workers.push(await Worker.create({ ...shared, ...queue }));
     await scheduleChores(temporal, ledger.storeId, tuning);
     const fingerprints = agents.map(({ manifest }) => manifest.fingerprint);
     await markPresent(ledger, fingerprints);
+    const names = config.notifications?.map(({ name }) => name) ?? [];
+    const showPresence = () => Promise.all([markPresent(ledger, fingerprints), markChannelsPresent(ledger, names)]);
     // An outage of the store is reported by the work that it stops.
-    presence = setInterval(() => void markPresent(ledger, fingerprints).catch(() => {}), tuning.patienceMs / 6);
-    return worker;
+    presence = setInterval(() => void showPresence().catch(() => {}), tuning.patienceMs / 6);
+    const checkTemporal = async () => temporal.workflowService.describeNamespace({ namespace });
+    return { ...worker, unreachable: () => unreachable(ledger.store, checkTemporal) };
   } catch (error) {
     await worker.stop().catch(() => {});
     throw error;

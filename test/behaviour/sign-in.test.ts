@@ -1,11 +1,11 @@
 import { openDesk } from '../../src/client/desk.ts';
 import { resolveWebSettings } from '../../src/config/web.ts';
-import { listRoutes } from '../../src/domain/routes.ts';
+import { listRoutes, ROUTES } from '../../src/domain/routes.ts';
 import { createClient } from '../../src/index.ts';
 import { listen } from '../../src/server/server.ts';
 import { createBrowser } from '../support/cookie-browser.ts';
 import { ACCOUNTS, startOidc } from '../support/oidc.ts';
-import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
+import { ALLOW_ALL, refused, statuses, taskHandle, useRig } from '../support/rig.ts';
 import { gate } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
@@ -306,6 +306,20 @@ describe('named approvers', () => {
     const task = await rig.start([call('pay')]);
     await vote(await through('finance-lead'), await task.approval(), { input: { amount: 4 } });
     expect(statuses(await task.ends())).toEqual(['edited', 'verified']);
+  });
+
+  test('a group member who applies a draft has voted for it, and nobody else may apply one', async () => {
+    await limitTo({ groups: ['finance'] });
+    const { steps } = await (await rig.start([call('pay')], { tier: 'draft' })).ends();
+    const id = steps[0].operationId;
+    const review = { verdict: 'correct', apply: true };
+    await refused(rig.approver.reviews.submit(id, review), 'forbidden');
+    const applied = taskHandle(rig, `apply:${id}`, world.enter(`apply:${id}`, [], {}));
+    const { path } = ROUTES.reviews.submit;
+    expect((await (await through('finance-lead')).post(path.replace('{id}', id), review)).body.appliedAs).toBe(
+      applied.id,
+    );
+    expect(statuses(await applied.ends())).toEqual(['verified']);
   });
 
   test('one person has one vote, by key or by the provider, however the address is spelt', async () => {

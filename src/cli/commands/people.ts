@@ -2,7 +2,7 @@ import { ROUTES } from '../../domain/routes.ts';
 import { brief, toSeconds } from '../layout.ts';
 import { command, type Noun } from '../route-command.ts';
 
-const { sessions } = ROUTES;
+const { sessions, notifications } = ROUTES;
 
 const sessionCommands = [
   command(sessions.link, {
@@ -21,4 +21,26 @@ const sessionCommands = [
   command(sessions.revoke),
 ];
 
-export const PEOPLE_NOUNS: Noun[] = [['Sign in to the console, and see who has', sessionCommands]];
+const notificationCommands = [
+  command(notifications.list, {
+    columns: {
+      id: (notification) => notification.id,
+      status: (notification) => notification.status,
+      channel: (notification) => notification.channel,
+      event: (notification) => notification.event,
+      attempts: (notification) => notification.attempts,
+      error: (notification) => notification.error,
+      task: (notification) => notification.taskId,
+    },
+  }),
+  command(notifications.retry),
+  command(notifications.test, {
+    positional: ['channel'],
+    view: ({ id, channel }) => [`${id} will be sent to ${channel}. "notification list" shows what comes of it.`],
+  }),
+];
+
+export const PEOPLE_NOUNS: Noun[] = [
+  ['See, repeat and test what is sent to webhooks and Slack', notificationCommands],
+  ['Sign in to the console, and see who has', sessionCommands],
+];

@@ -3,6 +3,7 @@ import type { JsonObject } from '../../domain/json.ts';
 import type { ReviewRow } from '../../store/tables/autonomy.ts';
 import type { StepRow, TaskRow } from '../../store/tables.ts';
 import { editedCall } from '../approvals/edit.ts';
+import { keepGroupsOfVoter } from '../approvals/named.ts';
 import { storeVote } from '../approvals/request.ts';
 import type { Terms } from '../approvals/terms.ts';
 import { policyTerms } from '../approvals/validity.ts';
@@ -33,11 +34,12 @@ async function leaveVote(next: TaskChange, step: StepRow, refs: Terms['refs']): 
     reason: 'review',
     detailRef: next.seal(next.task.applies),
     operationId: step.id,
-    terms: JSON.stringify({ refs }),
+    terms: JSON.stringify({ refs, category: step.category }),
     deadlineAt: next.now + policyTerms(next, step).expiresInMs,
   });
   closeWait(next, seen, 'edited');
   await storeVote(next, seen, next.actor);
+  await keepGroupsOfVoter(next);
   step.approvalId = seen.id;
 }
 

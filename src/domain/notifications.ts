@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import type { Json } from './json.ts';
+
+export const NotificationEvent = z.enum(['approval.requested', 'approval.reminder', 'task.waiting', 'alert.raised']);
+export type NotificationEvent = z.infer<typeof NotificationEvent>;
+
+/** `scheduled` is a reminder before its time. `obsolete` was never sent, since a person had acted by then. */
+export const NotificationStatus = z.enum(['scheduled', 'pending', 'delivered', 'obsolete', 'failed']);
+export type NotificationStatus = z.infer<typeof NotificationStatus>;
+
+export const Notification = z.object({
+  id: z.string().describe('The `webhook-id` of every attempt.'),
+  channel: z.string(),
+  event: z.enum([...NotificationEvent.options, 'test']),
+  about: z.string().optional().describe('The approval, wait or alert.'),
+  taskId: z.string().optional(),
+  agent: z.string().optional(),
+  status: NotificationStatus,
+  attempts: z.int(),
+  error: z.string().optional().describe('Why the latest attempt failed.'),
+  createdAt: z.string(),
+});
+export type Notification = z.infer<typeof Notification>;
+
+/** What the store knows of a channel. Its address and its secret stay in the workers that have it in their config. */
+export interface ChannelTerms {
+  type: 'webhook' | 'slack';
+  events: NotificationEvent[];
+  agents?: string[] | undefined;
+  categories?: string[] | undefined;
+  remindBeforeMs: number;
+  timeoutMs: number;
+  firstRetryMs: number;
+  retryForMs: number;
+}
+
+interface About {
+  id: string;
+  agent: string;
+  owner: string;
+  taskId?: string | undefined;
+  operationId?: string | undefined;
+}
+
+export interface ApprovalNotice extends About {
+  tool: string;
+  category: string;
+  effect: string;
+  needed: number;
+  approvers: string[];
+  /** Whom the policy names, if anyone. */
+  people?: string[] | undefined;
+  groups?: string[] | undefined;
+  expiresAt: string;
+  details?:
+    | { objective: string; why: string; amount?: number | undefined; resource?: string | undefined; input?: Json }
+    | undefined;
+}
+
+export interface WaitNotice extends About {
+  kind: string;
+  reason: string;
+  deadline: string;
+  details?: { objective: string; text: string } | undefined;
+}
+
+export interface AlertNotice extends About {
+  kind: string;
+  category?: string | undefined;
+  message: string;
+}
+
+/** The body of a webhook, from which a Slack message is made too. Every value in it is masked. */
+export type Notice = { timestamp: string } & (
+  | { type: 'approval.requested' | 'approval.reminder'; data: ApprovalNotice & { url: string } }
+  | { type: 'task.waiting'; data: WaitNotice & { url: string } }
+  | { type: 'alert.raised'; data: AlertNotice & { url: string } }
+  | { type: 'test'; data: { channel: string; url: string } }
+);
