@@ -29,6 +29,7 @@ x-palier: &palier
 x-palier-settings: &palier-settings
   PALIER_DATABASE_URL: postgres://palier:${PALIER_DB_PASSWORD:?set it in .env, as .env.example describes}@postgres:5432/palier
   PALIER_SECRET_KEY: ${PALIER_SECRET_KEY:?set it in .env to at least 32 random characters}
+  PALIER_PUBLIC_URL: ${PALIER_PUBLIC_URL:-http://127.0.0.1:${PALIER_PORT:-7400}}
   TEMPORAL_ADDRESS: temporal:7233
   TEMPORAL_NAMESPACE: ${TEMPORAL_NAMESPACE:-default}
 
@@ -125,6 +126,17 @@ services:
     environment:
       <<: *palier-settings
       PALIER_API_KEY: ${PALIER_API_KEY:?set it in .env to at least 32 random characters}
+      PALIER_TEMPORAL_UI_URL: ${PALIER_TEMPORAL_UI_URL:-http://127.0.0.1:${TEMPORAL_UI_PORT:-8233}}
+      # An empty one counts as not set.
+      PALIER_SESSION_MS: ${PALIER_SESSION_MS:-}
+      PALIER_OIDC_ISSUER: ${PALIER_OIDC_ISSUER:-}
+      PALIER_OIDC_CLIENT_ID: ${PALIER_OIDC_CLIENT_ID:-}
+      PALIER_OIDC_CLIENT_SECRET: ${PALIER_OIDC_CLIENT_SECRET:-}
+      PALIER_OIDC_SCOPES: ${PALIER_OIDC_SCOPES:-}
+      PALIER_OIDC_SUBJECT_CLAIM: ${PALIER_OIDC_SUBJECT_CLAIM:-}
+      PALIER_OIDC_ROLES_CLAIM: ${PALIER_OIDC_ROLES_CLAIM:-}
+      PALIER_OIDC_GROUPS_CLAIM: ${PALIER_OIDC_GROUPS_CLAIM:-}
+      PALIER_OIDC_ROLE_MAP: ${PALIER_OIDC_ROLE_MAP:-}
     ports:
       - 127.0.0.1:${PALIER_PORT:-7400}:7400
     healthcheck:
@@ -136,7 +148,7 @@ services:
     <<: *palier
     command: [worker, --config, /app/project/palier.config.js, --health-port, "7401"]
     environment: *palier-settings
-    # The credentials that the project's tools need.
+    # The credentials that the project's tools and notification channels need.
     env_file:
       - path: ${PALIER_PROJECT_DIR:-./examples/shop}/.env
         required: false
@@ -151,7 +163,7 @@ services:
       replicas: ${PALIER_WORKERS:-2}
     healthcheck:
       <<: *healthcheck
-      test: [CMD, node, /app/docker/healthcheck.js, "http://127.0.0.1:7401/healthz"]
+      test: [CMD, node, /app/docker/healthcheck.js, "http://127.0.0.1:7401/readyz"]
 
 volumes:
   postgres-data:

@@ -3,6 +3,7 @@ import { log as temporalLog } from '@temporalio/activity';
 import { sql } from 'kysely';
 import { parse } from 'yaml';
 import { openDesk } from '../../src/client/desk.ts';
+import { createWorker } from '../../src/index.ts';
 import { follow } from '../../src/ledger/follow.ts';
 import { FAMILIES } from '../../src/ledger/metrics/families.ts';
 import { tallyJournal } from '../../src/ledger/metrics/tally.ts';
@@ -151,6 +152,13 @@ test("a tool's line through Temporal, and a failed request's, name the task and 
   await rig.db.updateTable('waits').set({ terms: '{' }).where('id', '=', approval.id).execute();
   await refused(rig.admin.approvals.show(approval.id), 'internal');
   expect(await lineOf('A request failed')).toMatchObject({ ...ids, route: 'approvals.show' });
+});
+
+test('a worker says which of the store and Temporal it has lost', async () => {
+  const worker = await createWorker({ ...rig.settings, config: rig.config, sweepMs: false, drainMs: 0 });
+  expect(await worker.unreachable()).toEqual([]);
+  await worker.stop();
+  expect(await worker.unreachable()).toEqual(['store', 'temporal']);
 });
 
 test('the guide has every metric, and the example rules use no other', () => {

@@ -77,6 +77,18 @@ test('each secret reaches only the services that need it', () => {
   });
 });
 
+test('links follow the published ports, and only the server gets the secret of OpenID Connect', () => {
+  const given = { PALIER_PORT: '8000', TEMPORAL_UI_PORT: '8001', PALIER_OIDC_CLIENT_SECRET: 'for-the-server' };
+  const { server, worker } = JSON.parse(config({ ...secrets, ...given }).stdout).services;
+  expect(server.environment).toMatchObject({
+    PALIER_PUBLIC_URL: 'http://127.0.0.1:8000',
+    PALIER_TEMPORAL_UI_URL: 'http://127.0.0.1:8001',
+    PALIER_OIDC_CLIENT_SECRET: 'for-the-server',
+  });
+  expect(worker.environment.PALIER_PUBLIC_URL).toBe('http://127.0.0.1:8000');
+  expect(JSON.stringify(worker)).not.toContain('for-the-server');
+});
+
 test('ports are published on loopback only, and none for the database', () => {
   const published = Object.entries(model.services).flatMap(([name, { ports = [] }]) =>
     ports.map((port) => `${name} ${port.host_ip}:${port.published}`),

@@ -6,6 +6,7 @@ import { parse } from 'yaml';
 import { createClient } from '../../src/client/client.ts';
 import { freePort } from '../../src/stack/processes.ts';
 import { BIN, background, CONFIG, ROOT, run } from '../cli/palier.ts';
+import { createBrowser } from '../support/cookie-browser.ts';
 import { freshDatabase, SECRET_KEY } from '../support/databases.ts';
 import { until } from '../support/until.ts';
 
@@ -33,10 +34,12 @@ async function startService(name, readyText) {
       .replace(/\b740[01]\b/, port)
       .replace('0.0.0.0', '127.0.0.1')
       .replace(/^\/app\/(.*)/, (_path, rest) => (rest.startsWith('project/') ? CONFIG : join(ROOT, rest)));
-  const env = Object.fromEntries(Object.keys(environment).map((variable) => [variable, settings[variable]]));
-  const child = await background(process.execPath, [BIN, ...command.map(here)], readyText, { env });
+  const env = Object.fromEntries(Object.keys(environment).map((variable) => [variable, settings[variable] ?? '']));
+  const metricsPort = await freePort();
+  const flags = name === 'worker' ? ['--metrics-port', String(metricsPort)] : [];
+  const child = await background(process.execPath, [BIN, ...command.map(here), ...flags], readyText, { env });
   const isHealthy = async () => (await run(process.execPath, healthcheck.test.slice(2).map(here))).code === 0;
-  return { child, isHealthy, url: `http://127.0.0.1:${port}` };
+  return { child, isHealthy, metricsPort, url: `http://127.0.0.1:${port}` };
 }
 
 const start = (id, ...plan) => clients[0].tasks.start({ id, agent: 'clerk', objective: 'Work', input: { plan } });
@@ -69,11 +72,28 @@ test('a task started on one server is approved on the other', async () => {
   expect(task).toMatchObject({ status: 'completed', steps: [{ status: 'executed' }] });
 });
 
+test('a link from one server signs a browser in at the other, for both', async () => {
+  const { url } = await clients[0].sessions.link();
+  const browser = createBrowser(servers[1].url);
+  expect((await browser.post('/auth/link', { code: url.split('#code=')[1] })).body.person.subject).toBe('admin');
+  expect((await browser.fetch(`${servers[0].url}/v1/tasks/shared`)).status).toBe(200);
+});
+
+test("each server counts what every worker did, and a worker gives Temporal's own metrics", async () => {
+  for (const { url } of servers) {
+    const response = await fetch(`${url}/metrics`, { headers: { authorization: `Bearer ${API_KEY}` } });
+    expect(await response.text()).toContain('palier_operations_total{agent="clerk",tool="pay",status="executed"} 1\n');
+  }
+  expect(await (await fetch(`http://127.0.0.1:${workers[0].metricsPort}/metrics`)).text()).toContain('temporal_');
+});
+
 test("a tool's unhandled rejection is logged masked, and its worker goes on", async () => {
   await start('stray', { call: 'stray', input: { how: 'rejection' } });
   const worker = await until(() => workers.find(({ child }) => child.output().includes('never handled')));
   expect(worker.child.output()).toContain('refused for Bearer [masked]');
   expect(worker.child.output()).not.toContain('abcDEF');
+  const lines = worker.child.output().split('\n');
+  expect(JSON.parse(lines.find((line) => line.includes('never handled')))).toMatchObject({ taskId: 'stray', step: 0 });
   expect((await clients[0].tasks.wait('stray')).status).toBe('completed');
   expect(await worker.isHealthy()).toBe(true);
 });
@@ -90,7 +110,8 @@ test('SIGTERM during a call drains it, and the other worker finishes the task', 
   busy.child.kill('SIGTERM');
   await busy.child.ready(/The worker is draining/);
   expect(await busy.isHealthy()).toBe(false);
-  expect(busy.child.running).toBe(true);
+  const statusOf = async (path) => (await fetch(busy.url + path)).status;
+  expect([await statusOf('/livez'), await statusOf('/healthz')]).toEqual([200, 503]);
   response.end('the answer');
 
   expect(await busy.child.exited).toEqual({ code: 0, signal: null });
