@@ -66,7 +66,7 @@ const approvalOfKey = async (subject) => {
   return taskHandle(rig, taskId, {}).approval();
 };
 
-// First and alone, since it has the server load its MCP code, and Jest refuses an import between concurrent tests.
+// Not concurrent, since Jest refuses an import between concurrent tests.
 test("the guide's client gets its refund", async () => {
   Object.assign(process.env, { PALIER_URL: server.url, PALIER_API_KEY: guideKey });
   const approving = approvalOfKey('support-engineer').then((approval) => rig.approve(approval));

@@ -6,7 +6,6 @@ import type { Db } from '../../store/engine.ts';
 import type { StepRow } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
 import { payloadValue, readPayloads, requirePayload } from '../payloads.ts';
-import { findStep, followEdits } from './resend.ts';
 
 /** Where a call has got to. */
 export interface Progress {
@@ -54,12 +53,24 @@ function messageOf(progress: Progress, isResend: boolean): string {
     .join(' ');
 }
 
+/** How a call stands, or the call that an approver made of it. */
 export async function progressOf(db: Db, stepId: string): Promise<Progress> {
-  const step = await followEdits(db, stepId);
-  const task = db.selectFrom('tasks').select('status').where('id', '=', step.taskId);
-  const { status: taskStatus } = await task.executeTakeFirstOrThrow();
+  // One query, so that the step and its task are of the same moment.
+  const { taskStatus, ...step } = await db
+    .selectFrom('steps')
+    .innerJoin('tasks', 'tasks.id', 'steps.taskId')
+    .selectAll('steps')
+    .select('tasks.status as taskStatus')
+    .where('steps.id', '=', stepId)
+    .executeTakeFirstOrThrow();
+  // An edit closes its step and appends the next in one transaction.
+  if (step.status === 'edited') return progressOf(db, operationIdOf(step.taskId, step.seq + 1));
   const isWithPerson = ['awaiting_approval', 'suspended', 'handed_over'].includes(taskStatus);
   return { step, waitsFor: !step.isOpen ? 'nothing' : isWithPerson ? 'person' : 'work' };
+}
+
+function findStep(db: Db, id: string): Promise<StepRow | undefined> {
+  return db.selectFrom('steps').selectAll().where('id', '=', id).executeTakeFirst();
 }
 
 /** A key sees its own calls and what edits made of them, and no other step. */

@@ -1,20 +1,8 @@
-import { operationIdOf } from '../../domain/ids.ts';
-import type { Db } from '../../store/engine.ts';
 import type { StepRow } from '../../store/tables.ts';
 import { chainOf } from '../journal/append.ts';
 import type { TaskChange } from '../task/change.ts';
 import type { OutsideAgent } from './keys.ts';
-
-export function findStep(db: Db, id: string): Promise<StepRow | undefined> {
-  return db.selectFrom('steps').selectAll().where('id', '=', id).executeTakeFirst();
-}
-
-/** What a call has become. An edit closes its step and appends the next in one transaction. */
-export async function followEdits(db: Db, stepId: string): Promise<StepRow> {
-  const step = await findStep(db, stepId);
-  if (!step) throw new Error(`There is no step ${stepId}.`);
-  return step.status === 'edited' ? followEdits(db, operationIdOf(step.taskId, step.seq + 1)) : step;
-}
+import { progressOf } from './progress.ts';
 
 /** A write ends with its verification, which can come long after it has happened. */
 async function endOf({ tx }: TaskChange, step: StepRow): Promise<number> {
@@ -48,7 +36,7 @@ export async function resentStep(change: TaskChange, agent: OutsideAgent, digest
     .limit(1)
     .executeTakeFirst();
   if (!earlier) return undefined;
-  const step = await followEdits(change.tx, earlier.stepId);
+  const { step } = await progressOf(change.tx, earlier.stepId);
   if (step.isOpen) return earlier.stepId;
   const isRecent = change.now < (await endOf(change, step)) + agent.outside.resendWindowMs;
   return isRecent && stillAnswers(change, agent, step) ? earlier.stepId : undefined;

@@ -9,7 +9,7 @@ import { readBody } from '../body.ts';
 import { parseHosts, requireKnownSite } from './origin.ts';
 
 /** Loaded at the first request, so that a server with no outside agent starts no slower. */
-const load = () => Promise.all([import('@modelcontextprotocol/server'), import('./server.ts')]);
+const load = async () => ({ ...(await import('@modelcontextprotocol/server')), ...(await import('./server.ts')) });
 let loading: ReturnType<typeof load> | undefined;
 
 async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context): Promise<Response> {
@@ -24,7 +24,7 @@ async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context
   const patience = validate(Patience, { ...req.query() }, "The address's query is invalid");
   const parsedBody = await readBody(req.raw);
   loading ??= load();
-  const [{ createMcpHandler }, { createMcpServer }] = await loading;
+  const { createMcpHandler, createMcpServer } = await loading;
   const handler = createMcpHandler(() => createMcpServer(outside, offer, patience), {
     maxSubscriptions: 0,
     onerror: (error) => desk.log.debug({ cause: messageOf(error) }, 'An MCP request was refused'),
