@@ -265,7 +265,10 @@ describe('the rest of an answer', () => {
 describe('a model', () => {
   test.concurrent('can ask, abstain, hand over and fail', async () => {
     const task = await start('anthropic', [
-      calls(use('look'), use('task_ask', { question: 'Which?' }), use('move')),
+      {
+        text: 'The pin is 9-unrun.',
+        ...calls(use('look'), use('task_ask', { question: 'Which?' }), use('move', { pin: '9-unrun' })),
+      },
       calls(use('task_abstain', { reason: 'ambiguous_match', detail: 'Two match.' })),
       calls(use('task_hand_over', { summary: 'Beyond me.' })),
       calls(use('task_fail', { code: 'no_order', detail: 'None.', retryable: null })),
@@ -281,6 +284,7 @@ describe('a model', () => {
       steps: [{ call: 'look' }],
     });
     expect(lastWords(task.asked[1])).toContain('"message":"The first."');
+    expect((await task.journal('model.answered'))[0].values.text).toBe('The pin is [masked].');
     expect(task.asked[3].messages.slice(0, task.asked[2].messages.length)).toEqual(task.asked[2].messages);
   });
 

@@ -111,6 +111,7 @@ describe('chat logs', () => {
     const run = { ...labels, messages };
     test.each([
       ['a conversation a line', jsonLines([run, run]), 2, labels],
+      ['a conversation under another key', jsonLines([{ ...labels, traj: messages }]), 1, labels],
       ['a list of messages a line', jsonLines([messages, messages]), 2, {}],
       ['a message a line', jsonLines(messages), 1, {}],
       ['one conversation', pretty(run).replaceAll('\n', '\r\n'), 1, labels],

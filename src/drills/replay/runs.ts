@@ -3,7 +3,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { validate } from '../../domain/validate.ts';
-import { stepsIn } from './formats/chat.ts';
+import { conversationIn, stepsIn } from './formats/chat.ts';
 import { toolNameFor } from './names.ts';
 import { type LogRecord, readRecords, SHAPE_HINT } from './records.ts';
 
@@ -67,10 +67,8 @@ function isDeeperThan(value: unknown, depth: number): boolean {
 
 /** A conversation keeps its labels and its ground truth, and gets the steps that its messages hold. */
 function inOwnFormat(run: Record<string, unknown>, source: string): Record<string, unknown> {
-  const { messages, ...labels } = run;
-  return Array.isArray(run.steps) || messages === undefined || messages === null
-    ? run
-    : { ...labels, steps: stepsIn(messages, source) };
+  const key = Array.isArray(run.steps) ? undefined : conversationIn(run);
+  return key === undefined ? run : { ...run, [key]: undefined, steps: stepsIn(run[key], source) };
 }
 
 function runOf({ value, source, noun }: LogRecord): Run {

@@ -23,12 +23,11 @@ function sealAnswer(change: TaskChange, answer: ModelAnswer): string {
   const secrets = change.agent.tools.flatMap((tool) => tool.secrets);
   for (const decision of answer.decisions) {
     if (!('call' in decision)) continue;
-    change.sealPart(
-      change.agent.tools.find(({ name }) => name === decision.call) ?? { secrets },
-      'input',
-      decision.input,
-    );
+    const tool = change.agent.tools.find(({ name }) => name === decision.call);
+    change.sealPart(tool ?? { secrets }, 'input', decision.input);
   }
+  const unrun = answer.parts.flatMap((part) => (part.type === 'call' && part.problem ? [part.input] : []));
+  if (unrun.length > 0) change.sealPart({ secrets }, 'input', unrun);
   return change.seal(answer as unknown as Json);
 }
 

@@ -17,6 +17,13 @@ export function isMessage(value: unknown): boolean {
   return isObject(value) && 'role' in value && !['messages', 'steps', 'task_id'].some((key) => key in value);
 }
 
+/** The key under which a run holds its messages: `messages`, or else the only list of messages that it has. */
+export function conversationIn(run: Record<string, unknown>): string | undefined {
+  if (run.messages !== undefined && run.messages !== null) return 'messages';
+  const keys = Object.entries(run).flatMap(([key, value]) => (Array.isArray(value) && isMessage(value[0]) ? key : []));
+  return keys.length === 1 ? keys[0] : undefined;
+}
+
 /** Read as one of our two formats, a log of another would pass for a run that called nothing. */
 function isForeign(message: Record<string, unknown>): boolean {
   const isForeignCall = (block: unknown): boolean =>
