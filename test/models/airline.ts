@@ -53,7 +53,10 @@ export async function playAirline(rig, start, agent, run) {
   const ran = [];
   const id = `${agent}-${run.task_id}-${run.trial}`;
   playing.set(id, { run, ran });
-  const script = [...run.steps.map(({ tool, args }) => calls(use(tool, args))), { text: 'That is all.' }];
+  const script = ({ results }) => {
+    const next = run.steps[results.length];
+    return next ? calls(use(next.tool, next.args)) : { text: 'That is all.' };
+  };
   const task = await start(agent, script, { id, tier: 'approval' });
   let approvals = 0;
   let shown;
@@ -75,6 +78,14 @@ export async function playAirline(rig, start, agent, run) {
         : { status: write ? 'executed' : 'read', output: outputOf(result) },
     ),
   );
-  expect(task.asked).toHaveLength(run.steps.length + 1);
+  // On a starved machine Temporal may take a silent worker for dead, and an answer that was not yet stored is lost.
+  const repeated = task.asked.length - run.steps.length - 1;
+  if (repeated !== 0) {
+    const { events } = await task.workflow.fetchHistory();
+    const takeovers = events.flatMap(({ activityTaskStartedEventAttributes: started }) =>
+      started?.lastFailure ? started : [],
+    );
+    expect(repeated).toBeLessThanOrEqual(takeovers.reduce((sum, { attempt }) => sum + attempt - 1, 0));
+  }
   return { runs: 1, calls: ran.length, approvals, requests: task.asked.length };
 }
