@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { defineAgent, defineTool } from '../../dist/index.js';
-import { startPalier } from '../stage.js';
+import { completed, startPalier } from '../stage.js';
 import { callTool, decide, RUNS } from '../work.js';
 
 const TOOLS = new Map(RUNS.flat().map(({ tool, write }) => [tool, write]));
@@ -35,7 +35,11 @@ export async function start(site, options) {
   await api.grants.add({ agent: 'bench', category: 'change', tier: 'auto', override: 'A benchmark' });
   return async (id, run) => {
     await api.tasks.start({ id, agent: 'bench', objective: 'Replay a run', input: run });
-    const status = await site.temporal.workflow.getHandle(id).result();
+    // Where a busy Temporal has missed its start, the sweep starts the workflow.
+    const status = await site.temporal.workflow
+      .getHandle(id)
+      .result()
+      .catch(async () => (await completed({ api, signal: site.signal }, id)).status);
     if (status !== 'completed') throw new Error(`The task ${id} is ${status}.`);
   };
 }

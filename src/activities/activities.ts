@@ -1,3 +1,4 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { GiveUpActivities } from '../domain/delivery.ts';
 import { codeOf } from '../domain/errors.ts';
 import { operationIdOf, undoIdOf } from '../domain/ids.ts';
@@ -6,6 +7,7 @@ import { hearNews } from '../ledger/task/news.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import type { Line } from '../signals/line.ts';
 import { sweep } from '../signals/sweep.ts';
+import { Pace, type Piece } from './carry-on.ts';
 import { decide } from './decide.ts';
 import { guarded, type LogIds } from './guarded.ts';
 import { createGiveUpActivities } from './notifications/deliver.ts';
@@ -33,21 +35,46 @@ function idsOf(action: Action, { taskId, at }: Target): LogIds {
   return { taskId, step: at, operationId: action === 'undo' ? undoIdOf(operationId) : operationId };
 }
 
+const WORK: Record<Action, (served: ServedAgent, target: Target) => Promise<Next>> = {
+  decide,
+  read,
+  propose,
+  verify,
+  execute: (served, target) => operate(served, 'execute', target),
+  undo: (served, target) => operate(served, 'undo', target),
+};
+
 export function createTaskActivities(served: ServedAgent): TaskActivities {
-  const answer = async (ids: LogIds, work: (served: ServedAgent) => Promise<Next>): Promise<Answer> => {
-    const next = await guarded(served.log, ids, () => work({ ...served, log: served.log.child(ids) }));
-    return 'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue } : next;
+  const pace = new Pace();
+  const answer = (next: Next): Answer =>
+    'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue, steps: next.steps } : next;
+
+  const activity = (action: Action) => (target: Target) => {
+    const { taskId } = target;
+    const ids: LogIds = { taskId };
+    const perform = (work: Piece): Promise<Next> => {
+      Object.assign(ids, { step: undefined, operationId: undefined }, idsOf(work.do, { taskId, at: work.at }));
+      return pace.time(work, () => WORK[work.do]({ ...served, log: served.log.child(ids) }, { taskId, at: work.at }));
+    };
+    return guarded(served.log, ids, async () => {
+      const startedAt = performance.now();
+      let next = await perform({ do: action, at: target.at, label: target.label ?? '' });
+      while ('queue' in next && next.queue === served.queue && pace.fits(next, startedAt)) {
+        // SQLite answers at once, so nothing else in this process would get a turn.
+        await yieldToOthers();
+        next = await perform(next);
+      }
+      return answer(next);
+    });
   };
-  const activity = (action: Action, work: (served: ServedAgent, target: Target) => Promise<Next>) => (target: Target) =>
-    answer(idsOf(action, target), (agent) => work(agent, target));
   return {
-    advance: (taskId, news) => answer({ taskId }, (agent) => advance(agent, taskId, news)),
-    decide: activity('decide', decide),
-    read: activity('read', read),
-    propose: activity('propose', propose),
-    execute: activity('execute', (agent, target) => operate(agent, 'execute', target)),
-    verify: activity('verify', verify),
-    undo: activity('undo', (agent, target) => operate(agent, 'undo', target)),
+    advance: async (taskId, news) => answer(await guarded(served.log, { taskId }, () => advance(served, taskId, news))),
+    decide: activity('decide'),
+    read: activity('read'),
+    propose: activity('propose'),
+    execute: activity('execute'),
+    verify: activity('verify'),
+    undo: activity('undo'),
   };
 }
 

@@ -21,6 +21,13 @@ export class Interrupted extends Error {
   override readonly name = 'Interrupted';
 }
 
+const msInCalls = new WeakMap<Context, number>();
+
+/** How long the current activity has spent in the user's code. */
+export function timeInCalls(): number {
+  return msInCalls.get(Context.current()) ?? 0;
+}
+
 /**
  * Calls the user's code, and gives up at the deadline whether or not the code heeds its signal. Only a write is
  * `committed`: it is seen through when Temporal loses interest, since the store may still want its answer.
@@ -31,6 +38,7 @@ export async function invoke<Value>(
   { committed = false } = {},
 ): Promise<Outcome<Value>> {
   const activity = Context.current();
+  const startedAt = performance.now();
   const controller = new AbortController();
   let giveUp: (outcome: Mishap | Interrupted) => void = () => {};
   const givenUp = new Promise<Mishap | Interrupted>((resolve) => {
@@ -60,6 +68,7 @@ export async function invoke<Value>(
     if (outcome instanceof Interrupted) throw outcome;
     return outcome;
   } finally {
+    msInCalls.set(activity, (msInCalls.get(activity) ?? 0) + performance.now() - startedAt);
     clearTimeout(timer);
     activity.cancellationSignal.removeEventListener('abort', onCancel);
   }

@@ -19,7 +19,7 @@ export function addReplayCommand(program: Command): void {
   program
     .command('replay')
     .description("Run an agent's recorded calls through Palier, and report what would have been stopped")
-    .argument('<files...>', 'recorded runs, one JSON object a line')
+    .argument('<files...>', 'recorded runs, or OpenAI chat or Anthropic messages logs')
     .option('--tools <file>', 'the tools and their JSON Schemas (default: inferred from the runs)')
     .option('--policy <file>', 'the policy (default: allow every call)')
     .addOption(tier.default('approval'))

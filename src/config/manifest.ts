@@ -34,6 +34,7 @@ function toolManifestOf(tool: Tool): ToolManifest {
     polled: tool.polled ?? false,
     builtIn: tool.builtIn,
     secrets: tool.secrets ?? [],
+    hasFacts: tool.facts !== undefined,
     hasAmount: tool.amount !== undefined,
     hasPreview: tool.preview !== undefined,
     hasVerify: tool.verify !== undefined,

@@ -22,6 +22,8 @@ export interface ToolManifest {
   /** Present when Palier carries the tool out itself, with the agents that it may delegate to. */
   builtIn?: { agents: string[] } | undefined;
   secrets: string[];
+  /** Absent from a manifest that was registered without it. */
+  hasFacts?: boolean | undefined;
   hasAmount: boolean;
   hasPreview: boolean;
   hasVerify: boolean;

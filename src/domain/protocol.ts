@@ -8,6 +8,9 @@ export const CERTIFY_WORKFLOW = 'certify';
 /** A worker that dies in a workflow task or a local activity is replaced after this long. */
 export const WORKFLOW_TASK_MS = 5000;
 
+/** One activity may call three of a tool's functions, each with its own timeout. */
+export const CALLS_PER_ACTIVITY = 3;
+
 export const SIGNALS = ['approval', 'wake', 'message', 'control'] as const;
 export type SignalName = (typeof SIGNALS)[number];
 
@@ -40,15 +43,21 @@ export interface Spawn {
   childQueue: string;
 }
 
+export interface Progress {
+  /** How many steps the task has. */
+  steps?: number;
+}
+
 /** Every activity answers with what comes next. It is only a hint: the next activity checks it against the store. */
-export type Next = Work | Spawn | { do: 'wait'; ms: number } | { do: 'end'; status: string };
+export type Next = (Work | Spawn | { do: 'wait'; ms: number } | { do: 'end'; status: string }) & Progress;
 
 /** What a worker tells its workflow: work for another agent version's queue means moving there first. */
-export type Answer = Next | { do: 'move'; queue: string };
+export type Answer = Next | ({ do: 'move'; queue: string } & Progress);
 
 export interface Target {
   taskId: string;
   at: number;
+  label?: string;
 }
 
 export interface News {

@@ -2,9 +2,10 @@ import { LRUCache } from 'lru-cache';
 import type { PastStep } from '../domain/decision.ts';
 import type { Json } from '../domain/json.ts';
 import type { Keyring } from '../domain/keyring.ts';
+import { runCompiled } from '../store/compiled.ts';
 import type { Db } from '../store/engine.ts';
 import type { StepRow } from '../store/tables.ts';
-import { payloadValue, readPayloads, requirePayload } from './payloads.ts';
+import { type PayloadCache, payloadValue, readPayloads, requirePayload } from './payloads.ts';
 
 interface KeptStep {
   fields: Omit<PastStep, 'input' | 'output'>;
@@ -34,37 +35,43 @@ function keep(step: StepRow, texts: Map<string, string>): KeptStep {
   };
 }
 
-function defineLazily(step: object, key: string, text: string): void {
-  const settle = (value: Json): Json => {
-    Object.defineProperty(step, key, { value, enumerable: true, writable: true, configurable: true });
+const KEPT = Symbol('kept');
+
+/** One getter serves all steps. A closure for each would make every decision slower, the longer its task. */
+function lazily(key: 'input' | 'output'): PropertyDescriptor {
+  function settle(this: object, value: Json): Json {
+    // A step that its reader has frozen is parsed at each look.
+    Reflect.defineProperty(this, key, { value, enumerable: true, writable: true, configurable: true });
     return value;
-  };
-  Object.defineProperty(step, key, {
-    get: () => settle(payloadValue(text)),
-    set: settle,
-    enumerable: true,
-    configurable: true,
-  });
+  }
+  function get(this: { [KEPT]: KeptStep }): Json {
+    return settle.call(this, payloadValue(String(this[KEPT][`${key}Text`])));
+  }
+  return { get, set: settle, enumerable: true, configurable: true };
 }
+const LAZY = { input: lazily('input'), output: lazily('output') };
 
 /** Each reader gets its own copy, parsed only where it looks, so that it can neither spoil the cache nor pay for it all. */
-function copyOf({ fields, inputText, outputText }: KeptStep): PastStep {
-  const step = { ...fields };
-  defineLazily(step, 'input', inputText);
-  if (outputText !== undefined) defineLazily(step, 'output', outputText);
+function copyOf(kept: KeptStep): PastStep {
+  const step = { ...kept.fields };
+  Object.defineProperty(step, KEPT, { value: kept });
+  Object.defineProperty(step, 'input', LAZY.input);
+  if (kept.outputText !== undefined) Object.defineProperty(step, 'output', LAZY.output);
   return step as PastStep;
 }
 
 /** The steps of recently active tasks, so that each decision reads from the store only the steps that changed. */
 export class HistoryCache {
   readonly #keyring: Keyring;
+  readonly #payloads: PayloadCache;
   readonly #tasks = new LRUCache<string, KeptTask>({
     max: 1000,
     maxSize: 256 * 2 ** 20,
     sizeCalculation: ({ size }) => size,
   });
 
-  constructor(keyring: Keyring) {
+  constructor(keyring: Keyring, payloads: PayloadCache) {
+    this.#payloads = payloads;
     this.#keyring = keyring;
   }
 
@@ -72,14 +79,11 @@ export class HistoryCache {
   async read(tx: Db, taskId: string, committed: number, count: number): Promise<PastStep[]> {
     const cached = this.#tasks.get(taskId);
     const kept = cached && cached.revision <= committed ? cached : { revision: -1, steps: [], size: 1 };
-    const rows = await tx
-      .selectFrom('steps')
-      .selectAll()
-      .where('taskId', '=', taskId)
-      .where('revision', '>', kept.revision)
-      .execute();
+    const rows = await runCompiled(tx, 'changed steps', [taskId, kept.revision], ([id, revision]) =>
+      tx.selectFrom('steps').selectAll().where('taskId', '=', id).where('revision', '>', revision),
+    );
     const refs = rows.flatMap((row) => [row.inputRef, row.outputRef, row.errorRef]);
-    const texts = await readPayloads(tx, this.#keyring, refs);
+    const texts = await readPayloads(tx, this.#keyring, refs, this.#payloads);
 
     const steps = [...kept.steps];
     let size = kept.size;

@@ -7,6 +7,7 @@ import { migrate } from '../store/migrate.ts';
 import { connectStore, type Store } from '../store/store.ts';
 import type { BellRow } from '../store/tables.ts';
 import { HistoryCache } from './history.ts';
+import type { PayloadCache } from './payloads.ts';
 import { RightsCache } from './rights.ts';
 
 /** The store, its keys and the clock: what every change of state needs. */
@@ -17,8 +18,7 @@ export interface Ledger {
   now(): number;
   rights: RightsCache;
   history: HistoryCache;
-  /** Decrypted payloads by their digest, which makes them safe to keep. */
-  payloads: LRUCache<string, string>;
+  payloads: PayloadCache;
   /** Carries out the duties of a change that has committed. Where nothing is connected to Temporal, the sweep does. */
   announce(bells: readonly BellRow[], from?: string): Promise<void>;
 }
@@ -49,6 +49,11 @@ function identify(store: Store, keyring: Keyring): Promise<string> {
 export async function openLedger(options: LedgerOptions): Promise<Ledger> {
   const store = await connectStore(options.databaseUrl);
   const keyring = createKeyring(options.secretKey);
+  const payloads: PayloadCache = new LRUCache({
+    max: 10_000,
+    maxSize: 16 * 2 ** 20,
+    sizeCalculation: (text) => text.length,
+  });
   try {
     await migrate(store);
     return {
@@ -58,8 +63,8 @@ export async function openLedger(options: LedgerOptions): Promise<Ledger> {
       now: options.now ?? Date.now,
       announce: async () => {},
       rights: new RightsCache(),
-      history: new HistoryCache(keyring),
-      payloads: new LRUCache({ max: 10_000, maxSize: 16 * 2 ** 20, sizeCalculation: (text) => text.length }),
+      history: new HistoryCache(keyring, payloads),
+      payloads,
     };
   } catch (cause) {
     await store.close();

@@ -1,3 +1,4 @@
+import type { LRUCache } from 'lru-cache';
 import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import type { Keyring } from '../domain/keyring.ts';
@@ -10,6 +11,9 @@ export interface Payload {
   paths?: readonly string[] | undefined;
 }
 
+/** Decrypted payloads by their digest, which makes them safe to keep. */
+export type PayloadCache = LRUCache<string, string>;
+
 const BATCH = 500;
 
 /** Fetches and decrypts payloads, as JSON text by ref. One that is gone is left out. */
@@ -17,9 +21,15 @@ export async function readPayloads(
   db: Db,
   keyring: Keyring,
   refs: readonly (string | null | undefined)[],
+  cache?: PayloadCache,
 ): Promise<Map<string, string>> {
-  const wanted = [...new Set(refs)].filter((ref) => typeof ref === 'string');
   const texts = new Map<string, string>();
+  const wanted: string[] = [];
+  for (const ref of new Set(refs)) {
+    const text = ref ? cache?.get(ref) : undefined;
+    if (ref && text !== undefined) texts.set(ref, text);
+    else if (ref) wanted.push(ref);
+  }
   for (let from = 0; from < wanted.length; from += BATCH) {
     const rows = await db
       .selectFrom('payloads')

@@ -1,9 +1,13 @@
+import { runCompiled } from './compiled.ts';
 import type { Db } from './engine.ts';
 
 type MetaName = 'schema' | 'store_id' | 'key_check' | 'rights_revision';
 
 export async function readMeta(db: Db, name: MetaName): Promise<string | undefined> {
-  return (await db.selectFrom('meta').select('value').where('name', '=', name).executeTakeFirst())?.value;
+  const [row] = await runCompiled(db, 'meta', [name], ([wanted]) =>
+    db.selectFrom('meta').select('value').where('name', '=', wanted),
+  );
+  return row?.value;
 }
 
 export async function writeMeta(db: Db, name: MetaName, value: string): Promise<void> {

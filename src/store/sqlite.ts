@@ -8,6 +8,7 @@ import { codeOf } from '../domain/errors.ts';
 import type { Engine } from './engine.ts';
 
 const BUSY_LIMIT_MS = 30_000;
+const BEGIN = CompiledQuery.raw('begin immediate');
 
 /** SQLite's own busy timeout would block the event loop, and with it the heartbeats of calls in flight. */
 async function whenFree<Result>(attempt: () => Result | Promise<Result>): Promise<Result> {
@@ -56,7 +57,7 @@ class PatientDriver extends SqliteDriver {
 
   /** Takes the write lock at once, so that what a transaction reads still holds when it writes. */
   override async beginTransaction(connection: DatabaseConnection): Promise<void> {
-    await connection.executeQuery(CompiledQuery.raw('begin immediate'));
+    await connection.executeQuery(BEGIN);
   }
 }
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { Kysely } from 'kysely';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
+import { type Compilations, shareCompilations } from './compiled.ts';
 import type { Db, Engine } from './engine.ts';
 import { withNaming } from './naming.ts';
 import type { Tables } from './tables.ts';
@@ -28,11 +29,16 @@ async function engineFor(url: string): Promise<Engine> {
 export async function connectStore(url: string): Promise<Store> {
   const engine = await engineFor(url);
   const db = new Kysely<Tables>(withNaming(engine.dialect));
+  const compilations: Compilations = new Map();
+  shareCompilations(db, compilations);
   // Tasks of one team can take each other's gates in opposite orders. PostgreSQL then rolls one back, to be run again.
   const transaction = <Result>(work: (tx: Db) => Promise<Result>, triesLeft = 3): Promise<Result> =>
     db
       .transaction()
-      .execute(work)
+      .execute((tx) => {
+        shareCompilations(tx, compilations);
+        return work(tx);
+      })
       .catch((error: unknown) => {
         if (codeOf(error) !== '40P01' || triesLeft === 0) throw error;
         return transaction(work, triesLeft - 1);

@@ -1,3 +1,4 @@
+import { insertRows, runCompiled } from './compiled.ts';
 import type { Db } from './engine.ts';
 
 type TrackedTable = 'tasks' | 'steps' | 'operations' | 'waits';
@@ -50,12 +51,19 @@ export class TrackedRows<Row extends { id: string }> {
       if (stored) {
         const changes = differences(row, stored);
         if (changes.length === 0) continue;
-        await tx.updateTable(this.#table).set(Object.fromEntries(changes)).where('id', '=', row.id).execute();
+        const columns = changes.map(([column]) => column);
+        await runCompiled(
+          tx,
+          `update ${this.#table} ${columns}`,
+          [row.id, ...changes.map(([, value]) => value)],
+          ([id, ...values]) =>
+            tx
+              .updateTable(this.#table)
+              .set(Object.fromEntries(columns.map((column, at) => [column, values[at]])))
+              .where('id', '=', id),
+        );
       } else {
-        await tx
-          .insertInto(this.#table)
-          .values(row as never)
-          .execute();
+        await insertRows(tx, this.#table, [row]);
       }
       held.stored = { ...row };
     }
@@ -63,5 +71,7 @@ export class TrackedRows<Row extends { id: string }> {
 }
 
 function differences<Row extends object>(row: Row, stored: Row): [string, unknown][] {
-  return Object.entries(row).filter(([column, value]) => value !== stored[column as keyof Row]);
+  const found: [string, unknown][] = [];
+  for (const column in row) if (row[column] !== stored[column]) found.push([column, row[column]]);
+  return found;
 }

@@ -1,9 +1,8 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
-import type { Answer, News, TaskActivities, Work } from '../domain/protocol.ts';
+import { type Answer, CALLS_PER_ACTIVITY, type News, type TaskActivities, type Work } from '../domain/protocol.ts';
 
-/** One activity may call three of a tool's functions, each with its own timeout, and has store work in between. */
-const CALLS_PER_ACTIVITY = 3;
-const STORE_MS = 60_000;
+/** For the store's work between an activity's calls, and for the quick work that it carries on with. */
+const STORE_MS = 120_000;
 
 export function advance(taskId: string, news: News): Promise<Answer> {
   const retry = { initialInterval: 200, maximumInterval: 5000 };
@@ -25,5 +24,5 @@ export function perform(taskId: string, work: Work): Promise<Answer> {
     work.heartbeatMs === undefined
       ? proxyLocalActivities<TaskActivities>({ ...options, localRetryThreshold: 1000 })
       : proxyActivities<TaskActivities>({ ...options, heartbeatTimeout: work.heartbeatMs });
-  return activities[work.do]({ taskId, at: work.at });
+  return activities[work.do]({ taskId, at: work.at, label: work.label });
 }

@@ -1,5 +1,5 @@
 import { CancellationScope, condition, continueAsNew, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
-import type { Answer, Work } from '../domain/protocol.ts';
+import type { Answer, Progress, Work } from '../domain/protocol.ts';
 import { advance, perform } from './calls.ts';
 import { Doorbell } from './doorbell.ts';
 import { spawn } from './spawn.ts';
@@ -12,7 +12,12 @@ const PAUSE_AFTER_FAILURE_MS = 1000;
 type Look = (spawned?: string) => Promise<Answer>;
 
 /** A decision changes nothing, so it is abandoned as soon as a signal shows that it is no longer wanted. */
-async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look): Promise<Answer | undefined> {
+async function decide(
+  taskId: string,
+  work: Work & Progress,
+  doorbell: Doorbell,
+  look: Look,
+): Promise<Answer | undefined> {
   const scope = new CancellationScope();
   let isOver = false;
   const decision = scope.run(() => perform(taskId, work));
@@ -28,6 +33,8 @@ async function decide(taskId: string, work: Work, doorbell: Doorbell, look: Look
     if (isOver) return decision.then((next) => (hasLooked ? undefined : next));
     const next = await look();
     hasLooked = true;
+    // The decision has been stored, and its activity may be carrying on with the call. That is seen through.
+    if (Number(next.steps) > Number(work.steps)) return decision.then(() => undefined);
     if (next.do !== 'decide' || next.at !== work.at) {
       scope.cancel();
       return next;

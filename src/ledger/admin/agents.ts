@@ -10,7 +10,7 @@ async function retire(change: RightsChange, known: RegisteredAgent, manifest: Ag
   if (known.environment !== 'development' || manifest.environment !== 'development') {
     throw new PalierError(
       'fingerprint_changed',
-      `${agentName(known)} is registered with other instructions, or other tool names, schemas, effects or categories. Give the changed agent a new version.`,
+      `${agentName(known)} is registered with another model, other instructions, or other tool names, schemas, effects or categories. Give the changed agent a new version.`,
     );
   }
   const { tx, actor } = change;

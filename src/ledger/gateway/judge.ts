@@ -2,6 +2,7 @@ import type { StepError } from '../../domain/decision.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
 import { courseOf } from '../../policies/tiers.ts';
+import { runCompiled } from '../../store/compiled.ts';
 import type { StepRow } from '../../store/tables.ts';
 import type { EntryData } from '../journal/append.ts';
 import { queueReview } from '../reviews/queue.ts';
@@ -44,12 +45,13 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
   await change.saveRows();
   const hasRelatives = change.ancestors.length > 0 || change.task.childCount > 0 || change.origin !== undefined;
   if (hasRelatives) await change.ledger.store.engine.lock(change.tx, `call:${step.callDigest}`, 'exclusive');
-  const twins = await change.tx
-    .selectFrom('steps')
-    .select(['taskId', 'seq', 'status', 'cap'])
-    .where('callDigest', '=', step.callDigest)
-    .where('id', '!=', step.id)
-    .execute();
+  const twins = await runCompiled(change.tx, 'twins', [step.callDigest, step.id], ([digest, id]) =>
+    change.tx
+      .selectFrom('steps')
+      .select(['taskId', 'seq', 'status', 'cap'])
+      .where('callDigest', '=', digest)
+      .where('id', '!=', id),
+  );
   // A resend repeats a send that was allowed, whatever has become of the same call elsewhere since.
   if (step.status === 'unknown') twins.length = 0;
   const rejected = twins.find((twin) => twin.status === 'rejected');
@@ -95,14 +97,15 @@ export async function rule(change: TaskChange, step: StepRow): Promise<Ruling> {
 }
 
 async function sourcesOf({ tx }: TaskChange, step: StepRow): Promise<number[]> {
-  const reads = await tx
-    .selectFrom('steps')
-    .select('seq')
-    .where('taskId', '=', step.taskId)
-    .where('status', '=', 'read')
-    .orderBy('seq', 'desc')
-    .limit(MAX_SOURCES)
-    .execute();
+  const reads = await runCompiled(tx, 'sources', [step.taskId], ([id]) =>
+    tx
+      .selectFrom('steps')
+      .select('seq')
+      .where('taskId', '=', id)
+      .where('status', '=', 'read')
+      .orderBy('seq', 'desc')
+      .limit(MAX_SOURCES),
+  );
   return reads.map(({ seq }) => seq).reverse();
 }
 

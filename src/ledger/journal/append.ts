@@ -1,5 +1,6 @@
 import type { Json } from '../../domain/json.ts';
 import type { Keyring } from '../../domain/keyring.ts';
+import { insertRows, runCompiled } from '../../store/compiled.ts';
 import type { Db } from '../../store/engine.ts';
 import type { JournalRow } from '../../store/tables.ts';
 
@@ -40,7 +41,9 @@ export async function appendEntries(
 ): Promise<void> {
   if (entries.length === 0) return;
   const chain = chainOf(taskId);
-  const stored = await tx.selectFrom('chains').select(['seq', 'hash']).where('name', '=', chain).executeTakeFirst();
+  const [stored] = await runCompiled(tx, 'chain', [chain], ([name]) =>
+    tx.selectFrom('chains').select(['seq', 'hash']).where('name', '=', name),
+  );
   let head = stored ?? { seq: 0, hash: '' };
   const rows = entries.map(({ type, actor, data, refs }) => {
     const link = { chain, seq: head.seq + 1, previous: head.hash };
@@ -48,10 +51,11 @@ export async function appendEntries(
     head = { seq: row.seq, hash: hashOf(keyring, row) };
     return { ...row, hash: head.hash };
   });
-  await tx
-    .insertInto('chains')
-    .values({ name: chain, ...head })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet(head))
-    .execute();
-  await tx.insertInto('journal').values(rows).execute();
+  await runCompiled(tx, 'extend chain', [chain, head.seq, head.hash], ([name, seq, hash]) =>
+    tx
+      .insertInto('chains')
+      .values({ name, seq, hash })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet({ seq, hash })),
+  );
+  await insertRows(tx, 'journal', rows);
 }

@@ -43,7 +43,8 @@ function stepWork(change: TaskChange, step: StepRow): Work {
   const tool = change.rights.tool(step);
   const queue = taskQueueOf(change.ledger.storeId, agentName(change.rights.agent(step.fingerprint)));
   const work: Work = { do: actionFor(step), queue, at: step.seq, label: tool.name, timeoutMs: tool.timeoutMs };
-  if (tool.quick) return work;
+  // With neither facts nor a preview, a proposal is the store's work alone.
+  if (tool.quick || (work.do === 'propose' && tool.hasFacts === false && !tool.hasPreview)) return work;
   const { lookup, idempotentWindowMs } = settlementOf(tool, step);
   const isCautious = (work.do === 'execute' || work.do === 'undo') && !lookup && idempotentWindowMs === undefined;
   return { ...work, heartbeatMs: isCautious ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };

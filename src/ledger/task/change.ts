@@ -3,6 +3,7 @@ import { type Json, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import { createMasker, type Part, pathsFor, secretValues } from '../../domain/masking.ts';
+import { insertRows, runCompiled } from '../../store/compiled.ts';
 import type { Db } from '../../store/engine.ts';
 import type { ReviewRow } from '../../store/tables/autonomy.ts';
 import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
@@ -100,18 +101,15 @@ export class TaskChange {
   }
 
   async step(id: string): Promise<StepRow> {
-    const query = this.tx.selectFrom('steps').selectAll().where('id', '=', id);
-    return this.steps.get(id) ?? this.steps.adopt(await query.executeTakeFirstOrThrow());
+    return this.steps.get(id) ?? this.steps.adopt((await this.#row('steps', id)) as StepRow);
   }
 
   async operation(id: string): Promise<OperationRow> {
-    const query = this.tx.selectFrom('operations').selectAll().where('id', '=', id);
-    return this.operations.get(id) ?? this.operations.adopt(await query.executeTakeFirstOrThrow());
+    return this.operations.get(id) ?? this.operations.adopt((await this.#row('operations', id)) as OperationRow);
   }
 
   async wait(id: string): Promise<WaitRow> {
-    const query = this.tx.selectFrom('waits').selectAll().where('id', '=', id);
-    return this.waits.get(id) ?? this.waits.adopt(await query.executeTakeFirstOrThrow());
+    return this.waits.get(id) ?? this.waits.adopt((await this.#row('waits', id)) as WaitRow);
   }
 
   /** The first `count` steps, as the agent and the policy see them. */
@@ -125,7 +123,9 @@ export class TaskChange {
   seal(value: Json, paths: readonly string[] = []): string {
     const payload: Payload = paths.length > 0 ? { value, paths } : { value };
     const ref = this.ledger.keyring.digest('payload', [this.task.id, payload]);
-    this.#texts.set(ref, JSON.stringify(payload));
+    const text = JSON.stringify(payload);
+    this.#texts.set(ref, text);
+    this.ledger.payloads.set(ref, text);
     this.#unsavedRefs.add(ref);
     this.#learn(secretValues(value, paths));
     return ref;
@@ -181,11 +181,7 @@ export class TaskChange {
       return { taskId: this.task.id, ref, sealed };
     });
     this.#unsavedRefs.clear();
-    await this.tx
-      .insertInto('payloads')
-      .values(rows)
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
+    await insertRows(this.tx, 'payloads', rows, { skipKnown: true });
   }
 
   async save(): Promise<void> {
@@ -199,13 +195,21 @@ export class TaskChange {
         .onConflict((conflict) => conflict.doNothing())
         .execute();
     }
-    if (this.bells.length > 0) await this.tx.insertInto('bells').values(this.bells).execute();
+    await insertRows(this.tx, 'bells', this.bells);
     await appendEntries(this.tx, this.ledger.keyring, this.task.id, this.now, this.#entries);
   }
 
   /** Before a value of another task is stored in this one. */
   learnSecretsOf(other: TaskRow): void {
     this.#learn(openSecrets(this.ledger.keyring, other));
+  }
+
+  async #row(table: 'steps' | 'operations' | 'waits', id: string): Promise<object> {
+    const [row] = await runCompiled(this.tx, `row of ${table}`, [id], ([wanted]) =>
+      this.tx.selectFrom(table).selectAll().where('id', '=', wanted),
+    );
+    if (!row) throw new Error(`${table} has no row ${id}.`);
+    return row;
   }
 
   #knownSecrets(): string[] {

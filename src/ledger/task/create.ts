@@ -3,6 +3,7 @@ import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { pathsFor } from '../../domain/masking.ts';
 import { agentName } from '../../domain/words.ts';
+import { insertRows } from '../../store/compiled.ts';
 import type { TaskRow } from '../../store/tables.ts';
 import type { Actor } from '../actor.ts';
 import { addAwaits } from '../team/awaits.ts';
@@ -77,7 +78,7 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
 export async function createTask(setting: Setting, starter: Actor, spec: NewTask): Promise<TaskChange> {
   const { agent, after } = spec;
   const task = rowOf(spec, starter, setting.ledger.now());
-  await setting.tx.insertInto('tasks').values(task).execute();
+  await insertRows(setting.tx, 'tasks', [task]);
 
   const change = new TaskChange(
     setting,

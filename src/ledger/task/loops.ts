@@ -1,4 +1,5 @@
 import { operationIdOf } from '../../domain/ids.ts';
+import { runCompiled } from '../../store/compiled.ts';
 import type { StepRow } from '../../store/tables.ts';
 import { raiseAlert } from './alerts.ts';
 import type { TaskChange } from './change.ts';
@@ -40,15 +41,20 @@ async function checkStep(change: TaskChange, step: StepRow): Promise<void> {
   if (step.effect !== null && change.rights.tool(step).polled && step.status === 'read') return;
   step.signature = signatureOf(change, step);
   const { maxRepeats } = change.agent.limits;
-  const earlier = await tx
-    .selectFrom('steps')
-    .select(['seq', 'claimedAt'])
-    .where('taskId', '=', task.id)
-    .where('signature', '=', step.signature)
-    .where('seq', '<', step.seq)
-    .orderBy('seq', 'desc')
-    .limit(maxRepeats)
-    .execute();
+  const earlier = await runCompiled(
+    tx,
+    'repeats',
+    [task.id, step.signature, step.seq, maxRepeats],
+    ([id, signature, seq, limit]) =>
+      tx
+        .selectFrom('steps')
+        .select(['seq', 'claimedAt'])
+        .where('taskId', '=', id)
+        .where('signature', '=', signature)
+        .where('seq', '<', seq)
+        .orderBy('seq', 'desc')
+        .limit(limit),
+  );
   if (step.hasHappened && earlier.length === 0) {
     task.loopFrom = step.seq;
     task.hops = 0;

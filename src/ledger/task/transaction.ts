@@ -1,5 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { Next } from '../../domain/protocol.ts';
+import { runCompiled } from '../../store/compiled.ts';
 import { type Actor, PALIER } from '../actor.ts';
 import { weighErrors } from '../evidence/weigh.ts';
 import type { Ledger } from '../ledger.ts';
@@ -31,14 +32,18 @@ export function noSuchTask(taskId: string): PalierError {
 async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
   const { ledger, tx } = setting;
   await ledger.store.engine.lock(tx, `task:${taskId}`, 'exclusive');
-  const task = await tx.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirst();
+  const [task] = await runCompiled(tx, 'task', [taskId], ([id]) =>
+    tx.selectFrom('tasks').selectAll().where('id', '=', id),
+  );
   if (!task) throw noSuchTask(taskId);
 
   const change = new TaskChange(setting, task, PALIER);
   await loadFamily(setting, change);
   if (task.applies !== null) change.origin = await loadOrigin(tx, task.applies);
-  const steps = tx.selectFrom('steps').selectAll().where('taskId', '=', taskId).where('isOpen', '=', 1);
-  for (const step of await steps.execute()) change.steps.adopt(step);
+  const steps = await runCompiled(tx, 'open steps', [taskId], ([id]) =>
+    tx.selectFrom('steps').selectAll().where('taskId', '=', id).where('isOpen', '=', 1),
+  );
+  for (const step of steps) change.steps.adopt(step);
   if (task.status !== 'running') {
     const waits = tx.selectFrom('waits').selectAll().where('taskId', '=', taskId).where('status', '=', 'pending');
     for (const wait of await waits.orderBy('position').execute()) change.waits.adopt(wait);
@@ -54,7 +59,7 @@ export async function commit(change: TaskChange): Promise<Next> {
   await change.save();
   const { id, status } = change.task;
   if (status !== 'running' && status !== 'blocked') change.ledger.history.forget(id);
-  return next;
+  return { ...next, steps: change.task.stepCount };
 }
 
 /** Every change of a task goes through here, one at a time for each task. The workflows that it concerns are told. */

@@ -1,6 +1,7 @@
 import type { Message } from '../../domain/decision.ts';
 import { newId } from '../../domain/ids.ts';
 import type { JsonObject } from '../../domain/json.ts';
+import { runCompiled } from '../../store/compiled.ts';
 import type { MessageRow } from '../../store/tables.ts';
 import { PALIER } from '../actor.ts';
 import { raiseAlert } from '../task/alerts.ts';
@@ -56,13 +57,16 @@ export interface Mailbox {
 }
 
 export async function readMailbox(change: TaskChange): Promise<Mailbox> {
-  const query = change.tx
-    .selectFrom('messages')
-    .selectAll()
-    .where('taskId', '=', change.task.id)
-    .where('status', '!=', 'dead');
+  const stored = await runCompiled(change.tx, 'mailbox', [change.task.id], ([id]) =>
+    change.tx
+      .selectFrom('messages')
+      .selectAll()
+      .where('taskId', '=', id)
+      .where('status', '!=', 'dead')
+      .orderBy('position'),
+  );
   const turnOf = (row: MessageRow): number => row.takenTurn ?? change.task.turn;
-  const rows = (await query.orderBy('position').execute()).sort((a, b) => turnOf(a) - turnOf(b));
+  const rows = stored.sort((a, b) => turnOf(a) - turnOf(b));
   const fresh = rows.filter(({ status }) => status === 'pending');
   for (const sender of await readTasks(
     change,

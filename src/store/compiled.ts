@@ -1,0 +1,64 @@
+import type { Compilable, CompiledQuery } from 'kysely';
+import type { Db } from './engine.ts';
+
+// Building and compiling a query costs more than SQLite takes to run it, so the queries of every call are compiled once.
+
+/** Stands for the value at one place of a list, while a query is compiled. */
+class Slot {
+  readonly at: number;
+  constructor(at: number) {
+    this.at = at;
+  }
+}
+
+export type Compilations = Map<string, CompiledQuery>;
+
+const MAX_COMPILATIONS = 2000;
+const compilationsByDb = new WeakMap<Db, Compilations>();
+
+/** Has a store, or a transaction on it, use the compilations of that store's dialect. */
+export function shareCompilations(db: Db, compilations: Compilations): void {
+  compilationsByDb.set(db, compilations);
+}
+
+/**
+ * Runs a query that is built only the first time that its `name` is seen. `build` gets stand-ins for the values: it may
+ * pass them to the query and must not look at them, and whatever else shapes the query belongs in the name.
+ */
+export async function runCompiled<const Values extends readonly unknown[], Row>(
+  db: Db,
+  name: string,
+  values: Values,
+  build: (slots: Values) => Compilable<Row>,
+): Promise<Row[]> {
+  const compilations = compilationsByDb.get(db);
+  let query = compilations?.get(name);
+  if (!query) {
+    query = build(values.map((_, at) => new Slot(at)) as unknown as Values).compile();
+    if (compilations && compilations.size < MAX_COMPILATIONS) compilations.set(name, query);
+  }
+  const parameters = query.parameters.map((given) => (given instanceof Slot ? values[given.at] : given));
+  return (await db.executeQuery({ ...query, parameters })).rows as Row[];
+}
+
+/** Inserts rows that all have the same columns, in the same order. */
+export async function insertRows(
+  db: Db,
+  table: 'tasks' | 'steps' | 'operations' | 'waits' | 'payloads' | 'journal' | 'bells',
+  rows: readonly object[],
+  { skipKnown = false } = {},
+): Promise<void> {
+  const columns = Object.keys(rows[0] ?? {});
+  if (columns.length === 0) return;
+  await runCompiled(
+    db,
+    `insert ${table} ${rows.length} ${skipKnown} ${columns}`,
+    rows.flatMap(Object.values),
+    (slots) => {
+      const rowOf = (row: number) =>
+        Object.fromEntries(columns.map((column, at) => [column, slots[row * columns.length + at]]));
+      const insert = db.insertInto(table).values(rows.map((_, row) => rowOf(row)) as never);
+      return skipKnown ? insert.onConflict((conflict) => conflict.doNothing()) : insert;
+    },
+  );
+}
