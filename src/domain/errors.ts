@@ -30,6 +30,7 @@ export const ERROR_STATUS = {
   already_reviewed: 409,
   fingerprint_changed: 409,
   not_reversible: 409,
+  pruned: 410,
   too_large: 413,
   internal: 500,
   store_mismatch: 500,

@@ -60,3 +60,12 @@ export function openSecrets(keyring: Keyring, task: Pick<TaskRow, 'id' | 'secret
 export function sealSecrets(keyring: Keyring, taskId: string, secrets: readonly string[]): Uint8Array {
   return keyring.seal(JSON.stringify(secrets), `secrets of ${taskId}`);
 }
+
+export function requireUnpruned({ id, prunedAt }: Pick<TaskRow, 'id' | 'prunedAt'>): void {
+  if (prunedAt === null) return;
+  const when = new Date(prunedAt).toISOString();
+  throw new PalierError(
+    'pruned',
+    `This needs the inputs and results of ${id}, which the retention rule deleted at ${when}.`,
+  );
+}

@@ -3,6 +3,7 @@ import { PALIER } from '../ledger/actor.ts';
 import { removeOrphans } from '../ledger/drafts/remove.ts';
 import { weighErrors } from '../ledger/evidence/weigh.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { pruneValues } from '../ledger/retention.ts';
 import { watchVolume } from '../ledger/watch/volume.ts';
 import type { Line } from './line.ts';
 
@@ -13,7 +14,7 @@ async function removeOldDrafts(ledger: Ledger): Promise<void> {
 
 /** The chores that can wait a minute. One chore's failure stops no other. */
 export async function upkeep({ ledger, log }: Line): Promise<void> {
-  for (const chore of [weighErrors, watchVolume, removeOldDrafts]) {
+  for (const chore of [weighErrors, watchVolume, removeOldDrafts, pruneValues]) {
     await chore(ledger).catch((error: unknown) => {
       log.warn({ chore: chore.name, cause: messageOf(error) }, 'A chore of the upkeep failed');
     });

@@ -146,6 +146,8 @@ export interface TaskRow {
   wakeAt: number | null;
   hasRun: Flag;
   sweptAt: number;
+  /** When the retention rule deleted its values. */
+  prunedAt: number | null;
   createdAt: number;
   updatedAt: number;
 }

@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import { openLedger } from '../../src/ledger/ledger.ts';
 import { readMeta, writeMeta } from '../../src/store/meta.ts';
 import { migrate } from '../../src/store/migrate.ts';
+import { initial } from '../../src/store/migrations/001-initial.ts';
 import { connectStore } from '../../src/store/store.ts';
 import { freshDatabase, SECRET_KEY } from '../support/databases.ts';
 
@@ -72,4 +73,28 @@ test('a lock makes read-then-write atomic across connections', async () => {
 
 test.each(['mysql://db/palier', 'palier.db', 'sqlite::memory:'])('the URL %s is refused', async (url) => {
   await expect(connectStore(url)).rejects.toMatchObject({ code: 'invalid_config' });
+});
+
+test('a store of the first schema keeps its alerts and grants', async () => {
+  const store = await connectStore(database.url);
+  await migrate(store, [initial]);
+  const fill = async (table, given) => {
+    const { columns } = (await store.db.introspection.getTables()).find(({ name }) => name === table);
+    const required = columns.filter(({ name, isNullable }) => !isNullable && name !== 'position');
+    const blanks = required.map(({ name, dataType }) => [name, /int/i.test(dataType) ? 0 : name]);
+    await store.db
+      .insertInto(table)
+      .values({ ...Object.fromEntries(blanks), ...given })
+      .execute();
+  };
+  await fill('agents', {});
+  await fill('grants', {});
+  await fill('tasks', { id: 't1' });
+  for (const id of ['b', 'a']) await fill('alerts', { id, task_id: 't1', occasion: id });
+  await migrate(store);
+  expect(await store.db.selectFrom('alerts').selectAll().orderBy('position').execute()).toMatchObject(
+    ['b', 'a'].map((id) => ({ id, taskId: 't1', identity: 'identity', occasion: `t1 ${id}` })),
+  );
+  expect(await store.db.selectFrom('grants').selectAll().execute()).toMatchObject([{ keepTier: 0, evidence: null }]);
+  await store.close();
 });

@@ -66,7 +66,7 @@ export function useRig(
 
   rig.startWorker = async (config = rig.config, more = {}) => {
     hasSchedules ||= Boolean({ ...options, ...more }.sweepMs);
-    worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...more, ...rig.settings, config });
+    worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...rig.settings, ...more, config });
     void worker.run();
   };
   rig.stopWorker = async () => {

@@ -29,5 +29,6 @@ export function removableDrafts(db: Db, before: number) {
   const { drafts, orphanedAt } = standingDrafts(db);
   return drafts
     .where(orphanedAt, '<=', before)
+    .where('tasks.prunedAt', 'is', null)
     .where(sql<boolean>`not exists (select 1 from steps busy where busy.task_id = tasks.id and busy.is_open = 1)`);
 }

@@ -7,6 +7,7 @@ import { keepGroupsOfVoter } from '../approvals/named.ts';
 import { storeVote } from '../approvals/request.ts';
 import type { Terms } from '../approvals/terms.ts';
 import { policyTerms } from '../approvals/validity.ts';
+import { requireUnpruned } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
 import { createTask } from '../task/create.ts';
 import { addStep, noteStep } from '../task/steps.ts';
@@ -51,6 +52,7 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
   const { task, rights, actor } = change;
   const review = await storedReview(change, draft.id);
   if (review?.appliedAs) return;
+  requireUnpruned(task);
   const why =
     review && review.status !== 'pending' ? whyNotApplicable(review, draft, task) : 'it has not been accepted';
   if (!review || why) throw new PalierError('wrong_status', `${draft.id} cannot be applied: ${why}.`);

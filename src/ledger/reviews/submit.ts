@@ -5,6 +5,7 @@ import type { ReviewRow } from '../../store/tables/autonomy.ts';
 import type { StepRow } from '../../store/tables.ts';
 import { editedCall } from '../approvals/edit.ts';
 import { recordEvidence } from '../evidence/record.ts';
+import { requireUnpruned } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
 import { noteStep, safeCode } from '../task/steps.ts';
 import { newReview } from './queue.ts';
@@ -47,6 +48,7 @@ function requireReviewable(
 /** Records a person's verdict on a call. An error found later replaces an earlier `correct`. */
 export async function submitReview(change: TaskChange, step: StepRow, request: SubmitReview): Promise<void> {
   checkRequest(request);
+  requireUnpruned(change.task);
   const stored = await storedReview(change, step.id);
   requireReviewable(change, step, stored, request);
   const { verdict, input } = request;

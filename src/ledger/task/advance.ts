@@ -20,7 +20,7 @@ import { windDown } from './wind-down.ts';
 
 /** A dead worker's call is taken over after this long. */
 const HEARTBEAT_MS = 2000;
-/** Where a lost write could only go to a person, a false alarm costs more than a slower takeover. */
+/** Where a lost write could only go to a person, or a model's answer is paid for, a false alarm costs more than a slower takeover. */
 const CAUTIOUS_HEARTBEAT_MS = 10_000;
 
 const LOOK_AGAIN_MS = 60_000;
@@ -54,7 +54,7 @@ function decisionWork({ ledger, task, agent }: TaskChange): Work {
   const label = agentName(agent);
   const queue = taskQueueOf(ledger.storeId, label);
   const work: Work = { do: 'decide', queue, at: task.turn, label, timeoutMs: agent.limits.decisionMs };
-  return agent.quick ? work : { ...work, heartbeatMs: HEARTBEAT_MS };
+  return agent.quick ? work : { ...work, heartbeatMs: agent.model ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };
 }
 
 function openBuiltIn({ openStep, rights }: TaskChange): StepRow | undefined {

@@ -6,6 +6,7 @@ import { agentName } from '../../domain/words.ts';
 import { insertRows } from '../../store/compiled.ts';
 import type { TaskRow } from '../../store/tables.ts';
 import type { Actor } from '../actor.ts';
+import { requireUnpruned } from '../payloads.ts';
 import { addAwaits } from '../team/awaits.ts';
 import { ancestorIdsOf } from '../team/family.ts';
 import { readAtGates } from '../team/gate.ts';
@@ -69,7 +70,7 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
     inShadow: parent?.inShadow ?? 0,
     ...{ ending: null, keep: 0, hasGivenNotice: 0, outputRef: null, errorCode: null, errorRef: null, hasShadowed: 0 },
     ...{ turn: 0, stepCount: 0, checkedSteps: 0, loopFrom: 0, hops: 0, childCount: 0, fallbacks: 0, revision: 0 },
-    ...{ tries: 0, failingSince: null, retryAt: null, mailDueAt: null, hasRun: 0, isUnserved: 0 },
+    ...{ tries: 0, failingSince: null, retryAt: null, mailDueAt: null, hasRun: 0, isUnserved: 0, prunedAt: null },
     ...{ deadlineAt: now + agent.limits.deadlineMs, wakeAt: now, sweptAt: now, createdAt: now, updatedAt: now },
   };
 }
@@ -89,7 +90,7 @@ export async function createTask(setting: Setting, starter: Actor, spec: NewTask
   task.objectiveRef = change.seal(spec.objective);
   // A task's input usually carries what its tools will be given, under the same names.
   task.inputRef = change.seal(spec.input, [...new Set(agent.tools.flatMap((tool) => pathsFor(tool.secrets, 'input')))]);
-  await readAtGates(change, after);
+  for (const prerequisite of await readAtGates(change, after)) requireUnpruned(prerequisite);
   await addAwaits(change, after, 'end', null);
 
   const { fingerprint, useCase, keyId, parentId } = task;

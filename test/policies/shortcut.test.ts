@@ -1,0 +1,64 @@
+import fc from 'fast-check';
+import { compileCondition } from '../../src/policies/conditions/condition.ts';
+import { shortcutOf } from '../../src/policies/conditions/shortcut.ts';
+import { variablesOf } from '../../src/policies/conditions/variables.ts';
+import { callOf } from './calls.ts';
+
+const of = (...choices) => fc.constantFrom(...choices);
+const joined = (...parts) => fc.tuple(...parts).map((texts) => `(${texts.join(' ')})`);
+const path = of(
+  'input.a',
+  'input.b',
+  'input.a.b',
+  'facts.a',
+  'task.input.a',
+  'input.constructor',
+  'input.__proto__',
+  'amount',
+);
+const atom = fc.oneof(
+  path,
+  of('0', '1', '2', '2.5', '9007199254740993', 'task.actions', "now.getHours('Asia/Tokyo')", '1u'),
+);
+const number = fc.oneof(atom, joined(atom, of('+', '-', '*', '/'), atom));
+const text = fc.oneof(path, of("''", "'1'", "'ab'", 'resource', 'agent.version', 'task.useCase'));
+const comparison = fc.oneof(
+  joined(number, of('==', '!=', '<', '<=', '>', '>='), number),
+  joined(text, of('==', '!=', '<'), text),
+  joined(path, of('==', '!='), of('true', 'null', '[1]', 'facts')),
+  joined(
+    fc.oneof(number, text),
+    of('in'),
+    of('[1, 2]', '[1.0, 2.5]', "['1', 'ab']", "[1, 'ab']", '[true]', '[]', 'input'),
+  ),
+  fc.tuple(text, of('startsWith', 'endsWith', 'contains', 'matches'), text).map(([a, name, b]) => `${a}.${name}(${b})`),
+  of('has(input.a)', 'has(input.a.b)', 'has(facts.a)', 'has(task.id)', 'has(input.constructor)', 'input.a', 'true'),
+);
+const condition = fc.oneof(
+  comparison,
+  comparison.map((part) => `!(${part})`),
+  joined(comparison, of('&&', '||'), comparison, of('&&', '||'), comparison),
+);
+const value = of(0, 1, 2, 2.5, -0, 2 ** 53, 1e308, '', '1', 'ab', '(', true, false, null, [1], {}, { b: 1 }, undefined);
+const call = fc
+  .tuple(value, value, value, of(undefined, 0, 2, 1e308))
+  .map(([a, b, fact, amount]) =>
+    callOf({ input: { a, b }, facts: { a: fact }, amount, resource: 'ab', task: { actions: 2, input: { a: b } } }),
+  );
+
+test('a shortcut never answers otherwise than the library', () => {
+  const answers = { plain: 0, left: 0 };
+  const agrees = (when, calls) => {
+    const compiled = compileCondition(when);
+    if ('fault' in compiled) return;
+    const shortcut = shortcutOf(compiled.ast);
+    for (const variables of calls.map(variablesOf)) {
+      const plain = shortcut?.(variables);
+      answers[typeof plain === 'boolean' ? 'plain' : 'left'] += 1;
+      if (typeof plain === 'boolean') expect(plain).toBe(compiled.interpret(variables));
+    }
+  };
+  const numRuns = Number(process.env.SHORTCUT_RUNS ?? 1500);
+  fc.assert(fc.property(condition, fc.array(call, { minLength: 12, maxLength: 12 }), agrees), { seed: 1, numRuns });
+  expect(Math.min(answers.plain, answers.left)).toBeGreaterThan(2000);
+});
