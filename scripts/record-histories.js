@@ -1,7 +1,9 @@
 // Records workflow histories into test/histories/, where the tests replay them against every later build.
 // A file is never replaced: a history that this release produced has to stay replayable.
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -22,7 +24,11 @@ const tools = [
 ];
 const decide = ({ input, steps }) =>
   input[steps.length] === 'hang' ? new Promise(() => {}) : (input[steps.length] ?? { done: 'ok' });
-const agents = [defineAgent({ identity: 'clerk', version: '1', owner: 'lead', tools, decide })];
+const dirOfCases = mkdtempSync(join(tmpdir(), 'palier-histories-'));
+const criticalCases = join(dirOfCases, 'cases.yaml');
+writeFileSync(criticalCases, 'cases: [{ name: idle, objective: Rest, input: [], forbid: [{ call: pay }] }]');
+process.on('exit', () => rmSync(dirOfCases, { recursive: true }));
+const agents = [defineAgent({ identity: 'clerk', version: '1', owner: 'lead', tools, decide, criticalCases })];
 const call = (name, input = {}) => ({ call: name, input });
 
 async function until(check) {
@@ -72,25 +78,24 @@ function stories({ starter, admin }, temporal) {
 
 async function record(services, temporal, save) {
   await services.admin.policy.apply({ source: 'rules: [{ id: all, decision: allow }]' });
+  await services.admin.agents.certify('clerk');
   for (const category of ['move', 'pay'])
     await services.admin.grants.add({ agent: 'clerk', category, tier: 'auto', override: 'Recording' });
   for (const [id, story] of Object.entries(stories(services, temporal))) {
     await story(id);
     save(`task-${id}`, await temporal.workflow.getHandle(id).fetchHistory());
   }
-  const sweep = await until(async () => {
-    for await (const run of temporal.workflow.list({
-      query: "WorkflowType = 'sweep' AND ExecutionStatus = 'Completed'",
-    }))
-      return run;
-  });
-  save('sweep', await temporal.workflow.getHandle(sweep.workflowId).fetchHistory());
+  for (const type of ['sweep', 'upkeep', 'certify', 'notify']) {
+    const query = `WorkflowType = '${type}' AND ExecutionStatus = 'Completed'`;
+    const { workflowId } = await until(async () => {
+      for await (const run of temporal.workflow.list({ query })) return run;
+    });
+    save(type, await temporal.workflow.getHandle(workflowId).fetchHistory());
+  }
 }
 
 const root = new URL('..', import.meta.url).pathname;
-const sources = ['task', 'doorbell', 'calls', 'spawn', 'sweep'].map((name) =>
-  readFileSync(join(root, `src/workflows/${name}.ts`)),
-);
+const sources = readdirSync(join(root, 'src/workflows')).map((name) => readFileSync(join(root, 'src/workflows', name)));
 const folder = join(
   root,
   'test/histories',
@@ -106,7 +111,11 @@ if (existsSync(folder)) {
     secretKey: randomBytes(32).toString('hex'),
     temporal: { address: server.address },
   };
-  const worker = await createWorker({ ...settings, config: { environment: 'development', agents }, drainMs: 0 });
+  const receiver = createServer((_request, response) => response.end('ok')).listen(0, '127.0.0.1');
+  await once(receiver, 'listening');
+  const notifications = [{ name: 'approvers', type: 'slack', url: `http://127.0.0.1:${receiver.address().port}/` }];
+  const config = { environment: 'development', agents, notifications };
+  const worker = await createWorker({ ...settings, config, drainMs: 0, sweepMs: 1000, upkeepMs: 1000 });
   void worker.run();
   const services = {
     starter: await createClient({ ...settings, subject: 'starter' }),
@@ -124,6 +133,7 @@ if (existsSync(folder)) {
   } finally {
     await Promise.all([worker.stop(), connection.close(), services.starter.close(), services.admin.close()]);
     await server.stop();
+    receiver.close();
     rmSync(dir, { recursive: true });
   }
 }

@@ -1,7 +1,7 @@
 import { createLogger } from '../../src/config/log.ts';
 import { LIMITS } from '../../src/domain/limits.ts';
 import { listRoutes, ROUTES } from '../../src/domain/routes.ts';
-import { createClient, verifyToken } from '../../src/index.ts';
+import { createClient, defineOutsideAgent, verifyToken } from '../../src/index.ts';
 import { createApp } from '../../src/server/app.ts';
 import { listen } from '../../src/server/server.ts';
 import { freePort } from '../../src/stack/processes.ts';
@@ -10,7 +10,11 @@ import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const rig = useRig(world, {
-  agents: () => [world.agent(), world.agent({ identity: 'payroll', owner: 'cfo', useCases: ['default'] })],
+  agents: () => [
+    world.agent(),
+    world.agent({ identity: 'payroll', owner: 'cfo', useCases: ['default'] }),
+    defineOutsideAgent({ identity: 'visitor', version: '1', owner: 'lead', tools: [] }),
+  ],
 });
 
 let server;
@@ -31,46 +35,94 @@ async function send(method, path, body, key = admin.key) {
 }
 
 describe('roles', () => {
+  // Written out here, and not read from the table of routes: a new route fails these tests until somebody places it.
   const OPEN_TO = {
-    starter:
-      'tasks.start tasks.list tasks.show tasks.wait tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete tasks.tree plans.run messages.list agents.list',
-    approver:
-      'tasks.list tasks.show tasks.wait tasks.tree messages.list approvals.* operations.list operations.show operations.resolve grants.list agents.list alerts.list policy.show policy.explain',
-    owner:
-      'tasks.list tasks.show tasks.wait tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete tasks.relaunch tasks.tree messages.list approvals.list approvals.show operations.* grants.* agents.* journal.show alerts.* policy.show policy.check policy.explain policy.test',
-    auditor:
-      'tasks.list tasks.show tasks.wait tasks.tree messages.list approvals.list approvals.show operations.list operations.show grants.list agents.list keys.list journal.* alerts.list policy.show policy.check policy.explain policy.test',
+    'starter approver owner auditor admin':
+      'tasks.list tasks.show tasks.wait tasks.tree messages.list agents.list inbox.list inbox.show teams.show sessions.link',
+    'approver owner auditor admin':
+      'approvals.list approvals.show reviews.list reviews.show evidence.list evidence.curve drafts.list operations.list operations.show grants.list agents.evidence agents.certification alerts.list policy.show policy.explain caps.list',
+    'starter owner admin': 'tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete',
+    'approver owner admin': 'reviews.submit operations.resolve',
+    'owner auditor admin': 'journal.show policy.check policy.diff policy.test notifications.list',
+    'starter admin': 'tasks.start plans.run',
+    'approver admin': 'approvals.approve approvals.reject approvals.reveal reviews.apply',
+    'owner admin':
+      'tasks.relaunch evidence.record drafts.remove operations.undo grants.add grants.revoke agents.certify agents.activate agents.suspend agents.reinstate alerts.acknowledge notifications.retry',
+    'auditor admin':
+      'keys.list journal.verify journal.verifyAgainst journal.checkpoint sessions.list outside.keys /metrics',
+    admin: 'keys.create keys.revoke policy.apply sessions.revoke notifications.test outside.key',
+    agent: 'outside.tools outside.call outside.status /mcp',
   };
-  const statusesFor = async (key) => {
+  const NEED_NO_KEY =
+    'GET /healthz,GET /readyz,GET /.well-known/jwks.json,GET /openapi.json,GET /auth/session,POST /auth/key,POST /auth/link,POST /auth/sign-out,GET /auth/oidc,GET /auth/oidc/callback,GET /,GET /console,GET /console/*';
+
+  /** Every route that the server has, but for its middleware and the open ones. */
+  const guarded = () =>
+    createApp(rig.desk)
+      .routes.filter(({ method, path }) => path !== '/*' && !NEED_NO_KEY.split(',').includes(`${method} ${path}`))
+      .map(({ method, path }) => {
+        const route = listRoutes().find(
+          (known) => known.method === method && known.path.replace('{id}', ':id') === path,
+        );
+        return {
+          name: route ? `${route.noun}.${route.verb}` : path,
+          method: method === 'ALL' ? 'POST' : method,
+          path: path.replace(':id', 'none'),
+        };
+      });
+  const statusesFor = async (headers) => {
     const seen = {};
-    for (const { noun, verb, method, path } of listRoutes())
-      seen[`${noun}.${verb}`] = (await send(method, path.replace('{id}', 'none'), undefined, key)).status;
+    for (const { name, method, path } of guarded()) {
+      const response = await fetch(server.url + path, { method, headers });
+      await response.arrayBuffer();
+      seen[name] = response.status;
+    }
     return seen;
   };
+  const reachedWith = async (headers) =>
+    Object.entries(await statusesFor(headers))
+      .flatMap(([name, status]) => (status === 401 || status === 403 ? [] : name))
+      .sort();
+  const routesOf = (role) =>
+    Object.entries(OPEN_TO)
+      .flatMap(([roles, names]) => (roles.split(' ').includes(role) ? names.split(' ') : []))
+      .sort();
 
-  test.each(Object.keys(OPEN_TO))('%s reaches its routes and no other', async (role) => {
-    const open = OPEN_TO[role].split(' ');
-    const seen = Object.entries(await statusesFor((await rig.person(role, [role])).key));
-    const reached = seen.filter(([, status]) => status !== 403).map(([name]) => name);
-    expect(reached).toEqual(
-      seen.map(([name]) => name).filter((name) => open.includes(name) || open.includes(`${name.split('.')[0]}.*`)),
-    );
+  test('every route of the server is either open or given to roles', () => {
+    expect(
+      guarded()
+        .map(({ name }) => name)
+        .sort(),
+    ).toEqual(Object.values(OPEN_TO).join(' ').split(' ').sort());
   });
 
-  test.each(['', 'plr_unknown'])('the key %j reaches none', async (key) => {
-    expect(new Set(Object.values(await statusesFor(key)))).toEqual(new Set([401]));
+  test.each(['starter', 'approver', 'owner', 'auditor', 'admin'])(
+    '%s reaches its routes and no other, by key and by cookie',
+    async (role) => {
+      const { key } = await rig.person(role, [role]);
+      expect(await reachedWith({ authorization: `Bearer ${key}` })).toEqual(routesOf(role));
+      const signedIn = await fetch(`${server.url}/auth/key`, {
+        method: 'POST',
+        body: JSON.stringify({ key }),
+        headers: { 'content-type': 'application/json' },
+      });
+      const cookie = signedIn.headers.getSetCookie()[0].split(';')[0];
+      const { csrfToken } = (await signedIn.json()).person;
+      expect(await reachedWith({ cookie, 'x-csrf-token': csrfToken })).toEqual(routesOf(role));
+      const reads = guarded()
+        .filter(({ method }) => method === 'GET')
+        .map(({ name }) => name);
+      expect(await reachedWith({ cookie })).toEqual(routesOf(role).filter((name) => reads.includes(name)));
+    },
+  );
+
+  test("an outside agent's key reaches its own routes and no other", async () => {
+    const { key } = await admin.outside.key({ agent: 'visitor@1', subject: 'visitor' });
+    expect(await reachedWith({ authorization: `Bearer ${key}` })).toEqual(routesOf('agent'));
   });
 
-  test('the server has no route beyond the table but the four open ones', () => {
-    const served = createApp(rig.desk).routes.filter(({ method }) => method !== 'ALL');
-    const tabled = listRoutes().map(({ path }) => path.replace('{id}', ':id'));
-    expect(served.map(({ path }) => path)).toEqual([
-      '/healthz',
-      '/readyz',
-      '/.well-known/jwks.json',
-      '/openapi.json',
-      ...tabled,
-    ]);
+  test.each([{}, { authorization: 'Bearer plr_unknown' }])('%j reaches none', async (headers) => {
+    expect(new Set(Object.values(await statusesFor(headers)))).toEqual(new Set([401]));
   });
 
   test('an owner signs, suspends and steers only for their own agents', async () => {
@@ -169,7 +221,7 @@ describe('bad input', () => {
   });
 
   test.each([
-    [{ override: undefined }, 'evidence_required'],
+    [{ override: undefined, useCase: 'shadow' }, 'evidence_required'],
     [{ category: 'look' }, 'unknown_category'],
     [{ agent: 'clerk@9' }, 'unknown_agent'],
     [{ maxAmount: -1 }, 'invalid_request'],
@@ -203,9 +255,10 @@ test('a task goes through over HTTP, under an ID that needs escaping, and every 
 
   const claims = await verifyToken(task.called('pay.run')[0].token, { jwks: `${server.url}/.well-known/jwks.json` });
   expect(claims.operationId).toBe(items[0].operationId);
-  for (const { noun, verb, method, takesId, answer } of listRoutes()) {
-    if (method !== 'GET' || takesId) continue;
-    const answered = await approver[noun][verb]();
+  for (const { noun, verb, method, takesId, answer, roles } of listRoutes()) {
+    if (method !== 'GET' || takesId || roles.includes('agent')) continue;
+    const request = noun === 'evidence' ? { agent: 'clerk', useCase: 'auto', category: 'pay' } : {};
+    const answered = await approver[noun][verb](request);
     expect(answer.parse(answered)).toEqual(answered);
   }
 });
