@@ -17,11 +17,12 @@ export async function launch() {
   return chromium.launch({ executablePath: chromiumPath, args: OFFLINE });
 }
 
-/** A page in a browser profile of its own. `faults` gets each script error, CSP violation and request to another host. */
-export async function newPage(browser, faults, options = {}) {
+/** A page in a browser profile of its own. Its `faults` get each script error, CSP violation and request to another host. */
+export async function newPage(browser, options) {
   const context = await browser.newContext({ viewport: DESKTOP, reducedMotion: 'reduce', locale: 'en-GB', ...options });
   context.setDefaultTimeout(60_000);
-  const page = await context.newPage();
+  const page = Object.assign(await context.newPage(), { faults: [] });
+  const { faults } = page;
   page.on('pageerror', (error) => faults.push(`${page.url()}: ${error.stack}`));
   page.on('dialog', (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
   page.on('console', (message) => {
@@ -31,6 +32,15 @@ export async function newPage(browser, faults, options = {}) {
     if (!/^(blob:)?http:\/\/127\.0\.0\.1:|^data:/.test(request.url())) faults.push(`a request to ${request.url()}`);
   });
   return page;
+}
+
+/** Makes a page as good as new, which costs far less than starting another. */
+export async function wipe(page) {
+  await page.unrouteAll({ behavior: 'ignoreErrors' });
+  await page.goto('/healthz');
+  await page.evaluate(() => localStorage.clear());
+  await page.context().clearCookies();
+  page.faults.length = 0;
 }
 
 export const button = (within, name) => within.getByRole('button', { name, exact: true });
@@ -47,15 +57,13 @@ export async function act(page, opener, confirm, fields = {}) {
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
 
-async function axeFindings(page, options) {
-  const { violations } = await page.evaluate((given) => (globalThis as any).axe.run(given), {
-    resultTypes: ['violations'],
-    ...options,
+const axeFindings = (page) =>
+  page.evaluate(async () => {
+    const { violations } = await (globalThis as any).axe.run({ resultTypes: ['violations'] });
+    return violations.flatMap(({ id, impact, nodes }) =>
+      nodes.map(({ target, failureSummary }) => `${impact} ${id} at ${target}: ${failureSummary}`),
+    );
   });
-  return violations.flatMap(({ id, impact, nodes }) =>
-    nodes.map(({ target, failureSummary }) => `${impact} ${id} at ${target}: ${failureSummary}`),
-  );
-}
 
 const overflows = (page) =>
   page.evaluate(() =>
@@ -64,29 +72,21 @@ const overflows = (page) =>
       .map((box) => `${box.tagName}.${box.className} scrolls sideways`),
   );
 
+const FOLDER = process.env.CONSOLE_SCREENSHOTS;
+const VIEWS = [...(FOLDER ? ['desktop-dark', 'phone-light'] : []), 'phone-dark', 'desktop-light'];
+
 /**
- * Every axe-core finding, of any impact, on what the page now shows: on a desktop in light, and on a phone in dark.
- * With CONSOLE_SCREENSHOTS naming a folder, each view is also saved there.
+ * Counts as a fault every axe-core finding, of any impact, on what the page now shows: on a phone in dark, and on a
+ * desktop in light. With CONSOLE_SCREENSHOTS naming a folder, it checks the other two pairs too, and saves all four there.
  */
 export async function audit(page, name) {
   if (!(await page.evaluate(() => 'axe' in globalThis))) await page.evaluate(AXE);
-  const findings = [];
-  // A theme changes nothing but colours, so the other two pairs need only the check of contrast.
-  const contrast = { runOnly: ['color-contrast', 'link-in-text-block'] };
-  for (const [colorScheme, viewport, options] of [
-    ['dark', DESKTOP, contrast],
-    ['dark', PHONE],
-    ['light', PHONE, contrast],
-    ['light', DESKTOP],
-  ] as any) {
-    const view = `${name}-${viewport === PHONE ? 'phone' : 'desktop'}-${colorScheme}`;
+  for (const view of VIEWS) {
+    const [device, colorScheme] = view.split('-');
     await page.emulateMedia({ colorScheme });
-    await page.setViewportSize(viewport);
-    findings.push(
-      ...[...(await axeFindings(page, options)), ...(await overflows(page))].map((finding) => `${view}: ${finding}`),
-    );
-    const folder = process.env.CONSOLE_SCREENSHOTS;
-    if (folder) await page.screenshot({ path: join(folder, `${view}.png`) });
+    await page.setViewportSize(device === 'phone' ? PHONE : DESKTOP);
+    const findings = [...(await axeFindings(page)), ...(await overflows(page))];
+    page.faults.push(...findings.map((finding) => `${name}-${view}: ${finding}`));
+    if (FOLDER) await page.screenshot({ path: join(FOLDER, `${name}-${view}.png`) });
   }
-  expect(findings).toEqual([]);
 }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { palier } from '../cli/palier.ts';
 import { act, button, sees } from './browser.ts';
 import { reads, refund } from './shop.ts';
 
@@ -18,7 +19,7 @@ async function expectInert(page, within = page.getByRole('main')) {
 }
 
 export function hostileText(stage) {
-  test('stays text on every page and in the export, with its hidden characters shown', async () => {
+  test('stays text on every page, in the exports and in the terminal, with its hidden characters shown', async () => {
     const hooks = {
       'get_ticket.run': () => ({ [HOSTILE]: HOSTILE }),
       'refund_order.preview': () => ({ before: { [HOSTILE]: 1 }, after: { [HOSTILE]: HOSTILE } }),
@@ -40,7 +41,7 @@ export function hostileText(stage) {
       await expectInert(page, item.locator('.disclosed'));
       await expectInert(page);
       await button(page, 'Edit').click();
-      await expectInert(page, page.getByRole('dialog').locator('.spelled').last());
+      await expectInert(page, page.getByRole('dialog').locator('.spelled', { hasText: 'img' }));
       await page.keyboard.press('Escape');
       await act(page, 'Reject', 'Reject the call', { Reason: 'No' });
 
@@ -66,5 +67,16 @@ export function hostileText(stage) {
       expect(entries).toEqual(await task.journal());
       expect(entries[0].values.objective).toBe(HOSTILE);
     });
+
+    const env = { PALIER_URL: stage.url, PALIER_API_KEY: (await stage.rig.person('reader', ['auditor'])).key };
+    const commands = [
+      ['journal', 'export', '--task', task.id],
+      ['inbox', 'list', '--task', task.id, '--json'],
+      ['inbox', 'show', approval.id],
+    ];
+    for (const { stdout } of await Promise.all(commands.map((words) => palier(words, { env })))) {
+      expect(stdout).toContain(`${MARKUP} \\u001b[2J\\u009b pay \\u202egpj.exe`);
+      expect(stdout).not.toMatch(/[^\n\x20-\x7e\u00a0…]/);
+    }
   });
 }

@@ -3,7 +3,7 @@ import { listen } from '../../src/server/server.ts';
 import { startOidc } from '../support/oidc.ts';
 import { useRig } from '../support/rig.ts';
 import { createWorld } from '../support/world.ts';
-import { launch, newPage } from './browser.ts';
+import { launch, newPage, wipe } from './browser.ts';
 import { HOOKS, POLICY, shopTools } from './shop.ts';
 
 const DAY_MS = 86_400_000;
@@ -38,7 +38,7 @@ export function useStage() {
     agent('billing', '1'),
     agent('trainee', '1'),
   ];
-  const stage: any = { world, faults: [] };
+  const stage: any = { world };
   let browser;
   let server;
   let provider;
@@ -51,6 +51,8 @@ export function useStage() {
   stage.rig = rig;
 
   beforeAll(async () => {
+    // Jest cannot link a module that two sign-ins ask for at the same moment.
+    await import('openid-client');
     [browser, provider] = await Promise.all([launch(), startOidc()]);
     server = await listen(rig.desk, {
       host: '127.0.0.1',
@@ -83,16 +85,22 @@ export function useStage() {
       ...request,
     });
 
-  /** Runs `work` in a fresh browser profile, and fails on any script error or CSP violation in it. */
+  const spare = [];
+  /** Runs `work` on a page that nobody is signed in to, and fails on any script error, CSP violation or finding of an audit. */
   stage.browse = async (work, options) => {
-    const faults = [];
-    const page = await newPage(browser, faults, { baseURL: server.url, ...options });
+    const page = (!options && spare.pop()) || (await newPage(browser, { baseURL: server.url, ...options }));
     try {
       await work(page);
-    } finally {
+      expect(page.faults).toEqual([]);
+    } catch (error) {
+      const shown = (await page.locator('body').innerText()).replaceAll('\n', ' ').slice(0, 1500);
       await page.context().close();
+      const clues = [...page.faults, `The page shows: ${shown}`, ...rig.logs.slice(-3)];
+      throw Object.assign(error, { message: [error.message, ...clues].join('\n') });
     }
-    expect(faults).toEqual([]);
+    if (options) return page.context().close();
+    await wipe(page);
+    spare.push(page);
   };
 
   /** The same, signed in by a one-time link, at a path of the console. */

@@ -1,7 +1,7 @@
 import { statuses } from '../support/rig.ts';
 import { until } from '../support/until.ts';
 import { act, button, sees } from './browser.ts';
-import { move, refund } from './shop.ts';
+import { HOOKS, move, refund } from './shop.ts';
 
 export function waiting(stage) {
   const { rig } = stage;
@@ -21,11 +21,10 @@ export function waiting(stage) {
       // From here the page hears nothing new until it is about to send.
       await page.evaluate(() => Object.defineProperty(document, 'hidden', { value: true }));
       const { id } = await itemOf(task);
-      const answered = stage.starter.tasks.reply;
       await page.route(
         `**/v1/inbox/${id}`,
         async (route) => {
-          await answered(task.id, { message: 'No' });
+          await stage.starter.tasks.reply(task.id, { message: 'No' });
           await task.reaches(({ question }) => question === 'Anything else?');
           await route.continue();
         },
@@ -56,7 +55,7 @@ export function waiting(stage) {
     const task = await stage.start([refund('21'), refund('22'), move('23')], trainee);
     const { steps } = await task.ends();
     const [right, wrong, draft] = steps.map(({ operationId }) => operationId);
-    const applying = stage.world.enter;
+    const applied = stage.world.enter(`apply:${draft}`, [], HOOKS);
     await stage.as('support-lead', ['approver'], `inbox/${right}?agent=trainee`, async (page) => {
       await button(page, 'Correct').click();
       await sees(page, 'Found correct by support-lead.');
@@ -64,10 +63,11 @@ export function waiting(stage) {
       await act(page, 'Wrong', 'Mark it wrong', { 'Kind of error': 'wrong_target' });
       await button(page, 'Next item').click();
       await act(page, 'Needs changes', 'Save the correction', { address: '19 Canal Street, York' });
-      applying(`${task.id}/apply-2`, [], {});
       await act(page, 'Apply this draft', 'Run it');
       await sees(page, 'It was applied as a task.');
     });
+    const run = await until(() => applied.calls.find(({ name }) => name === 'change_address.run'));
+    expect(run.input).toEqual({ orderId: '23', address: '19 Canal Street, York' });
     expect(statuses({ steps })).toEqual(['shadowed', 'shadowed', 'drafted']);
     expect(await Promise.all([right, wrong, draft].map((id) => rig.admin.reviews.show(id)))).toMatchObject([
       { status: 'correct' },

@@ -63,9 +63,9 @@ export function UnseenWarning({ values }: { values: unknown[] }) {
   );
 }
 
-export function Part({ title, children }: { title: string; children: ComponentChildren }) {
+export function Part({ title, look = '', children }: { title: string; look?: string; children: ComponentChildren }) {
   return (
-    <section class="part">
+    <section class={`part ${look}`}>
       <h3>{title}</h3>
       {children}
     </section>
@@ -99,7 +99,7 @@ export function Call(props: {
         </Part>
       )}
       {isGiven(facts) && (
-        <Part title="Facts from the system of record">
+        <Part title="Facts from the system of record" look="late">
           <Value value={facts} />
         </Part>
       )}

@@ -68,7 +68,13 @@ function Control({ field, text, fault, onText, onReveal }: ControlProps) {
           ))}
         </select>
       ) : isLong ? (
-        <textarea {...shared} class={kind} rows={4} placeholder={placeholder} spellcheck={kind === 'text'} />
+        <textarea
+          {...shared}
+          class={kind}
+          rows={text === '' ? 1 : 4}
+          placeholder={placeholder}
+          spellcheck={kind === 'text'}
+        />
       ) : (
         <input
           {...shared}
@@ -107,7 +113,7 @@ interface EditProps {
   children?: ComponentChildren;
 }
 
-/** A form made from a tool's JSON Schema. It sends the changed fields, and shows exactly those first. */
+/** A form made from a tool's JSON Schema. It sends the changed fields, and shows exactly those beforehand. */
 export function EditDialog({ schema, input, masks, explanation, onSubmit, children, ...dialog }: EditProps) {
   const [typed, setTyped] = useState(new Map<string, string>());
   const revealing = useAction();
@@ -129,6 +135,7 @@ export function EditDialog({ schema, input, masks, explanation, onSubmit, childr
   return (
     <Dialog
       {...dialog}
+      summary={changes.length > 0 && <Changes changes={changes} headings={['Proposed', 'Yours']} />}
       canSubmit={changes.length > 0 && controls.every(({ reading }) => 'value' in reading)}
       onSubmit={(answers) => onSubmit(editOf(changes), answers)}
     >
@@ -146,7 +153,6 @@ export function EditDialog({ schema, input, masks, explanation, onSubmit, childr
       <Refusal problem={revealing.problem} />
       <ReasonField />
       {children}
-      {changes.length > 0 && <Changes changes={changes} headings={['Proposed', 'Yours']} />}
     </Dialog>
   );
 }

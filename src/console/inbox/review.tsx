@@ -59,7 +59,7 @@ export function ReviewItem({ briefing, onward, review }: Deciding & { review: Re
       <Text>{standingOf(review)}</Text>
       {mayRate && isOwn && ' You started this task, so only somebody else can vouch for it.'}{' '}
       {appliedAs && <a href={pathTo('tasks', appliedAs)}>It was applied as a task.</a>}
-      {isAccepted && review.canApply && is('approver') && (
+      {isAccepted && review.canApply && review.reviewedBy === person.subject && is('approver') && (
         <Action
           label="Apply this draft"
           look="small"

@@ -53,7 +53,7 @@ function fieldsAt(given: unknown, root: Schema, value: unknown, path: string[]):
   const isForm = path.length === 0 || (properties.size > 0 && isRecord(value) && path.length < MAX_DEPTH);
   if (isForm) {
     const values = new Map(Object.entries(isRecord(value) ? value : {}));
-    const names = [...new Set([...properties.keys(), ...values.keys()])];
+    const names = [...new Set([...values.keys(), ...properties.keys()])];
     return names.flatMap((name) => fieldsAt(properties.get(name), root, values.get(name), [...path, name]));
   }
   const listed = choicesIn(schema);

@@ -49,7 +49,10 @@ export function Sheet({ briefing, onward, lead, standing, problem, buttons, chil
             <Icon name={briefing.kind} />
             <strong>{labelOf(briefing)}</strong>
             <span class="when">
-              <a href={pathTo('tasks', taskId)}>{taskId}</a> · <Moment at={createdAt} />
+              <a href={pathTo('tasks', taskId)}>{taskId}</a>{' '}
+              <span class="wide">
+                · <Moment at={createdAt} />
+              </span>
             </span>
             <span class="left">
               {status === 'pending' ? (

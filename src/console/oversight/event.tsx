@@ -6,7 +6,7 @@ import { phrase } from '../wording.ts';
 
 /** IDs and digests, which tell a reader nothing. */
 const FOR_PROGRAMS =
-  /^(step|agent|state|policy|fingerprint|digest|sources|facts|preview|replaces|(key|operation|approval|grant|alert|message)Ids?)$/;
+  /^(step|agent|state|policy|fingerprint|digest|sources|facts|preview|replaces|(key|operation|approval|grant|alert|message|session)Ids?)$/;
 
 export function entryGist({ data, values }: JournalEntry, known: string[] = []): string {
   const isTelling = ([name, value]: [string, unknown]): boolean =>

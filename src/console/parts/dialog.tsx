@@ -13,6 +13,8 @@ interface Asks {
   dismiss?: string;
   tone?: 'primary' | 'danger' | '';
   canSubmit?: boolean;
+  /** Stays in sight beside the buttons, however long the form is. */
+  summary?: ComponentChildren;
   /** For a form that shows its own result. */
   staysOpen?: boolean;
   onSubmit(answers: Answers): Promise<unknown>;
@@ -56,14 +58,17 @@ export function Dialog({
       <form onSubmit={submit} onKeyDown={submitOnChord}>
         <h2 id={titleId}>{title}</h2>
         {props.children}
-        <Refusal problem={problem} />
-        <div class="buttons">
-          <button type="button" onClick={close}>
-            {dismiss}
-          </button>
-          <button type="submit" class={tone} aria-busy={isBusy} disabled={isBusy || !canSubmit}>
-            {confirm}
-          </button>
+        <div class="sending">
+          {props.summary}
+          <Refusal problem={problem} />
+          <div class="buttons">
+            <button type="button" onClick={close}>
+              {dismiss}
+            </button>
+            <button type="submit" class={tone} aria-busy={isBusy} disabled={isBusy || !canSubmit}>
+              {confirm}
+            </button>
+          </div>
         </div>
       </form>
     </dialog>

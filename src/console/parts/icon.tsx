@@ -16,7 +16,7 @@ const PATHS = {
   out: 'M14 4h6v6M20 4l-9 9M18 14v6H4V6h6',
   power: 'M12 3v9M7 6.5a8 8 0 1 0 10 0',
   download: 'M12 3v12M7 10l5 5l5-5M4 20h16',
-  approval: `${CIRCLE}M8 12.5l3 3l5-6`,
+  approval: 'M12 3l8 3v6c0 5-4 8-8 9c-4-1-8-4-8-9V6z',
   question: `${CIRCLE}M9.5 9.5c0-3 5-3 5 0c0 2-2.5 2-2.5 4M12 17v.2`,
   suspension: `${CIRCLE}M10 9v6M14 9v6`,
   unknown_outcome: 'M12 3l10 18H2zM12 10v5M12 18v.2',

@@ -28,7 +28,7 @@ function Controls({ task }: { task: Task }) {
   return (
     <div class="buttons">
       {temporalUiUrl && (
-        <a class="button quiet" href={temporalUiUrl.replace(/\/+$/, '') + workflow} target="_blank" rel="noreferrer">
+        <a class="button" href={temporalUiUrl.replace(/\/+$/, '') + workflow} target="_blank" rel="noreferrer">
           Open in Temporal <Icon name="out" />
         </a>
       )}

@@ -1,7 +1,7 @@
 import type { Teammate } from '../../domain/console.ts';
 
 export const NODE = { width: 190, height: 58 };
-const GAP = { across: 52, down: 14 };
+export const GAP = { across: 60, down: 20 };
 
 export interface Placed {
   task: Teammate;
@@ -44,5 +44,5 @@ export function layOut(team: readonly Teammate[]): { nodes: Placed[]; edges: Edg
 
   const nodes = team.map(place);
   const [width, height] = [Math.max(...nodes.map(({ x }) => x)), Math.max(...nodes.map(({ y }) => y))];
-  return { nodes, edges, width: width + NODE.width, height: height + NODE.height };
+  return { nodes, edges, width: width + NODE.width, height: height + NODE.height + GAP.down / 2 };
 }

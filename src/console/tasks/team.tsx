@@ -6,7 +6,7 @@ import { Refusal } from '../parts/states.tsx';
 import { pathTo } from '../shell/address.ts';
 import { spelledOut } from '../unseen.ts';
 import { counted, phrase } from '../wording.ts';
-import { type Edge, layOut, NODE, type Placed } from './team-layout.ts';
+import { type Edge, GAP, layOut, NODE, type Placed } from './team-layout.ts';
 
 const MAX_NODES = 500;
 
@@ -14,9 +14,17 @@ const cut = (text: string, length: number): string => (text.length > length ? `$
 
 function Arrow({ from, to, kind }: Edge) {
   const [x1, y1, x2, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.x - 2, to.y + NODE.height / 2];
-  const bend = x2 - 28;
+  const curve = (fromX: number, fromY: number, toX: number, toY: number): string =>
+    `C${(fromX + toX) / 2} ${fromY} ${(fromX + toX) / 2} ${toY} ${toX} ${toY}`;
+  // An edge that skips a column runs between two rows, and so behind no task.
+  const lane = from.y + NODE.height + GAP.down / 2;
+  const [laneStart, laneEnd] = [x1 + GAP.across / 2, to.x - GAP.across + 8];
+  const route =
+    laneEnd > laneStart
+      ? `${curve(x1, y1, laneStart, lane)}H${laneEnd}${curve(laneEnd, lane, x2 - 8, y2)}`
+      : curve(x1, y1, x2 - 8, y2);
+  const path = `M${x1} ${y1}${route}H${x2}`;
   const isWaiting = kind === 'prerequisite' && to.task.status === 'blocked';
-  const path = `M${x1} ${y1}H${x2 - 50}C${bend} ${y1} ${bend} ${y2} ${x2 - 6} ${y2}H${x2}`;
   return (
     <g class={`edge ${kind}${isWaiting ? ' waiting' : ''}`}>
       <path d={path} />
@@ -29,12 +37,7 @@ function Node({ task, x, y, isCurrent }: Placed & { isCurrent: boolean }) {
   const status = `${phrase(task.status)}${task.wokenAt ? ' · woken' : ''}`;
   const label = `${task.id}, ${task.agent}: ${status}${task.errorCode ? ` (${spelledOut(task.errorCode)})` : ''}`;
   return (
-    <a
-      href={pathTo('tasks', task.id)}
-      class={`node ${toneOf(task.status)} ${task.status}`}
-      aria-label={label}
-      aria-current={isCurrent}
-    >
+    <a href={pathTo('tasks', task.id)} class={`node ${toneOf(task.status)} ${task.status}`} aria-current={isCurrent}>
       <g transform={`translate(${x} ${y})`}>
         <title>{`${label}\n${spelledOut(cut(task.objective, 200))}`}</title>
         <rect width={NODE.width} height={NODE.height} rx="9" />
@@ -43,7 +46,7 @@ function Node({ task, x, y, isCurrent }: Placed & { isCurrent: boolean }) {
         </text>
         <circle cx="16" cy="39" r="4" />
         <text x="26" y="43">
-          {status}
+          {` ${status}`}
         </text>
       </g>
     </a>
@@ -94,7 +97,7 @@ export function Team({ id }: { id: string }) {
         <small class="wide">A line is a delegation; an arrow, a prerequisite</small>
       </div>
       <div class="card graph">
-        {/* biome-ignore lint/a11y/noSvgWithoutTitle: each node is a link with a label of its own */}
+        {/* biome-ignore lint/a11y/noSvgWithoutTitle: each node is a link with a text of its own */}
         <svg width={width + 4} height={height + 4} viewBox={`-2 -2 ${width + 4} ${height + 4}`}>
           {edges.map((edge) => (
             <Arrow key={`${edge.from.task.id} ${edge.to.task.id} ${edge.kind}`} {...edge} />
