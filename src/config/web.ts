@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { PersonsRole } from '../domain/people.ts';
 import { validate } from '../domain/validate.ts';
-import { DurationMs, Role } from '../domain/words.ts';
+import { DurationMs } from '../domain/words.ts';
 
 export interface OidcOptions {
   /** Default: `PALIER_OIDC_ISSUER`. */
@@ -50,7 +51,7 @@ const Issuer = HttpUrl.refine(
 const RoleMap = z
   .string()
   .transform((text) => text.split(',').map((pair) => /^\s*(\S.*?)\s*=\s*(\w+)\s*$/.exec(pair)?.slice(1)))
-  .pipe(z.array(z.tuple([z.string(), Role], 'must be VALUE=ROLE')));
+  .pipe(z.array(z.tuple([z.string(), PersonsRole], 'must be VALUE=ROLE')));
 
 const Scopes = z.string().regex(/(^| )openid( |$)/, 'must include openid');
 const Word = z.string('is required').min(1);

@@ -7,6 +7,9 @@ import { Name, Role, Subject, TaskId } from './words.ts';
 export const CONSOLE_PATH = '/console/';
 export const LINK_MS = 15 * 60_000;
 
+/** The role `agent` is only for the key of an outside agent. */
+export const PersonsRole = Role.exclude(['agent']);
+
 export const Session = z.object({
   id: z.string(),
   subject: z.string(),

@@ -30,6 +30,8 @@ export function installRuntime(log: Logger, metricsAt?: { host: string; port: nu
   const write = ({ level, message, meta = {} }: LogEntry): void => {
     // Palier logs a failed activity itself, with its cause. A task token would let a reader complete the activity.
     if (message === 'Activity failed') return;
+    // A channel's queue has only activities, as it should.
+    if (message.startsWith('No workflows registered')) return;
     const { error, taskToken: _taskToken, ...fields } = meta;
     log[level === 'ERROR' ? 'error' : 'warn'](
       { taskId: taskIdIn(meta), ...fields, cause: error === undefined ? undefined : messageOf(error) },

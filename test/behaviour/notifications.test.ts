@@ -28,7 +28,10 @@ const receiver = createServer(async (request, response) => {
   received.push(message);
   const answer = answers.get(`${channel} ${message.body.data?.taskId}`) ?? answers.get(channel) ?? (() => 204);
   const status = answer(received.filter(({ id }) => id === message.id).length);
-  if (status) response.writeHead(status, { location: '/elsewhere' }).end(`Cannot POST ${request.url}`);
+  if (status)
+    response
+      .writeHead(status, { location: '/elsewhere', ...(status === 429 && { 'retry-after': '900' }) })
+      .end(`Cannot POST ${request.url}`);
 });
 
 let server;
@@ -47,7 +50,7 @@ beforeAll(async () => {
   rig.config.notifications = [
     channel('hook', { timeoutMs: 60_000 }),
     channel('chat', { type: 'slack' }),
-    channel('bare', { details: false, categories: ['move'], events: ['approval.requested'] }),
+    channel('bare', { timeoutMs: 500, details: false, categories: ['move'], events: ['approval.requested'] }),
     channel('gone', { agents: ['unheard'], events: ['approval.requested', 'alert.raised'] }),
     channel('brief', { agents: ['nobody'], retryForMs: 1000 }),
   ];
@@ -122,6 +125,18 @@ test.concurrent('it is tried again under one ID, follows no redirect, and leaves
   expect(rig.logs.map((line) => JSON.parse(line))).toContainEqual(
     expect.objectContaining({ notificationId: id, taskId: task.id, operationId, cause: 'HTTP 500' }),
   );
+});
+
+test.concurrent('a receiver that does not answer is tried again, and one that asks for a pause gets it', async () => {
+  const id = `t-${randomUUID()}`;
+  answers.set(`bare ${id}`, () => 0).set(`hook ${id}`, () => 429);
+  const task = await rig.start([call('move')], { id, tier: 'approval' });
+  await until(() => sentTo('bare', id).length > 1);
+  expect(await listed({ taskId: id, channel: 'bare' })).toMatchObject([{ error: 'No answer in 500 ms' }]);
+  const workflow = workflowOf((await arrival('hook', id)).id);
+  const pause = await until(async () => (await workflow.describe()).raw.pendingActivities[0].currentRetryInterval);
+  expect(Number(pause.seconds)).toBe(900);
+  await rig.approve(await task.approval());
 });
 
 test.concurrent('it stops once a person has decided', async () => {

@@ -15,6 +15,7 @@ const accounts = {
   ...ACCOUNTS,
   shouting: { email: 'Finance-Lead@Example.com', email_verified: true, roles: 'approver' },
   silent: { email: 'silent@example.com', roles: ['approver'] },
+  machine: { email: 'machine@example.com', email_verified: true, roles: ['agent'] },
   nameless: { roles: ['approver'] },
   nested: { preferred_username: 'Night-Shift', realm_access: { roles: ['sre', 'admin'] }, groups: ['ops', 7] },
 };
@@ -135,6 +136,12 @@ describe('a session from a key', () => {
     expect([(await browser.post('/auth/key', body)).status, browser.cookies.size]).toEqual([status, 0]);
   });
 
+  test("is not made from an outside agent's key", async () => {
+    const { key, keyId } = await rig.person('outsider', ['starter']);
+    await rig.db.updateTable('apiKeys').set({ roles: '["agent"]' }).where('id', '=', keyId).execute();
+    expect((await createBrowser(server.url).post('/auth/key', { key })).status).toBe(403);
+  });
+
   test('is Secure and bound to its host under https', async () => {
     const origin = 'https://palier.example.com';
     const browser = createBrowser((await serve({ publicUrl: `${origin}/` })).url);
@@ -210,6 +217,7 @@ describe('OpenID Connect', () => {
     [{ login: 'silent' }, 'email_unverified'],
     [{ login: 'nameless' }, 'no_subject'],
     [{ login: 'visitor' }, 'no_role'],
+    [{ login: 'machine' }, 'no_role'],
     [{ cancel: 'yes' }, 'access_denied'],
   ])('refuses %j as %s', async (form, fault) => {
     const browser = createBrowser(server.url);

@@ -1,8 +1,8 @@
 import type { OidcSettings } from '../../config/web.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import type { SignInFault } from '../../domain/people.ts';
-import { Role, Subject } from '../../domain/words.ts';
+import { PersonsRole, type SignInFault } from '../../domain/people.ts';
+import { Subject } from '../../domain/words.ts';
 import type { Person } from '../../ledger/people/sessions.ts';
 
 export type Claims = Record<string, unknown>;
@@ -44,7 +44,7 @@ export function personIn(sources: Claims[], settings: OidcSettings): Person | Re
 
   const values = namesIn(sources, rolesClaim);
   const given = roleMap ? roleMap.filter(([value]) => values.includes(value)).map(([, role]) => role) : values;
-  const roles = Role.options.filter((role) => given.includes(role));
+  const roles = PersonsRole.options.filter((role) => given.includes(role));
   if (roles.length === 0) return { fault: 'no_role', detail: `The claim ${rolesClaim} gives ${subject} no role.` };
   return { subject, keyId: null, roles, groups: namesIn(sources, groupsClaim) };
 }

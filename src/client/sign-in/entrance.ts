@@ -89,7 +89,11 @@ export function openEntrance(desk: Desk, options: WebOptions = {}): Entrance {
       },
     }),
 
-    withKey: async (key) => admit({ ...(await desk.authenticate(key)), groups: [] }, 'key'),
+    async withKey(key) {
+      const caller = await desk.authenticate(key);
+      if (caller.roles.includes('agent')) throw new PalierError('forbidden', "An agent's key signs nobody in.");
+      return admit({ ...caller, groups: [] }, 'key');
+    },
 
     async withLink(code) {
       const key = await desk.guarded(() => spendLinkCode(ledger, code));
