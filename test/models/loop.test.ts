@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { teamTools } from '../../src/index.ts';
 import { statuses, taskHandle, useRig } from '../support/rig.ts';
-import { gate } from '../support/until.ts';
+import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 import { airlineAgent, airlineRuns, isRecorded, playAirline } from './airline.ts';
 import { calls, finish, lastWords, PROVIDERS, resultsIn, use, useStandIn } from './stand-in.ts';
@@ -296,7 +296,7 @@ describe('a model', () => {
     const task = await start('openai', [delegation, { text: 'Early.' }, finish('Late.', { accept: ['helper'] })], {
       id,
     });
-    await task.is('blocked');
+    await until(async () => (await task.journal('task.finishing')).length > 0);
     held.open();
     expect(await task.ends()).toMatchObject({ status: 'completed', output: 'Late.' });
     expect(lastWords(task.asked[2])).toMatch(/has not ended.*no_stock/s);
