@@ -23,7 +23,7 @@ function prunable(db: Db, { now, before, removesDrafts }: Rule) {
     sql`awaits join tasks other on other.id = awaits.task_id where awaits.on_id = tasks.id and other.wake_at is not null`,
     sql`messages join tasks other on other.id = messages.task_id where messages.from_task = tasks.id and other.wake_at is not null`,
     sql`tasks mate join reviews on reviews.task_id = mate.id join tasks other on other.id = reviews.applied_as where mate.team_id = tasks.team_id and other.wake_at is not null`,
-    sql`reviews where reviews.task_id = tasks.id and reviews.status = 'pending' and reviews.deadline_at > ${now}`,
+    sql`tasks mate join reviews on reviews.task_id = mate.id where mate.team_id = tasks.team_id and reviews.status = 'pending' and reviews.deadline_at > ${now}`,
     sql`steps where steps.task_id = tasks.id and steps.status = 'compensation_failed'`,
   ];
   if (removesDrafts) {

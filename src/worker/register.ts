@@ -48,7 +48,8 @@ export async function registerConfig(
   await changeRights(ledger, PALIER, async (change) => {
     for (const [at, { agent, manifest }] of versions.entries()) {
       const isReset = await registerAgent(change, manifest);
-      await declareCases(change, manifest, cases[at]);
+      const declared = cases[at];
+      if (declared) await declareCases(change, manifest, declared);
       if (isReset) log.warn({ agent: agentName(agent) }, 'This version has changed, so it is back in shadow');
     }
     const active = change.rights.policy;

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pickOne, teamTools } from '../../src/index.ts';
 import { upkeep } from '../../src/signals/upkeep.ts';
 import { ALLOW_ALL, refused, statuses, taskHandle, useRig } from '../support/rig.ts';
-import { until } from '../support/until.ts';
+import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'palier-cases-'));
@@ -22,7 +22,7 @@ writeFileSync(criticalCases, CASES);
 
 const world = createWorld();
 // A use case for each test, since evidence and grants are kept apart by it.
-const USE_CASES = Array.from({ length: 30 }, (_, at) => `case${at}`);
+const USE_CASES = Array.from({ length: 40 }, (_, at) => `case${at}`);
 const unused = [...USE_CASES];
 const scripted = world.agent().decide;
 let rehearsed = [call('look'), call('move')];
@@ -286,6 +286,70 @@ describe('applying a draft', () => {
   });
 });
 
+describe('a draft that is applied passes no check by', () => {
+  const applying = (id, hooks = {}) => taskHandle(rig, `apply:${id}`, world.enter(`apply:${id}`, [], hooks));
+  async function drafts(...script) {
+    const setting = stage();
+    await setting.override('pay', 'draft');
+    const task = await setting.start(script);
+    const { steps } = await task.reaches(({ status }) => status === 'shadowed' || status === 'awaiting_reply');
+    return { ...setting, task, ids: steps.map((step) => step.operationId) };
+  }
+
+  test('a rule on earlier steps, whatever their order', async () => {
+    await rig.usePolicy(
+      `${ALLOW_ALL}  - { id: once, decision: deny, when: "task.steps.exists(s, s.status == 'verified')" }`,
+    );
+    const { ids, submit } = await drafts(call('pay', { amount: 1 }), call('pay', { amount: 2 }));
+    const held = gate();
+    const [first, second] = [applying(ids[1], { 'pay.run': held.pass }), applying(ids[0])];
+    for (const id of ids.toReversed()) await submit(id, 'correct', { apply: true });
+    await Promise.all([held.reached, second.is('blocked')]);
+    held.open();
+    expect([statuses(await first.ends()), statuses(await second.ends())]).toEqual([['verified'], ['denied']]);
+  });
+
+  test('the question about a repeated write', async () => {
+    const { ids, submit } = await drafts(call('pay'), call('pay'));
+    const [first, second] = ids.map((id) => applying(id));
+    for (const id of ids) await submit(id, 'correct', { apply: true });
+    expect(await second.approval()).toMatchObject({ approvers: [], why: expect.stringContaining('same write') });
+    expect([first.called('pay.run').length, second.called('pay.run').length]).toEqual([1, 0]);
+  });
+
+  test.each(['a cancellation', 'a change of mind'])('%s', async (cause) => {
+    await rig.usePolicy(`${ALLOW_ALL}categories: { pay: { approval: { approvers: 2 } } }`);
+    const { ids, submit, task } = await drafts(call('pay'), { ask: 'More?' });
+    const applied = applying(ids[0]);
+    await submit(ids[0], 'correct', { apply: true });
+    const approval = await applied.approval();
+    await refused(submit(ids[0], 'corrected', { input: { amount: 1 } }), 'already_reviewed');
+    await (cause === 'a cancellation' ? rig.starter.tasks.cancel(task.id) : submit(ids[0], 'wrong'));
+    await refused(rig.approve(approval, {}, await rig.person('second', ['approver'])), 'approval_closed');
+    await rig.admin.tasks.cancel(applied.id, { keep: true });
+    expect([(await applied.ends()).error.code, applied.called('pay.run')]).toEqual(['draft_withdrawn', []]);
+  });
+
+  test("the end of its task's parent, which is also charged for the undos, and keeps drafts from being orphans", async () => {
+    const [parent, child] = [stage(), stage()];
+    for (const { override } of [parent, child])
+      for (const category of ['pay', 'note']) await override(category, 'draft');
+    const id = `t-${randomUUID()}`;
+    world.enter(`${id}/c`, [call('note'), call('pay')], {});
+    const delegation = call('delegate', { agent: 'clerk', name: 'c', objective: 'Pay', useCase: child.useCase });
+    const task = await parent.start([delegation, call('wait_for_tasks'), { ask: 'Go on?' }, { fail: 'lost_track' }], {
+      id,
+    });
+    await task.is('awaiting_reply');
+    const [note, pay] = (await handleOf(`${id}/c`).show()).steps.map((step) => step.operationId);
+    expect((await rig.admin.drafts.list({ orphans: true })).items.map((draft) => draft.id)).not.toContain(note);
+    await rig.starter.tasks.reply(id, { message: 'No' });
+    await task.is('failed');
+    await says(child.submit(pay, 'correct', { apply: true }), 'wrong_status', 'is failed');
+    expect([(await parent.evidence('note')).errors, (await child.evidence('note')).errors]).toEqual([1, 0]);
+  });
+});
+
 describe('grants', () => {
   const expiresAt = '2099-01-01T00:00:00Z';
 
@@ -315,7 +379,7 @@ describe('grants', () => {
   });
 
   test('are earned one tier at a time, auto on live samples alone, and nothing rises by itself', async () => {
-    const { grant, evidence, replayed, writes, submit } = stage('clerk@2');
+    const { grant, evidence, replayed, writes, submit, start } = stage('clerk@2');
     await rig.admin.agents.certify('clerk@2');
     const needed = (await evidence()).next.cleanSamplesNeeded;
     await replayed(needed - 1);
@@ -335,6 +399,17 @@ describe('grants', () => {
     await says(grant('move', 'auto', { maxAmount: 100 }), 'evidence_required', 'expiresAt');
     const earned = await grant('move', 'auto', terms);
     expect([earned.override, earned.evidence.samples]).toEqual([undefined, 6]);
+
+    // The same version, deployed with no verify and no cases.
+    const bare = rig.config.agents[1].tools.map((tool) => ({ ...tool, verify: undefined }));
+    await rig.stopWorker();
+    await rig.startWorker({
+      ...rig.config,
+      agents: [{ ...rig.config.agents[1], tools: bare, criticalCases: undefined }],
+    });
+    await (await start([call('move')])).is('awaiting_approval');
+    expect((await rig.admin.agents.certification('clerk@2')).status).toBe('passed');
+    await rig.stopWorker();
   });
 
   test('auto needs verify and declared cases, and the cap of a category holds against an override and an older grant', async () => {
@@ -360,6 +435,13 @@ describe('grants', () => {
     };
     expect(await rig.admin.evidence.record(request)).toEqual({ added: 1, known: 0, unknownTools: ['look'] });
     expect(await rig.admin.evidence.record(request)).toMatchObject({ added: 0, known: 1 });
+    const again = ['wrong', 'correct'].map((verdict) => ({
+      ...request,
+      samples: [{ key: 'k', tool: 'move', verdict }],
+    }));
+    for (const each of again) await rig.admin.evidence.record(each);
+    const { items } = await rig.admin.evidence.list({ agent: 'clerk@1', useCase: request.useCase });
+    expect(items).toMatchObject([{ verdict: 'wrong', errorKind: 'unspecified' }]);
     await refused(rig.admin.evidence.record({ ...request, agent: 'clerk' }), 'invalid_request');
   });
 
@@ -372,6 +454,7 @@ describe('grants', () => {
     for (const id of operations.slice(0, 5)) await submit(id, 'wrong');
     // Signing it anew wipes nothing.
     await grant('move', 'auto', { maxAmount: 49 });
+    await grant('move', 'auto', terms);
     expect((await evidence()).tier).toBe('auto');
     await submit(operations[5], 'wrong');
     expect(await evidence()).toMatchObject({ tier: 'approval', next: { samples: 0, cleanSamplesNeeded: 449 } });
@@ -422,6 +505,8 @@ describe('grants', () => {
       await upkeep(rig.desk);
       expect([(await evidence('note')).tier, (await alertsOf('drift')).length]).toEqual(['draft', 1]);
     }
+    await replayed(200, 'correct', 'note');
+    expect((await evidence('note')).next).toMatchObject({ tier: 'approval', eligible: false });
   });
 });
 

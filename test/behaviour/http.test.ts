@@ -108,7 +108,9 @@ describe('roles', () => {
       });
       const cookie = signedIn.headers.getSetCookie()[0].split(';')[0];
       const { csrfToken } = (await signedIn.json()).person;
-      expect(await reachedWith({ cookie, 'x-csrf-token': csrfToken })).toEqual(routesOf(role));
+      // A session cannot prolong itself by making a link.
+      const byCookie = routesOf(role).filter((name) => name !== 'sessions.link');
+      expect(await reachedWith({ cookie, 'x-csrf-token': csrfToken })).toEqual(byCookie);
       const reads = guarded()
         .filter(({ method }) => method === 'GET')
         .map(({ name }) => name);

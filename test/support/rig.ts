@@ -17,15 +17,21 @@ export const refused = (promise, code) => expect(promise).rejects.toMatchObject(
 
 export function taskHandle(rig, id, scripted) {
   const show = () => rig.admin.tasks.show(id);
-  const reaches = (isThere) =>
-    until(
+  const reaches = (isThere) => {
+    let [polls, seen] = [0, ''];
+    return until(
       async () => {
+        // Showing a task costs more than running a step of it, so that is mostly left until its row has changed.
+        const row = JSON.stringify(await rig.db.selectFrom('tasks').selectAll().where('id', '=', id).execute());
+        if (row === seen && ++polls % 5 !== 0) return false;
+        seen = row;
         // A child does not exist until it has been delegated.
         const task = await show().catch((error) => (error.code === 'not_found' ? undefined : Promise.reject(error)));
         return task && isThere(task) && task;
       },
       async () => `${isThere}\n${JSON.stringify(await show(), null, 1)}\n${rig.logs.slice(-5).join('')}`,
     );
+  };
   return {
     id,
     ...scripted,

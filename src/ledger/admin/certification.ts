@@ -37,22 +37,23 @@ export async function caseStandingOf(db: Db, agent: Version): Promise<CaseStandi
   return last?.status === 'passed' || last?.status === 'failed' ? last.status : 'not_run';
 }
 
-/** Stores the file that a version declares, so that the server needs no access to it. */
+/** Stores the file that a version declares. It can be replaced and not withdrawn, or a failure could be wished away. */
 export async function declareCases(
   change: RightsChange,
   agent: AgentManifest,
-  cases: PolicyFile | undefined,
+  { file, source }: PolicyFile,
 ): Promise<void> {
   const { tx, ledger } = change;
   const { fingerprint } = agent;
-  const digest = cases && ledger.keyring.digest('evidence', cases.source);
+  const digest = ledger.keyring.digest('evidence', source);
   if ((await declaredCases(tx, agent))?.digest === digest) return;
-  await tx.deleteFrom('criticalCases').where('fingerprint', '=', fingerprint).execute();
-  if (cases && digest) {
-    const sealed = ledger.keyring.seal(cases.source, digest);
-    await tx.insertInto('criticalCases').values({ fingerprint, digest, file: cases.file, sealed }).execute();
-  }
-  change.note(cases ? 'cases.declared' : 'cases.withdrawn', { agent: agentName(agent), fingerprint, cases: digest });
+  const fields = { digest, file, sealed: ledger.keyring.seal(source, digest) };
+  await tx
+    .insertInto('criticalCases')
+    .values({ fingerprint, ...fields })
+    .onConflict((conflict) => conflict.column('fingerprint').doUpdateSet(fields))
+    .execute();
+  change.note('cases.declared', { agent: agentName(agent), fingerprint, cases: digest });
 }
 
 /** Opens a run, or gives the one that is under way. */

@@ -9,7 +9,7 @@ import { capObstacle, casesObstacle, prospectOf, writesOf } from '../evidence/pr
 import { caseStandingOf } from './certification.ts';
 import { maskedReason, type RightsChange } from './transaction.ts';
 
-export type Grounds = Pick<GrantRow, 'evidence' | 'override'> & { watchedFrom?: number };
+export type Grounds = Pick<GrantRow, 'evidence' | 'override'>;
 type Asked = AddGrant & { useCase: string };
 
 function lacking(message: string): PalierError {
@@ -63,9 +63,9 @@ export async function groundsFor(change: RightsChange, agent: AgentManifest, ask
   const { tier, useCase, category, override } = asked;
   if (tier === 'shadow') return overridden(agent, asked);
   const current = rights.grantFor(agent, useCase, category, now);
-  // Taking autonomy away never needs grounds. Nor does it wipe the errors that the grant has run up.
+  // Taking autonomy away never needs grounds.
   if (override === undefined && current && narrows(asked, current))
-    return { evidence: current.evidence, override: current.override, watchedFrom: current.watchedFrom };
+    return { evidence: current.evidence, override: current.override };
 
   const capped = capObstacle(rights, category, tier);
   if (capped) throw new PalierError('forbidden', capped);

@@ -50,7 +50,10 @@ export async function addGrant(change: RightsChange, request: AddGrant): Promise
   if (keepTier && (request.override === undefined || agent.environment !== 'development'))
     throw new PalierError('invalid_request', 'keepTier: is only for an override in the environment development.');
 
-  const { evidence, override, watchedFrom = change.now } = await groundsFor(change, agent, { ...request, useCase });
+  const { evidence, override } = await groundsFor(change, agent, { ...request, useCase });
+  const standing = change.rights.standingGrant(agent, useCase, category);
+  // Signing the same tier anew wipes none of the errors that it has run up.
+  const watchedFrom = standing?.tier === tier ? standing.watchedFrom : change.now;
   const terms = { useCase, category, tier, maxAmount, override };
   const grant = await storeGrant(change, agent, {
     ...terms,

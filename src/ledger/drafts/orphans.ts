@@ -3,10 +3,14 @@ import type { Db } from '../../store/engine.ts';
 
 /** The drafts that stand in their temporary place: written by a `draft` tool, and not undone. */
 export function standingDrafts(db: Db) {
-  // A draft is an orphan from when its task ended or its agent was suspended, unless a reviewer has accepted it.
+  // A draft is an orphan from when its agent was suspended, or its task and all that could use it had ended, unless a
+  // reviewer has accepted it.
   const orphanedAt = sql<number | null>`case
     when reviews.status in ('correct', 'corrected') then null
-    when tasks.status in ('completed', 'shadowed', 'failed', 'cancelled') then tasks.updated_at
+    when tasks.status in ('completed', 'shadowed', 'failed', 'cancelled')
+      and not exists (select 1 from tasks mate where mate.team_id = tasks.team_id and mate.ending is null)
+      and not exists (select 1 from awaits join tasks heir on heir.id = awaits.task_id where awaits.on_id = tasks.id and heir.ending is null)
+      then (select max(mate.updated_at) from tasks mate where mate.team_id = tasks.team_id)
     else (select min(suspended_at) from agent_suspensions where agent in (tasks.identity, tasks.identity || '@' || tasks.version))
   end`;
   const drafts = db

@@ -19,27 +19,23 @@ export function groundOf({ fingerprint, environment, useCase, category }: Ground
   return { fingerprint, environment, useCase, category };
 }
 
-/** The samples that count toward a tier. A replayed log shows nothing of the live system, so never toward `auto`. */
-function counting(db: Db, ground: Ground, tier: Tier, since: number) {
+/** Which samples count. */
+export interface Span {
+  since: number;
+  hasReplays: boolean;
+}
+
+function counting(db: Db, ground: Ground, { since, hasReplays }: Span) {
   return db
     .selectFrom('evidence')
     .where((where) => where.and({ ...groundOf(ground) }))
     .where('at', '>=', since)
-    .$if(tier === 'auto', (all) => all.where('source', '!=', 'replay'));
+    .$if(!hasReplays, (all) => all.where('source', '!=', 'replay'));
 }
 
 /** For each of the latest samples, oldest first, whether it was an error. */
-export async function latestErrors(
-  db: Db,
-  ground: Ground,
-  tier: Tier,
-  since: number,
-  limit: number,
-): Promise<boolean[]> {
-  const newestFirst = counting(db, ground, tier, since)
-    .select('verdict')
-    .orderBy('at', 'desc')
-    .orderBy('position', 'desc');
+export async function latestErrors(db: Db, ground: Ground, span: Span, limit: number): Promise<boolean[]> {
+  const newestFirst = counting(db, ground, span).select('verdict').orderBy('at', 'desc').orderBy('position', 'desc');
   return (await newestFirst.limit(limit).execute()).map(({ verdict }) => verdict !== 'correct').reverse();
 }
 
@@ -64,11 +60,13 @@ export interface TrackRecord extends Tally {
 /** How a version stands toward a tier: on all that counts toward it, and on its latest samples by themselves. */
 export async function recordOf(db: Db, ground: Ground, tier: EarnedTier, maxErrorRate: number): Promise<TrackRecord> {
   const since = await lastLossOf(db, ground, tier);
-  const tally = await counting(db, ground, tier, since)
+  // A log shows nothing of the live system, and is dated by its replay, so it could be from before the loss.
+  const span = { since, hasReplays: tier !== 'auto' && since === 0 };
+  const tally = await counting(db, ground, span)
     .select(({ fn }) => [fn.countAll<number>().as('samples'), fn.count<number>('errorKind').as('errors')])
     .executeTakeFirstOrThrow();
   const watch = new DeclineWatch(maxErrorRate);
-  if (tally.errors > 0) for (const isError of await latestErrors(db, ground, tier, since, RECENT)) watch.add(isError);
+  if (tally.errors > 0) for (const isError of await latestErrors(db, ground, span, RECENT)) watch.add(isError);
   const needed = Math.max(cleanSamplesNeeded(tally, maxErrorRate), watch.cleanSamplesNeeded);
   return { ...tally, bound: errorBound(tally), cleanSamplesNeeded: needed };
 }

@@ -1,6 +1,6 @@
 import type { EvidenceSource, Rating } from '../../domain/autonomy.ts';
 import type { EvidenceRow } from '../../store/tables/autonomy.ts';
-import type { StepRow } from '../../store/tables.ts';
+import type { StepRow, TaskRow } from '../../store/tables.ts';
 import { standingOf } from '../gateway/standing.ts';
 import type { TaskChange } from '../task/change.ts';
 import { noteStep } from '../task/steps.ts';
@@ -17,9 +17,14 @@ export function isEvidence(change: TaskChange, step: StepRow): boolean {
 
 /**
  * Counts an operation for its agent, and for each ancestor, who needs a grant for it too. It counts once: an error
- * replaces an earlier `correct`, and nothing replaces an error.
+ * replaces an earlier `correct`, and nothing replaces an error. With `above`, it counts for those ancestors alone.
  */
-export async function recordEvidence(change: TaskChange, step: StepRow, seen: Observation): Promise<void> {
+export async function recordEvidence(
+  change: TaskChange,
+  step: StepRow,
+  seen: Observation,
+  above?: readonly TaskRow[],
+): Promise<void> {
   if (!isEvidence(change, step)) return;
   const { tx, task, rights, now } = change;
   const { source, verdict } = seen;
@@ -31,7 +36,7 @@ export async function recordEvidence(change: TaskChange, step: StepRow, seen: Ob
     taskId: (change.origin?.task ?? task).id,
     category: String(step.category),
   };
-  const agents = [{ fingerprint: step.fingerprint, useCase: task.useCase }, ...change.principals];
+  const agents = above ?? [{ fingerprint: step.fingerprint, useCase: task.useCase }, ...change.principals];
   const rows = new Map<string, EvidenceRow>();
   for (const { fingerprint, useCase } of agents) {
     const { environment } = rights.agent(fingerprint);

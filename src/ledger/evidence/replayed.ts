@@ -5,7 +5,7 @@ import type { EvidenceRow } from '../../store/tables/autonomy.ts';
 import type { RightsChange } from '../admin/transaction.ts';
 import { useCaseOf } from '../task/create.ts';
 
-/** Counts writes of a log that were compared with ground truth. One that has been counted before stays as it is. */
+/** Counts writes of a log that were compared with ground truth. One that has been counted before changes only to an error. */
 export async function recordReplayed(
   { ledger, tx, rights, actor, now, note }: RightsChange,
   request: RecordEvidence,
@@ -41,8 +41,14 @@ export async function recordReplayed(
   });
   const insert = tx
     .insertInto('evidence')
-    .values(rows)
-    .onConflict((conflict) => conflict.doNothing());
+    .values([...new Map(rows.map((row) => [row.id, row])).values()])
+    .onConflict((conflict) =>
+      conflict
+        .columns(['id', 'fingerprint', 'useCase'])
+        .doUpdateSet(({ ref }) => ({ verdict: 'wrong', errorKind: ref('excluded.errorKind'), at: now, isWeighed: 0 }))
+        .where('evidence.verdict', '=', 'correct')
+        .where('excluded.verdict', '=', 'wrong'),
+    );
   const added = rows.length > 0 ? await insert.returning('errorKind').execute() : [];
   if (added.length > 0) {
     const errors = added.filter(({ errorKind }) => errorKind !== null).length;

@@ -31,7 +31,7 @@ async function declineOf(db: Db, rights: Rights, ground: Ground, now: number): P
   const tier = lowerOf(grant?.tier ?? 'shadow', terms.maxTier);
   if (!grant || grant.keepTier || tier === 'shadow') return undefined;
   const bound = terms.maxErrorRate[tier];
-  const errors = await latestErrors(db, ground, tier, grant.watchedFrom, LOOKED_AT);
+  const errors = await latestErrors(db, ground, { since: grant.watchedFrom, hasReplays: tier !== 'auto' }, LOOKED_AT);
   return hasDeclined(errors, bound) ? { grant, tier, bound, errors } : undefined;
 }
 
@@ -75,7 +75,7 @@ async function newDriftOf(db: Db, ground: Ground, now: number): Promise<Drift | 
       .executeTakeFirst()
   )
     return undefined;
-  return driftIn(await latestErrors(db, ground, 'auto', 0, LOOKED_AT));
+  return driftIn(await latestErrors(db, ground, { since: 0, hasReplays: false }, LOOKED_AT));
 }
 
 function reportDrift(change: RightsChange, ground: Ground, { recent, earlier }: Drift): Promise<void> {

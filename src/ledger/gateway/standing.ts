@@ -33,6 +33,10 @@ export function standingOf({ rights, task, principals, now }: TaskChange, step: 
     standing.limitedBy = agentName(ancestor);
   }
   standing.tier = lowerOf(standing.tier, autonomyTerms(rights.policy?.compiled, category).maxTier);
+  // These are no part of the fingerprint, so a deploy can have taken away what an earned grant was signed on.
+  const { hasVerify, hasAmount } = rights.tool(step);
+  const isUnfit = own?.override === null && (!hasVerify || (hasAmount && own.maxAmount === null));
+  if (standing.tier === 'auto' && isUnfit) standing.tier = 'approval';
   // A reviewer who applies a draft answers for it as an approver does, as long as the agent may still draft.
   if (task.applies !== null && standing.tier !== 'shadow') standing.tier = 'approval';
   return standing;

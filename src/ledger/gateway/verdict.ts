@@ -5,6 +5,7 @@ import { agentName } from '../../domain/words.ts';
 import { judge } from '../../policies/judge.ts';
 import { type Call, type Policy, readsSteps } from '../../policies/policy.ts';
 import type { StepRow, TaskRow } from '../../store/tables.ts';
+import { stepsAround } from '../reviews/steps-around.ts';
 import type { Rights } from '../rights.ts';
 import type { TaskChange } from '../task/change.ts';
 
@@ -64,7 +65,9 @@ export function verdictOn(change: TaskChange, step: StepRow, policy: Policy): Pr
   const { ledger, tx, rights, now, origin } = change;
   const own = origin ? { task: origin.task, actions: origin.seq } : { task: change.task, actions: step.seq };
   const line = [...change.principals.map((task) => ({ task, actions: task.stepCount })), own];
-  const history = (task: TaskRow, count: number): Promise<PastStep[]> =>
-    task === change.task ? change.history(count) : ledger.history.read(tx, task.id, task.revision, count);
+  const history = (task: TaskRow, count: number): Promise<PastStep[]> => {
+    if (task === origin?.task) return stepsAround(change, origin);
+    return task === change.task ? change.history(count) : ledger.history.read(tx, task.id, task.revision, count);
+  };
   return verdictIn({ rights, now, step, line, history, open: (ref) => change.open(ref) }, policy);
 }

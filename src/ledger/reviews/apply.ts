@@ -13,6 +13,7 @@ import { createTask } from '../task/create.ts';
 import { addStep, noteStep } from '../task/steps.ts';
 import { commit } from '../task/transaction.ts';
 import { closeWait, openWait } from '../task/waits.ts';
+import { firstStopped } from './origin.ts';
 import { storedReview } from './submit.ts';
 
 /** Why a reviewed call can never be applied, if that is so. */
@@ -44,6 +45,13 @@ async function leaveVote(next: TaskChange, step: StepRow, refs: Terms['refs']): 
   step.approvalId = seen.id;
 }
 
+/** One task's drafts are applied one after the other, so that each is judged knowing what came of the last. */
+async function stillApplying({ tx, task }: TaskChange): Promise<string[]> {
+  const applied = tx.selectFrom('reviews').innerJoin('tasks', 'tasks.id', 'reviews.appliedAs').select('tasks.id');
+  const open = applied.where('reviews.taskId', '=', task.id).where('tasks.wakeAt', 'is not', null);
+  return (await open.execute()).map(({ id }) => id);
+}
+
 /**
  * Starts a task whose one step is an accepted draft, since the draft's own task may have closed. The gateway judges it
  * like any call at the tier `approval`. Asking again starts nothing.
@@ -52,7 +60,13 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
   const { task, rights, actor } = change;
   const review = await storedReview(change, draft.id);
   if (review?.appliedAs) return;
-  requireUnpruned(task);
+  for (const each of [task, ...change.ancestors]) requireUnpruned(each);
+  const stopped = firstStopped(change.ancestors);
+  if (stopped)
+    throw new PalierError(
+      'wrong_status',
+      `${draft.id} cannot be applied: ${stopped.id}, which delegated its task, is ${stopped.ending}.`,
+    );
   const why =
     review && review.status !== 'pending' ? whyNotApplicable(review, draft, task) : 'it has not been accepted';
   if (!review || why) throw new PalierError('wrong_status', `${draft.id} cannot be applied: ${why}.`);
@@ -73,8 +87,8 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
         requestDigest: draft.id,
         teamId: `task:${id}`,
         applies: draft.id,
-        after: [],
-        onPrerequisiteFailure: undefined,
+        after: await stillApplying(change),
+        onPrerequisiteFailure: 'run',
       },
       agent: rights.agent(draft.fingerprint),
       useCase: task.useCase,

@@ -1,5 +1,6 @@
 import type { SubmitReview } from '../../domain/autonomy.ts';
 import { PalierError } from '../../domain/errors.ts';
+import { newId } from '../../domain/ids.ts';
 import type { JsonObject } from '../../domain/json.ts';
 import type { ReviewRow } from '../../store/tables/autonomy.ts';
 import type { StepRow } from '../../store/tables.ts';
@@ -40,7 +41,10 @@ function requireReviewable(
       'wrong_status',
       `${step.id} is ${step.status}. Only a proposal, a draft or a write that happened is reviewed.`,
     );
-  const isWorse = review?.status === 'correct' && request.verdict !== 'correct';
+  const isWorse =
+    request.verdict === 'wrong'
+      ? review?.status !== 'wrong'
+      : request.verdict === 'corrected' && review?.status === 'correct' && !review.appliedAs;
   if (review && review.status !== 'pending' && !isWorse)
     throw new PalierError('already_reviewed', `${review.reviewedBy} has already found ${step.id} ${review.status}.`);
 }
@@ -68,6 +72,8 @@ export async function submitReview(change: TaskChange, step: StepRow, request: S
   else change.reviews.push({ ...newReview(change, step, kind), ...fields });
   const data = { kind, verdict, errorKind: fields.errorKind, keyId: change.actor.keyId };
   noteStep(change, 'review.submitted', step, data, { correction: fields.correctionRef, reason: fields.reasonRef });
+
+  if (stored?.appliedAs) change.ring('control', newId('withdraw'), stored.appliedAs);
 
   if (verdict !== 'correct') await recordEvidence(change, step, { source: kind, verdict, errorKind });
   // A person who picks the calls to vouch for could pick the good ones, so of those only errors count.

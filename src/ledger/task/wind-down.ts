@@ -1,5 +1,6 @@
 import { newId } from '../../domain/ids.ts';
 import { type EndStatus, hasEnded } from '../../domain/words.ts';
+import type { StepRow, TaskRow } from '../../store/tables.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import { startUndo } from '../operations/undo.ts';
 import { wakeWaiters } from '../team/awaits.ts';
@@ -11,6 +12,16 @@ import { dropOpenStep } from './steps.ts';
 
 /** The failures that are not of the agent's making, so that the undos which follow are not held against it. */
 const NOT_THE_AGENTS = ['deadline_exceeded', 'prerequisite_failed', 'start_unacknowledged', 'id_in_use'];
+
+/** An undo counts against the agent whose failure brought it about, and against those above that one. */
+async function chargeUndo(change: TaskChange, step: StepRow): Promise<void> {
+  const isAtFault = ({ ending, errorCode }: TaskRow): boolean =>
+    ending === 'failed' && !NOT_THE_AGENTS.includes(String(errorCode));
+  const seen = { source: 'undo', verdict: 'wrong', errorKind: 'undone' } as const;
+  if (isAtFault(change.task)) return recordEvidence(change, step, seen);
+  const above = change.ancestors.slice(0, change.ancestors.findLastIndex(isAtFault) + 1);
+  if (above.length > 0) await recordEvidence(change, step, seen, above);
+}
 
 /** Once for each task: its unread mail goes back, and its children are told to stop. */
 async function giveNotice(change: TaskChange): Promise<void> {
@@ -53,8 +64,7 @@ async function undoNewest(change: TaskChange): Promise<boolean> {
   if (step && step.seq > (child?.stepSeq ?? -1)) {
     const undone = change.steps.adopt(step);
     startUndo(change, undone, hasEnded(task.status) ? 'parent_ended' : `task_${task.ending}`);
-    if (task.ending === 'failed' && !NOT_THE_AGENTS.includes(String(task.errorCode)))
-      await recordEvidence(change, undone, { source: 'undo', verdict: 'wrong', errorKind: 'undone' });
+    await chargeUndo(change, undone);
   } else if (child?.recall === null) {
     await tx.updateTable('children').set({ recall: 'asked' }).where('childId', '=', child.childId).execute();
     change.ring('control', newId('recall'), child.childId);
