@@ -16,7 +16,8 @@ const rig = useRig(world, {
       identity: 'swift',
       useCases: ['auto'],
       quick: true,
-      limits: { maxSteps: 400 },
+      // No read's activity has room for so long a decision, so each step is a move of the workflow.
+      limits: { maxSteps: 600, decisionMs: 3_600_000 },
       tools: [world.tool('look', 'read', { quick: true })],
     }),
   ],
@@ -152,12 +153,12 @@ test('a worker that is told to stop finishes its call, and cancels nothing', asy
 
 test('a long task continues as new, carrying only its ID', async () => {
   const task = await rig.start(
-    ({ steps }) => (steps.length < 260 ? call('look', { amount: steps.length }) : { done: steps.length }),
+    ({ steps }) => (steps.length < 505 ? call('look', { amount: steps.length }) : { done: steps.length }),
     { agent: 'swift' },
   );
   expect(await task.workflow.result()).toBe('completed');
   const [{ workflowExecutionStartedEventAttributes: started }] = (await task.workflow.fetchHistory()).events;
   expect(started.continuedExecutionRunId).toBeTruthy();
   expect(started.input.payloads.map(({ data }) => JSON.parse(Buffer.from(data).toString()))).toEqual([task.id]);
-  expect(task.called('look.run')).toHaveLength(260);
+  expect(task.called('look.run')).toHaveLength(505);
 }, 300_000);

@@ -83,8 +83,14 @@ async function outcomesOf({ store }: Ledger, { fingerprint }: AgentManifest, use
     .select('taskId')
     .where('fingerprint', '=', fingerprint)
     .where('verdict', '<>', sql.lit('correct'));
-  const abstained = (await own.select(count).where('id', 'in', abstaining).executeTakeFirstOrThrow()).count;
-  const wrongGuesses = (await own.select(count).where('id', 'in', erring).executeTakeFirstOrThrow()).count;
+  // Inside an expression the fingerprint is kept from its index, so that the few IDs are looked up, and not every task.
+  const among = store.db
+    .selectFrom('tasks')
+    .select(count)
+    .where(sql`fingerprint || ''`, '=', fingerprint)
+    .where((where) => where.and({ useCase }));
+  const abstained = (await among.where('id', 'in', abstaining).executeTakeFirstOrThrow()).count;
+  const wrongGuesses = (await among.where('id', 'in', erring).executeTakeFirstOrThrow()).count;
   const tasks = total(byStatus);
   const completed = (byStatus.completed ?? 0) + (byStatus.shadowed ?? 0);
   const share = (some: number): number => (tasks === 0 ? 0 : some / tasks);

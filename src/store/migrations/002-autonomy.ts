@@ -6,7 +6,7 @@ alter table grants add column watched_from bigint not null default 0;
 create index grants_by_scope on grants (fingerprint, use_case, category);
 
 alter table tasks add column applies text;
-create index tasks_by_fingerprint on tasks (fingerprint, use_case, status);
+create index tasks_by_fingerprint on tasks (fingerprint, status, use_case);
 
 alter table steps add column created_at bigint not null default 0;
 create index steps_by_time on steps (created_at);
