@@ -46,7 +46,7 @@ async function measure(site, { tasks, rounds, store }) {
 await onSite({
   options: {
     tasks: { fallback: 100_000, max: 1_000_000 },
-    rounds: { fallback: 50, max: 1000 },
+    rounds: { fallback: 40, max: 1000 },
     store: { fallback: 'sqlite' },
   },
   measure,

@@ -68,6 +68,7 @@ function pagesOf({ tasks, approvals, reviews }) {
       'one day': (round) => `journal?limit=100&order=newest&since=${day(round)}&until=${day(round, 1)}`,
       since: (round) => `journal?limit=100&order=newest&since=${day(round)}`,
       before: (round) => `journal?limit=100&order=newest&until=${day(round)}`,
+      'oldest of a day': (round) => `journal?limit=100&since=${day(round)}&until=${day(round, 1)}`,
       'page of an export': (round) => `journal?limit=500&cursor=${spread(round, tasks)}`,
     },
   };

@@ -80,7 +80,7 @@ export const ListTasks = Paging.extend({
     .regex(/\S/, 'must not be empty')
     .optional()
     .describe(
-      'Words that the ID, agent, starter or objective must hold. A page looks through 2,000 tasks, so it can be empty and still have a next.',
+      'Words that the ID, agent, starter or objective must hold. A page looks through 1,000 tasks, so it can be empty and still have a next.',
     ),
 });
 export const Relaunch = Reason.extend({ agent: AgentName });

@@ -141,6 +141,8 @@ test('the journal is filtered by actor, type and time, in either order', async (
   for (const [filter, holds] of filters as any) {
     expect(all.filter(holds)).not.toEqual([]);
     expect(await show(filter)).toEqual(all.filter(holds));
+    const newest = await show({ ...filter, order: 'newest' });
+    expect(newest.toSorted((a, b) => a.position - b.position)).toEqual(all.filter(holds));
   }
   expect(await show({ until: '2001-01-01T00:00:00Z' })).toEqual([]);
 });
@@ -182,7 +184,7 @@ describe('a search', () => {
       .selectAll()
       .where('id', '=', tasks.asking.id)
       .executeTakeFirst();
-    for (let batch = 0; batch < 10; batch++)
+    for (let batch = 0; batch < 5; batch++)
       await rig.db
         .insertInto('tasks')
         .values(Array.from({ length: 200 }, (_, at) => ({ ...row, id: `copy-${batch}-${at}`, wakeAt: null })))

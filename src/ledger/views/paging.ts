@@ -12,7 +12,8 @@ export interface Scope {
 /** The condition for a query that has `tasks` among its tables. */
 export function inScope({ subject, identities }: Scope): Expression<SqlBool> {
   if (!identities) return sql`1 = 1`;
-  return sql`(tasks.identity in (${sql.join(identities)}) or tasks.started_by = ${subject})`;
+  // Given an index for each side, SQLite would fetch and sort all the tasks in scope for every page. `|| ''` hides one.
+  return sql`(tasks.identity in (${sql.join(identities)}) or tasks.started_by || '' = ${subject})`;
 }
 
 /** Pages by a table's `position`, which stays right while rows are added. */

@@ -8,8 +8,8 @@ import { fetchPage } from './paging.ts';
 import { loadViewer } from './viewer.ts';
 
 /** Objectives are encrypted, so no index can hold their words. A page opens at most this many, a batch at a time. */
-const SCANNED_PER_PAGE = 2000;
-const BATCH = 500;
+const SCANNED_PER_PAGE = 1000;
+const BATCH = 250;
 
 type Tasks = SelectQueryBuilder<Tables, 'tasks', object>;
 
