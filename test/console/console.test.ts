@@ -1,5 +1,6 @@
 import { chromiumPath } from './browser.ts';
 import { deciding } from './deciding.ts';
+import { formFields } from './form-fields.ts';
 import { hostileText } from './hostile-text.ts';
 import { overseeing } from './overseeing.ts';
 import { pages } from './pages.ts';
@@ -13,6 +14,8 @@ if (isSkipped) {
     '\nSKIPPED: THE CONSOLE IS NOT TESTED. Put Chromium on PATH, or name it in PALIER_CHROMIUM.\n\n',
   );
 }
+
+describe('the edit form', formFields);
 
 // One file, so that they all share one stack and one browser.
 (isSkipped ? describe.skip : describe)('the console', () => {

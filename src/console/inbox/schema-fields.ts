@@ -1,4 +1,4 @@
-import { isRecord } from '../parts/value.tsx';
+import { isRecord } from '../record.ts';
 
 type Schema = Record<string, unknown>;
 

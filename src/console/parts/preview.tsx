@@ -1,7 +1,8 @@
 import { useState } from 'preact/hooks';
+import { isRecord } from '../record.ts';
 import { counted } from '../wording.ts';
 import { Text } from './text.tsx';
-import { isRecord, Value } from './value.tsx';
+import { Value } from './value.tsx';
 
 export interface Change {
   path: string[];

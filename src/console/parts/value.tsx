@@ -1,12 +1,9 @@
 import { useState } from 'preact/hooks';
+import { isRecord } from '../record.ts';
 import { counted } from '../wording.ts';
 import { LongText, Text } from './text.tsx';
 
 const FIELDS_AT_ONCE = 40;
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /** Text that could be taken for another value, or whose spaces would not show, gets quotation marks. */
 const AMBIGUOUS = /^$|^\s|\s$|^"|^(true|false|null|\[\]|\{\}|-?[\d.]+(e[+-]?\d+)?)$/;
