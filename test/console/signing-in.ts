@@ -7,10 +7,11 @@ async function throughProvider(page, account) {
   await button(page, 'Sign in').click();
 }
 
+/** One at a time: sign-in loads its library late, and Jest refuses an import once any concurrent test has ended. */
 export function signingIn(stage) {
   const { rig } = stage;
 
-  test.concurrent('a link leads through the provider to its approval, which only the named group may decide', async () => {
+  test('a link leads through the provider to its approval, which only the named group may decide', async () => {
     const task = await stage.start([call('issue_credit', { orderId: '1', amount: 20 })]);
     const { id } = await task.approval();
     await stage.as('support-lead', ['approver'], `inbox/${id}`, async (page) => {
@@ -29,7 +30,7 @@ export function signingIn(stage) {
     await task.is('completed');
   });
 
-  test.concurrent('an account without a role and a wrong key are told so; a key signs in and out', () =>
+  test('an account without a role and a wrong key are told so; a key signs in and out', () =>
     stage.browse(async (page) => {
       await page.goto('/');
       await throughProvider(page, 'visitor');
@@ -54,7 +55,7 @@ export function signingIn(stage) {
       await sees(page, 'Sign in to Palier');
     }));
 
-  test.concurrent('a one-time link leaves the address, and a revoked key ends its page', async () => {
+  test('a one-time link leaves the address, and a revoked key ends its page', async () => {
     const person = await rig.person('night-shift', ['approver']);
     const { url } = await person.sessions.link({});
     await stage.browse(async (page) => {
@@ -69,7 +70,7 @@ export function signingIn(stage) {
     });
   });
 
-  test.concurrent('the page is served under a policy that a browser enforces, and only its own files are served', async () => {
+  test('the page is served under a policy that a browser enforces, and only its own files are served', async () => {
     const response = await fetch(`${stage.url}/console/tasks/a.b%2Fc`);
     expect(response.headers.get('content-security-policy')).toMatch(
       /^default-src 'none'; script-src 'self'; style-src 'self';.*frame-ancestors 'none'/,

@@ -51,8 +51,6 @@ export function useStage() {
   stage.rig = rig;
 
   beforeAll(async () => {
-    // Jest cannot link a module that two sign-ins ask for at the same moment.
-    await import('openid-client');
     [browser, provider] = await Promise.all([launch(), startOidc()]);
     server = await listen(rig.desk, {
       host: '127.0.0.1',
@@ -96,7 +94,7 @@ export function useStage() {
       const shown = (await page.locator('body').innerText()).replaceAll('\n', ' ').slice(0, 1500);
       await page.context().close();
       const clues = [...page.faults, `The page shows: ${shown}`, ...rig.logs.slice(-3)];
-      throw Object.assign(error, { message: [error.message, ...clues].join('\n') });
+      throw new Error([error.message, ...clues].join('\n'), { cause: error });
     }
     if (options) return page.context().close();
     await wipe(page);
