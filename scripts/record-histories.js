@@ -115,7 +115,14 @@ if (existsSync(folder)) {
   await once(receiver, 'listening');
   const notifications = [{ name: 'approvers', type: 'slack', url: `http://127.0.0.1:${receiver.address().port}/` }];
   const config = { environment: 'development', agents, notifications };
-  const worker = await createWorker({ ...settings, config, drainMs: 0, sweepMs: 1000, upkeepMs: 1000 });
+  const worker = await createWorker({
+    ...settings,
+    config,
+    publicUrl: 'http://127.0.0.1',
+    drainMs: 0,
+    sweepMs: 1000,
+    upkeepMs: 1000,
+  });
   void worker.run();
   const services = {
     starter: await createClient({ ...settings, subject: 'starter' }),

@@ -222,6 +222,7 @@ test('text from agents and users stays text', async () => {
     'task list',
     'approval show --task nasty',
     'journal show nasty',
+    'journal export --task nasty',
     'task list --json',
   ];
   for (const { stdout, stderr } of await Promise.all([...lines.map((line) => cli(line)), cli('task show', nasty)])) {
