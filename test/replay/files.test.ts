@@ -166,6 +166,7 @@ describe('chat logs', () => {
       ]),
       'messages[1]: role',
     ],
+    [jsonLines([{ task_id: 1, prompt: OPENAI.slice(0, 1), completion: OPENAI.slice(1) }]), ':1 holds several lists'],
     ['{"messages": "[]"}', '"messages" must be a list'],
     ['{\n\n"messages": []\n"task_id": 1\n}', 'runs.jsonl:4: The file is not valid JSON'],
     [`{"messages": [{"role": "us\n${CLEAN}`, 'runs.jsonl:1: The line is not valid JSON'],

@@ -67,7 +67,7 @@ function isDeeperThan(value: unknown, depth: number): boolean {
 
 /** A conversation keeps its labels and its ground truth, and gets the steps that its messages hold. */
 function inOwnFormat(run: Record<string, unknown>, source: string): Record<string, unknown> {
-  const key = Array.isArray(run.steps) ? undefined : conversationIn(run);
+  const key = Array.isArray(run.steps) ? undefined : conversationIn(run, source);
   return key === undefined ? run : { ...run, [key]: undefined, steps: stepsIn(run[key], source) };
 }
 

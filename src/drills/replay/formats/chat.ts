@@ -18,10 +18,14 @@ export function isMessage(value: unknown): boolean {
 }
 
 /** The key under which a run holds its messages: `messages`, or else the only list of messages that it has. */
-export function conversationIn(run: Record<string, unknown>): string | undefined {
+export function conversationIn(run: Record<string, unknown>, source: string): string | undefined {
   if (run.messages !== undefined && run.messages !== null) return 'messages';
   const keys = Object.entries(run).flatMap(([key, value]) => (Array.isArray(value) && isMessage(value[0]) ? key : []));
-  return keys.length === 1 ? keys[0] : undefined;
+  if (keys.length <= 1) return keys[0];
+  throw new PalierError(
+    'invalid_file',
+    `${source} holds several lists of messages. Put the conversation under "messages".`,
+  );
 }
 
 /** Read as one of our two formats, a log of another would pass for a run that called nothing. */
