@@ -40,8 +40,8 @@ function bodyOf(format, reply, request) {
 }
 
 /**
- * `respond` is given `{ system, tools, messages, results, body }` and gives an answer, `{ text?, calls?, ending?, model?,
- * usage? }`, or a fault: `{ status, message?, headers? }`, `{ tooLong: true }` or `{ hangUp: true }`.
+ * `respond` is given `{ system, tools, messages, results, body }` and gives an answer, `{ text?, calls?, ending?, reason?,
+ * model?, usage? }`, or a fault: `{ status, message?, headers? }`, `{ tooLong: true }` or `{ hangUp: true }`.
  */
 export async function startStandIn(respond) {
   async function serve(request, response) {

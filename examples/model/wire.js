@@ -20,7 +20,7 @@ const openai = {
         results: role === 'tool' ? [{ id: tool_call_id, text: content }] : [],
       })),
   }),
-  answer: ({ id, model, text, calls, ending, usage }) => ({
+  answer: ({ id, model, text, calls, ending, reason, usage }) => ({
     id,
     object: 'chat.completion',
     model,
@@ -38,7 +38,7 @@ const openai = {
               }))
             : undefined,
         },
-        finish_reason: ending === 'cut_off' ? 'length' : calls.length ? 'tool_calls' : 'stop',
+        finish_reason: reason ?? (ending === 'cut_off' ? 'length' : calls.length ? 'tool_calls' : 'stop'),
       },
     ],
     usage: usage && { prompt_tokens: usage[0], completion_tokens: usage[1], total_tokens: usage[0] + usage[1] },

@@ -74,6 +74,30 @@ test('contextTokens and the settings shape the request', async () => {
   expect(resultsIn(asked[1])[0].output).toMatch(/^"x{2000,}… \[left out/);
 });
 
+test.each([250, 2000])('a result of %i rows is cut to fill contextTokens, and no further', async (length) => {
+  const rows = Array.from({ length }, (_, at) => ({ id: `r${at}`, s: 'ok' }));
+  const { asked } = await rehearse([calls(use('look'))], { limits: { contextTokens: 3000 } }, rows);
+  const { length: size } = JSON.stringify(asked[1].body);
+  expect(size).toBeGreaterThan(8000);
+  expect(size).toBeLessThan(9500);
+});
+
+test('a prompt that cannot keep to contextTokens is not sent', async () => {
+  await expect(rehearse([], { limits: { contextTokens: 100 } })).rejects.toThrow('limits.contextTokens is 100');
+});
+
+test('an answer that the server gave up on, or that cannot be stored, ends nothing', async () => {
+  const { decisions } = await rehearse([
+    { text: 'The refund was', reason: 'abort' },
+    { ...calls(use('look', { half: true })), reason: 'error' },
+    calls(use('look')),
+    finish('Early.', { accept: ['\ud800'] }),
+    finish('FAILURE: broken \ud800'),
+    { text: 'Whole.', reason: 'eos_token' },
+  ]);
+  expect(decisions).toEqual([{ call: 'look', input: {} }, { done: 'Whole.' }]);
+});
+
 test('a rehearsal throws where a task would be suspended', async () => {
   await expect(rehearse([{ text: 'No.', ending: 'refused' }])).rejects.toThrow('refused');
   await expect(rehearse(() => ({}))).rejects.toThrow('3 unusable answers');

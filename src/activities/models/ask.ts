@@ -68,6 +68,12 @@ export async function askModel(agent: Agent, asking: Asking): Promise<ModelReply
     (show) => transcriptOf(known, answers, show),
     Math.min(room, allowed),
   );
+  // A server may cut a longer prompt silently, and the model would not know what it has done.
+  if (size > allowed) {
+    const tokens = Math.ceil((fixedSize + size) / CHARACTERS_PER_TOKEN);
+    const message = `The shortest prompt has about ${tokens} tokens, and limits.contextTokens is ${agent.limits?.contextTokens}.`;
+    return { kind: 'overflow', message, room: undefined };
+  }
 
   const { generate } = await loadProvider();
   let generated: Generated;

@@ -6,6 +6,8 @@ import type { Show } from './transcript.ts';
 const LEAST_OF_NEW_RESULT = 1000;
 /** Leaving out less than this saves next to nothing. */
 const LEAST_SAVING = 100;
+/** The share of the room that may be cut without need. */
+const SLACK = 0.02;
 const LEFT_OUT = '[left out to fit the context]';
 
 export interface Fitted {
@@ -38,5 +40,16 @@ export function fitToRoom(write: (show: Show) => ModelMessage[], room: number): 
     return { messages, size: JSON.stringify(messages).length, canShrink };
   };
   const whole = writeWithout(0);
-  return whole.size <= room ? whole : writeWithout(whole.size - room);
+  if (whole.size <= room) return whole;
+
+  // Escaping makes a result take more room than its length, and a shortened one more still, so the cut is searched for.
+  let [tooLittle, enough] = [0, whole.size];
+  let fitted = writeWithout(enough);
+  while (fitted.size <= room && enough - tooLittle > Math.max(LEAST_SAVING, room * SLACK)) {
+    const excess = Math.ceil((tooLittle + enough) / 2);
+    const tried = writeWithout(excess);
+    if (tried.size <= room) [enough, fitted] = [excess, tried];
+    else tooLittle = excess;
+  }
+  return fitted;
 }

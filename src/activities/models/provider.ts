@@ -1,4 +1,12 @@
-import { type ContentPart, generateText, jsonSchema, type LanguageModel, type ModelMessage, type ToolSet } from 'ai';
+import {
+  type ContentPart,
+  type FinishReason,
+  generateText,
+  jsonSchema,
+  type LanguageModel,
+  type ModelMessage,
+  type ToolSet,
+} from 'ai';
 import type { Agent } from '../../config/agent.ts';
 import { isObject, type Json, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
@@ -39,9 +47,19 @@ function partsOf(part: ContentPart<ToolSet>): RawAnswer['parts'] {
   return [{ type: 'call', id, name, input: part.input as Json, metadata }];
 }
 
+/** What servers call a natural end, where the AI SDK has no word for it. */
+const NATURAL_END = /^(?:eos|end|stop|complete|finish|tool|function)/i;
+
+/** A server that gives up half-way says so in words of its own, such as `abort`, so an unknown reason counts as that. */
+function endingOf(reason: FinishReason, raw: string | undefined): RawAnswer['ending'] {
+  if (reason === 'content-filter') return 'refused';
+  const isUnknown = reason !== 'stop' && reason !== 'tool-calls' && Boolean(raw) && !NATURAL_END.test(String(raw));
+  return reason === 'length' || reason === 'error' || raw === 'pause_turn' || isUnknown ? 'cut_off' : 'complete';
+}
+
 /** One request, and one answer. */
 export async function generate(agent: Agent, { system, messages, signal, maxRetries }: Request): Promise<Generated> {
-  const { content, finishReason, response, usage } = await generateText({
+  const { content, finishReason, rawFinishReason, response, usage } = await generateText({
     ...agent.modelSettings,
     model: agent.model as LanguageModel,
     system,
@@ -50,10 +68,9 @@ export async function generate(agent: Agent, { system, messages, signal, maxRetr
     maxRetries,
     abortSignal: signal,
   });
-  const isCutOff = finishReason === 'length' || finishReason === 'error';
   return {
     parts: content.flatMap(partsOf),
-    ending: finishReason === 'content-filter' ? 'refused' : isCutOff ? 'cut_off' : 'complete',
+    ending: endingOf(finishReason, rawFinishReason),
     modelId: response.modelId,
     inputTokens: usage.inputTokens,
     outputTokens: usage.outputTokens,

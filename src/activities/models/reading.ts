@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Agent } from '../../config/agent.ts';
 import type { CheckedDecision, Decision } from '../../domain/decision.ts';
-import { isObject, jsonFault } from '../../domain/json.ts';
+import { isObject, jsonFault, storableText } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
 import { type ModelAnswer, type ModelCall, type Prose, textOf } from '../../domain/model-answer.ts';
 import { describeIssues } from '../../domain/validate.ts';
 import { checkDecision } from '../check-decision.ts';
@@ -23,7 +24,7 @@ const MAX_CALLS = 100;
 const SLIPS = ['invalid_decision', 'invalid_output', 'empty_ending'];
 
 const UNFINISHED = {
-  cut_off: 'Your answer was cut off at the limit on its length, so nothing in it was carried out. Give a shorter one.',
+  cut_off: 'Your answer was cut off, so nothing in it was carried out. Answer again, and more briefly if it was long.',
   refused: 'Your answer was a refusal, so nothing in it was carried out. A person has let the task go on.',
 };
 
@@ -31,7 +32,9 @@ async function checked(agent: Agent, wanted: Decision): Promise<Move> {
   const decision = await checkDecision(agent, wanted);
   const isSlip =
     'fail' in decision && SLIPS.includes(decision.fail) && !('fail' in wanted && wanted.fail === decision.fail);
-  return isSlip ? (decision.detail ?? decision.fail) : decision;
+  if (isSlip) return storableText(decision.detail ?? decision.fail, LIMITS.textLength);
+  // An answer that cannot be stored would be asked for again and again, and never counted. Input and output are checked.
+  return jsonFault({ ...decision, input: null, done: null }, 'The decision')?.message ?? decision;
 }
 
 function jsonIn(text: string): unknown {

@@ -76,7 +76,7 @@ async function recordOverflow(
     return suspend(
       change,
       'model_error',
-      `The task does not fit the model's context, even without its earlier results. ${remedy} The provider said: ${message}`,
+      `The task does not fit the model's context, even without its earlier results. ${remedy} ${message}`,
     );
   }
   await addModelCall(change, by, { room });
