@@ -32,6 +32,7 @@ await onSite({
       if (status !== 'awaiting_approval') throw new Error(`${id} is ${status}.`);
     });
     figures.waitingMb = worker.residentMb();
+    figures.peakMb = Math.max(figures.peakMb, figures.waitingMb);
     await worker.kill();
     worker = await startWorkerProcess(site, settings, 'payer');
     figures.approveSeconds = await forAll(async (id) => {
