@@ -218,6 +218,8 @@ describe('a key is stopped', () => {
     expect(await taskOf(moved).ends()).toMatchObject({ status: 'failed', error: { code: 'max_steps' } });
     expect(ran(moved, 'undo')).toEqual([]);
     rig.clock.aheadMs += 16 * MINUTE;
+    // What people do to the ended task does not stop the key anew.
+    await rig.admin.operations.undo(moved.operationId, { reason: 'Not wanted' });
     expect((await call('look')).taskId).not.toBe(moved.taskId);
   });
 

@@ -1,6 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
 import { STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
+import { chainOf } from '../journal/append.ts';
 import type { Rights } from '../rights.ts';
 import type { TaskChange } from '../task/change.ts';
 import { readMailbox, takeIn } from '../team/mailbox.ts';
@@ -16,11 +17,22 @@ export function killSwitchRefusal(rights: Rights, agent: OutsideAgent): PalierEr
   return new PalierError('agent_suspended', message);
 }
 
+/** Not `updatedAt`, which a review, an undo or pruning moves long after the end. */
+async function endedAt({ tx, task, now }: TaskChange): Promise<number> {
+  const entry = await tx
+    .selectFrom('journal')
+    .select('at')
+    .where('chain', '=', chainOf(task.id))
+    .where('type', '=', `task.${task.ending}`)
+    .executeTakeFirst();
+  return entry?.at ?? now;
+}
+
 /** A limit or a cancellation would mean nothing if the next call simply opened another task. */
 export async function endingRefusal(change: TaskChange, agent: OutsideAgent): Promise<PalierError | undefined> {
   const { task, now } = change;
   if (task.ending !== 'failed' && task.ending !== 'cancelled') return undefined;
-  const opensAt = (change.hasNotes ? now : task.updatedAt) + agent.outside.idleMs;
+  const opensAt = (await endedAt(change)) + agent.outside.idleMs;
   if (hasEnded(task.status) && now >= opensAt) return undefined;
   const { message } = (await change.open(task.errorRef)) as { message: string };
   const fate = `The task ${task.id} ${task.ending === 'failed' ? 'failed' : 'was cancelled'} (${task.errorCode}): ${message}`;
