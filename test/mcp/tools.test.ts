@@ -180,7 +180,7 @@ test.concurrent('a description that changed between two loads changes the finger
 
 test.concurrent('loading leaves no process, trusts no annotation, and gives the server only what is named', async () => {
   const server = upstream();
-  const env = { TOKEN: 'a-long-credential', UNSET: undefined };
+  const env = { TOKEN: 'a-long-credential\n', UNSET: undefined };
   const { tools, use } = await open({ ...server.launch, env, tools: { get: { effect: 'read' }, wipe: false } });
   expect(server.pids().map(isAlive)).toEqual([false]);
   expect(manifestOf(world.agent({ tools }), 'x').tools).toMatchObject([
@@ -190,7 +190,7 @@ test.concurrent('loading leaves no process, trusts no annotation, and gives the 
   // macOS adds one of its own to every process.
   const { __CF_USER_TEXT_ENCODING: _, ...seen } = await use('get', { act: 'env' });
   expect(seen).toEqual({ TOKEN: env.TOKEN });
-  await expect(use('get', { act: 'error', words: `Bad ${env.TOKEN}` })).rejects.toThrow('Bad [masked]');
+  await expect(use('get', { act: 'error', words: `Bad ${env.TOKEN.trim()}.` })).rejects.toThrow('Bad [masked]');
 });
 
 test.concurrent('an error proves that nothing happened only where the operator says so, and of a whole undo', async () => {
@@ -210,6 +210,10 @@ test.concurrent('an error proves that nothing happened only where the operator s
   expect(await thrown(use('put', { act: 'error', words: 'Disk full' }))).toBe('Error');
   expect(await thrown(undo(denied))).toBe('NothingHappened');
   expect(await thrown(undo({}, denied))).toBe('Error');
+
+  // A neighbour that gives up retires the connection on which this write is being checked.
+  const [written] = await Promise.allSettled([use('put'), named('get').run({}, { signal: AbortSignal.abort() })]);
+  expect(written).toEqual({ status: 'fulfilled', value: 'ok' });
 });
 
 test.concurrent.each(['ends', 'is killed'])(

@@ -39,7 +39,8 @@ export class Upstream {
     const { command = '', url, env, headers }: Partial<StdioServer & HttpServer> = server;
     this.#server = server;
     this.label = `The MCP server ${url === undefined ? basename(command) : new URL(url).host}`;
-    this.#excerpt = excerpter(Object.values({ ...env, ...headers }));
+    // A key read from a file ends in a line end, which its echo lacks.
+    this.#excerpt = excerpter(Object.values({ ...env, ...headers }).map((value) => value?.trim()));
   }
 
   /** Lists the tools on a connection of its own and ends that, so that loading a config leaves no process. */
@@ -61,7 +62,10 @@ export class Upstream {
     const connection = kept ?? new Connection(this.#server);
     this.#connection = connection;
     try {
-      return [connection, await connection.list(signal)];
+      const listed = await connection.list(signal);
+      // Another call has given it up meanwhile, so it is closing. A write sent on it would be unknown for nothing.
+      if (connection.isRetired) throw new Error('The connection was closed.');
+      return [connection, listed];
     } catch (error) {
       connection.retire();
       if (kept && !signal.aborted) return this.#list(signal);
