@@ -110,7 +110,21 @@ test('any value arrives as the one segment or parameter that it is, or nothing i
   await fc.assert(sent, { numRuns: 150 });
 
   server.seen.length = 0;
-  for (const id of ['', '.', '..', '../admin', 'a/../b', '..\\b', '%2e%2e', '..;x', null, undefined, {}, ['a']])
+  for (const id of [
+    '',
+    '.',
+    '..',
+    '../admin',
+    'a/../b',
+    '..\\b',
+    '%2e%2e',
+    '..;x',
+    null,
+    undefined,
+    {},
+    ['a'],
+    2 ** 53,
+  ])
     expect([id, await outcomes(server, id)]).toEqual([id, ['invalid_input', 'invalid_input']]);
   expect(server.seen).toEqual([]);
 });
@@ -128,6 +142,26 @@ test('query and body take what is left of the input, or what the tool says', asy
   ]);
 });
 
+test('an input that is no object is the body as it is, and never a query', async () => {
+  const server = await target();
+  const run = (effect, input) => outcomeOf(define(server, effect, { path: '/items' }).run(input, context()));
+  for (const input of [[{ id: 1 }], 'ab', 7])
+    expect([await run('irreversible', input), await run('read', input)]).toEqual(['answered', 'invalid_input']);
+  expect(server.seen.map(({ body }) => body)).toEqual(['[{"id":1}]', '"ab"', '7']);
+});
+
+test('an integer that a number would round is kept as text', async () => {
+  const body = '[9007199254740993,-9007199254740993,9007199254740991,0.90071992547409931,"\\"9007199254740993"]';
+  const server = await target((_request, response) =>
+    response.writeHead(200, { 'content-type': 'application/json' }).end(body),
+  );
+  expect(await define(server, 'irreversible').run({ id: 1 }, context())).toEqual([
+    '9007199254740993',
+    '-9007199254740993',
+    ...JSON.parse(body).slice(2),
+  ]);
+});
+
 test('statuses are sorted, for a write and for a read', async () => {
   const server = await target(({ url }, response) => response.writeHead(Number(url.split('/').at(-1))).end());
   const sorted = async (list, expected, fields) => {
@@ -140,7 +174,7 @@ test('statuses are sorted, for a write and for a read', async () => {
   await sorted([400, 401, 402, 403, 404, 405, 410, 412, 413, 422, 451], ['refused', 'refused']);
   await sorted([425, 429], ['refused', 'unknown']);
   await sorted([304, 409, 424, 499], ['unknown', 'refused']);
-  await sorted([408, 500, 501, 502, 503, 504, 520], ['unknown', 'unknown']);
+  await sorted([407, 408, 500, 501, 502, 503, 504, 520], ['unknown', 'unknown']);
   await sorted([409, 503], ['refused', 'refused'], { statuses: { 409: 'nothing_happened', 503: 'nothing_happened' } });
   await sorted([422], ['unknown', 'unknown'], { statuses: { 422: 'unknown' } });
 });
@@ -186,6 +220,7 @@ test('no error holds a credential', async () => {
   const server = await target(({ headers }, response) => json(response, `${headers['x-key']} has expired`, 401));
   for (const [key, cause] of [
     ['opensesame', 'has expired'],
+    ['opensesame\n', 'has expired'],
     ['opensesame\nx', 'was not sent'],
   ]) {
     const error = await define(server, 'read', { headers: { 'x-key': key } })

@@ -1,3 +1,4 @@
+import { isObject } from '../../domain/json.ts';
 import { NothingHappened } from '../../domain/tool-errors.ts';
 
 export type Values = Record<string, unknown>;
@@ -25,6 +26,8 @@ function unfit(message: string): NothingHappened {
 function textOf(name: string, value: unknown): string {
   const isScalar = typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
   if (!isScalar || !String(value).isWellFormed()) throw unfit(`${name} must be text, a number or a boolean.`);
+  if (Number.isInteger(value) && !Number.isSafeInteger(value))
+    throw unfit(`${name} is too large a number to be exact. Give it as text.`);
   return String(value);
 }
 
@@ -42,6 +45,7 @@ function fillSegment(segment: string, values: Values): string {
 export function addressOf(baseUrl: string, path: string, params: Values, query: Values): URL {
   const problem = templateProblem(path);
   if (problem) throw unfit(`A path ${problem}. Give its values as {name}.`);
+  if (!isObject(query)) throw unfit('A query can be made only of an object.');
   const filled = path.split('/').map((segment) => fillSegment(segment, params));
   const pairs = Object.entries(query).flatMap(([name, value]) =>
     [value ?? []].flat().map((item) => `${encodeURIComponent(name)}=${encodeURIComponent(textOf(name, item))}`),

@@ -3,6 +3,7 @@ import { NothingHappened } from '../../domain/tool-errors.ts';
 import { excerpter, NotSent } from '../sending.ts';
 import { addressOf, type Values } from './address.ts';
 import { meaningForRead, meaningForWrite, neverConnected, type StatusMeaning } from './failures.ts';
+import { parseExactly } from './numbers.ts';
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -55,7 +56,8 @@ async function prepare(target: HttpTarget, request: HttpRequest, { signal, write
   try {
     const own = { ...(typeof target.headers === 'function' ? await target.headers() : target.headers) };
     const given = { ...own, ...request.headers };
-    excerpt = excerpter([...Object.values(given), write?.token]);
+    // A header is sent without the line end that a key read from a file has, and is echoed so too.
+    excerpt = excerpter([...Object.values(given), write?.token].map((value) => value && String(value).trim()));
     const body = request.body === undefined ? null : JSON.stringify(request.body);
     const headers = new Headers({ accept: 'application/json', ...(body && { 'content-type': 'application/json' }) });
     for (const [name, value] of Object.entries({
@@ -122,13 +124,16 @@ async function answerIn(what: string, response: Response, maxBytes: number, isWr
   if (text === '') return { value: null, isJson: false };
   if (!/[/+]json\s*(;|$)/i.test(response.headers.get('content-type') ?? '')) return { value: text, isJson: false };
   try {
-    return { value: JSON.parse(text), isJson: true };
+    return { value: parseExactly(text), isJson: true };
   } catch {
     throw unusable('invalid_result', 'is malformed');
   }
 }
 
-/** Sends one request, once. It throws `NotSent` or `NothingHappened` only where that is certain. */
+/**
+ * Sends one request, once, except that `fetch` itself repeats one that was turned down with a 421. It throws `NotSent`
+ * or `NothingHappened` only where that is certain.
+ */
 export async function exchange(target: HttpTarget, request: HttpRequest, occasion: Occasion): Promise<Answer> {
   const what = `${request.method} ${request.path}`;
   const isWrite = occasion.write !== undefined;

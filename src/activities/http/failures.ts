@@ -5,11 +5,12 @@ export type StatusMeaning = 'nothing_happened' | 'unknown';
 
 /**
  * The statuses by which a server turns a request down. Not among them: 408, which proxies send for a slow backend; 409,
- * which often means that this very request is in progress or done; 424; and every code that has no standard meaning.
+ * which often means that this very request is in progress or done; 424; every code that has no standard meaning; and
+ * 407, which `fetch` reports as a failure of the network.
  */
 const REFUSALS = new Set([
-  400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 412, 413, 414, 415, 416, 417, 421, 422, 423, 425, 426, 428, 429,
-  431, 451,
+  400, 401, 402, 403, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 417, 421, 422, 423, 425, 426, 428, 429, 431,
+  451,
 ]);
 
 export function meaningForWrite(status: number): StatusMeaning {

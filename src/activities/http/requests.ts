@@ -1,6 +1,7 @@
 import type { Untyped } from '../../config/adapted-tool.ts';
 import type { Found, ToolContext } from '../../config/tool.ts';
 import { codeOf } from '../../domain/errors.ts';
+import { isObject } from '../../domain/json.ts';
 import type { Writing } from '../sending.ts';
 import { placeholdersIn, type Values } from './address.ts';
 import { type Answer, exchange, type HttpRequest, type HttpTarget, type Method } from './exchange.ts';
@@ -17,7 +18,10 @@ export interface Http extends Record<Lowercase<Method>, Verb> {
 
 export function spread(method: Method, path: string, values: Values = {}, query?: Values): HttpRequest {
   const placed = [...placeholdersIn(path), ...Object.keys(query ?? {})];
-  const rest = Object.fromEntries(Object.entries(values).filter(([name]) => !placed.includes(name)));
+  // A list or a text has no fields to share out, and goes whole.
+  const rest = isObject(values)
+    ? Object.fromEntries(Object.entries(values).filter(([name]) => !placed.includes(name)))
+    : values;
   return method === 'GET' || method === 'DELETE'
     ? { method, path, params: values, query: query ?? rest }
     : { method, path, params: values, query, body: rest };
