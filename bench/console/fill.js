@@ -105,6 +105,8 @@ export async function fill(settings, originalIds, count, signal) {
     const startMs = Date.now() - SPAN_MS - 60_000;
 
     await store.transaction(async (tx) => {
+      // On a busy machine, making a batch of copies can take longer than a transaction may be silent.
+      if (isPostgres) await sql`set local idle_in_transaction_session_timeout = 0`.execute(tx);
       for (let from = 0; from < count; from += TASKS_AT_ONCE) {
         await new Promise(setImmediate);
         signal.throwIfAborted();

@@ -111,11 +111,10 @@ export function InboxPage({ id, query }: { id: string | undefined; query: Query 
         <Item key={id} id={id} back={pathTo('inbox', undefined, filter)} onward={onward} />
       ) : (
         <div class="item unchosen">
-          {rows.length > 0 && (
-            <Empty icon="inbox" title="Choose an item">
-              Or press <kbd>J</kbd> for the first.
-            </Empty>
-          )}
+          <Empty icon="inbox" title={rows.length > 0 ? 'Choose an item' : 'An item opens here'}>
+            <kbd>J</kbd> opens the next, <kbd>A</kbd> then <kbd>Enter</kbd> approves, <kbd>E</kbd> edits and{' '}
+            <kbd>R</kbd> rejects.
+          </Empty>
         </div>
       )}
     </div>
