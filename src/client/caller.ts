@@ -30,12 +30,18 @@ export function hasRole(caller: Caller, role: Role): boolean {
   return caller.roles.includes(role) || caller.roles.includes('admin');
 }
 
+/** The roles that open a route. An admin has every role of a person, and is no agent. */
+export function rolesOpening({ roles }: NamedRoute): readonly Role[] {
+  return roles.length === 1 && roles[0] === 'agent' ? roles : [...roles, 'admin'];
+}
+
 export function requireRole(caller: Caller, route: NamedRoute): void {
-  const roles: Role[] = [...route.roles, 'admin'];
+  const roles = rolesOpening(route);
   if (roles.some((role) => caller.roles.includes(role))) return;
+  const hint = roles.includes('admin') ? '' : ' "palier outside key" creates a key that has it.';
   throw new PalierError(
     'forbidden',
-    `${route.noun}.${route.verb} needs the role ${roles.join(' or ')}, which ${caller.subject} lacks.`,
+    `${route.noun}.${route.verb} needs the role ${roles.join(' or ')}, which ${caller.subject} lacks.${hint}`,
   );
 }
 

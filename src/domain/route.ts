@@ -4,7 +4,7 @@ import type { Role } from './words.ts';
 export interface Route {
   method: 'GET' | 'POST';
   path: string;
-  /** Any one of these opens the route. `admin` opens every route. */
+  /** Any one of these opens the route. `admin` opens every route but those that are for `agent` alone. */
   roles: readonly Role[];
   summary: string;
   /** The query of a GET, or the body of a POST. */

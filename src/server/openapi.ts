@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { rolesOpening } from '../client/caller.ts';
 import { ERROR_STATUS } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { VERSION } from '../domain/version.ts';
@@ -33,7 +34,7 @@ function operationOf(route: NamedRoute): object {
     operationId: `${route.noun}.${route.verb}`,
     tags: [route.noun],
     summary: route.summary,
-    security: [...route.roles, 'admin'].map((role) => ({ apiKey: [role] })),
+    security: rolesOpening(route).map((role) => ({ apiKey: [role] })),
     parameters: [...path, ...query],
     requestBody: isGet
       ? undefined
