@@ -3,6 +3,8 @@ import { messageOf } from '../domain/errors.ts';
 import { sweepNameOf } from '../domain/ids.ts';
 import type { ChannelTerms } from '../domain/notifications.ts';
 import { WORKFLOW_TASK_MS } from '../domain/protocol.ts';
+import { FORGET_AFTER_MS } from '../ledger/notifications/channels.ts';
+import { recordFailed } from '../ledger/notifications/outcome.ts';
 import { recordOwed } from '../ledger/notifications/owed.ts';
 import type { ChannelRow, NotificationRow } from '../store/tables/people.ts';
 import { fewAtATime } from './doorbell.ts';
@@ -12,7 +14,7 @@ const START_MS = 3000;
 /** An unsent notification's workflow is started again this often, which does nothing unless it was lost. */
 const RESTART_AFTER_MS = 10 * 60_000;
 const KEEP_MS = 30 * 86_400_000;
-const BATCH = { reads: 20, starts: 200, reminders: 1000, pruned: 1000 };
+const BATCH = { reads: 20, starts: 200, reminders: 1000, stranded: 20, pruned: 1000 };
 
 export function channelQueueOf(storeId: string, channel: string): string {
   return `_palier.${storeId}.channel.${channel}`;
@@ -83,6 +85,23 @@ export async function checkNotifications(line: Line, patienceMs: number): Promis
   const { store, now } = line.ledger;
   const channels = await store.db.selectFrom('channels').selectAll().execute();
   for (const channel of channels) if (channel.seenAt >= now() - patienceMs) await serveChannel(line, channel);
+}
+
+/** Nothing starts a delivery on a channel that has been forgotten, so what it was still owed would be pending for ever. */
+export async function failStranded({ ledger }: Line): Promise<void> {
+  const { db } = ledger.store;
+  const remembered = db
+    .selectFrom('channels')
+    .select('name')
+    .where('seenAt', '>=', ledger.now() - FORGET_AFTER_MS);
+  const stranded = await db
+    .selectFrom('notifications')
+    .select(['id', 'round'])
+    .where('status', '=', 'pending')
+    .where('channel', 'not in', remembered)
+    .limit(BATCH.stranded)
+    .execute();
+  for (const { id, round } of stranded) await recordFailed(ledger, id, round);
 }
 
 export async function pruneNotifications({ ledger: { store, now } }: Line): Promise<void> {

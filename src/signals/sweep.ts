@@ -3,7 +3,7 @@ import { taskQueueOf } from '../domain/ids.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import { deliverOwed, fewAtATime, tryTemporal } from './doorbell.ts';
 import type { Line } from './line.ts';
-import { checkNotifications, pruneNotifications } from './notifications.ts';
+import { checkNotifications, failStranded, pruneNotifications } from './notifications.ts';
 import { reconcile } from './reconcile.ts';
 import { checkUnserved, checkUnwoken } from './watchdog.ts';
 
@@ -74,6 +74,7 @@ const CHORES = [
   checkAsleep,
   checkRound,
   checkNotifications,
+  failStranded,
   pruneNotifications,
 ];
 

@@ -223,6 +223,13 @@ test.concurrent('a test message reaches a channel, or fails once its time is up'
   expect(await settled({ channel: 'brief', status: 'failed' })).toMatchObject({ event: 'test' });
 });
 
+test.concurrent('what is owed to a channel that no worker has had for a week fails', async () => {
+  const seenAt = Date.now() - 8 * 86_400_000;
+  await rig.db.insertInto('channels').values({ name: 'removed', terms: '{}', cursors: '{}', seenAt }).execute();
+  await rig.admin.notifications.test({ channel: 'removed' });
+  expect(await settled({ channel: 'removed', status: 'failed' })).toMatchObject({ error: 'No worker sent it in time' });
+});
+
 test('a lost workflow loses nothing, and only an approval that is still open gets a reminder', async () => {
   let isUp = false;
   const [lost, decided] = [await startAnswered(() => (isUp ? 200 : 503)), await rig.start([call('pay')])];

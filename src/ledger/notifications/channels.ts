@@ -3,7 +3,7 @@ import { type Cursor, cursorAtEnd } from '../follow.ts';
 import type { Ledger } from '../ledger.ts';
 
 /** A channel that comes back after longer than this is a new one, and hears nothing of the time between. */
-const FORGET_AFTER_MS = 7 * 86_400_000;
+export const FORGET_AFTER_MS = 7 * 86_400_000;
 
 export interface Cursors {
   waits: Cursor;
