@@ -2,7 +2,20 @@ import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import Provider from 'oidc-provider';
+
+/** Drops the library's advice for production, on Node's version and on storage in memory. Other warnings still show. */
+async function quietly(work) {
+  const { warn } = console;
+  const isAdvice = (line) => /^oidc-provider WARNING: (Unsupported runtime|.* in-memory adapter)/.test(line);
+  console.warn = (...parts) => isAdvice(String(parts[0])) || warn(...parts);
+  try {
+    return await work();
+  } finally {
+    console.warn = warn;
+  }
+}
+
+const { default: Provider } = await quietly(() => import('oidc-provider'));
 
 const verified = (name, claims) => ({ email: `${name}@example.com`, email_verified: true, ...claims });
 
@@ -41,7 +54,7 @@ export async function startOidc({ accounts = ACCOUNTS, claimsInIdToken = false }
   const issuer = `http://127.0.0.1:${server.address().port}`;
   const oidc = { issuer, clientId: 'palier', clientSecret: randomBytes(24).toString('hex') };
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  const provider = new Provider(issuer, {
+  const configuration = {
     clients: [
       {
         client_id: oidc.clientId,
@@ -62,7 +75,8 @@ export async function startOidc({ accounts = ACCOUNTS, claimsInIdToken = false }
     renderError: (context, out) => {
       context.body = out;
     },
-  });
+  };
+  const provider = await quietly(() => new Provider(issuer, configuration));
   // Palier's port is not known until it listens, and it needs the issuer before that.
   provider.Client.prototype.redirectUriAllowed = (uri) => /^http:\/\/127\.0\.0\.1:\d+\/auth\/oidc\/callback$/.test(uri);
 
