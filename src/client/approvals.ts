@@ -1,7 +1,6 @@
 import { PalierError } from '../domain/errors.ts';
 import type { Approval } from '../domain/views.ts';
 import { approve, reject, requirePending } from '../ledger/approvals/decide.ts';
-import { keepGroupsOfVoter } from '../ledger/approvals/named.ts';
 import { termsOf } from '../ledger/approvals/terms.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
 import { noteStep } from '../ledger/task/steps.ts';
@@ -29,11 +28,7 @@ async function decide(asking: Asking, work: (change: TaskChange) => Promise<void
 export const approvals: Handlers<'approvals'> = {
   list: ({ ledger, caller }, filter) => listApprovals(ledger, caller, filter),
   show: ({ ledger, caller, id }) => showApproval(ledger, caller, id),
-  approve: (asking, request) =>
-    decide(asking, async (change) => {
-      await keepGroupsOfVoter(change);
-      await approve(change, asking.id, request);
-    }),
+  approve: (asking, request) => decide(asking, (change) => approve(change, asking.id, request)),
   reject: (asking, request) => decide(asking, (change) => reject(change, asking.id, request)),
 
   async reveal(asking, request) {

@@ -73,6 +73,10 @@ export const CategoryEntry = z.strictObject({
       people: z.array(Subject).min(1).optional(),
       groups: z.array(z.string().min(1).max(LIMITS.idLength)).min(1).optional(),
     })
+    .refine(({ approvers = 1, people, groups }) => !people || groups || new Set(people).size >= approvers, {
+      path: ['people'],
+      error: 'names fewer people than must approve, so no call could be approved',
+    })
     .optional(),
 });
 export type Category = z.output<typeof CategoryEntry>;

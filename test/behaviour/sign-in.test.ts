@@ -14,6 +14,7 @@ const rig = useRig(world);
 const accounts = {
   ...ACCOUNTS,
   shouting: { email: 'Finance-Lead@Example.com', email_verified: true, roles: 'approver' },
+  lookalike: { email: '\uFB01nance-lead@example.com', email_verified: true, roles: ['approver'] },
   silent: { email: 'silent@example.com', roles: ['approver'] },
   machine: { email: 'machine@example.com', email_verified: true, roles: ['agent'] },
   nameless: { roles: ['approver'] },
@@ -151,6 +152,17 @@ describe('a session from a key', () => {
   });
 });
 
+test("an admin is refused an agent's route before its request is read, as the OpenAPI document says", async () => {
+  const { path } = ROUTES.outside.call;
+  const browser = await signedIn('chief', ['admin']);
+  expect((await browser.post(path, {})).body.detail).toContain('needs the role agent, which chief lacks.');
+  const { paths } = await (await browser.fetch('/openapi.json')).json();
+  expect([paths[path].post.security, paths['/v1/keys'].post.security]).toEqual([
+    [{ apiKey: ['agent'] }],
+    [{ apiKey: ['admin'] }],
+  ]);
+});
+
 describe('a sign-in link', () => {
   const linkFor = async ({ key }, request) =>
     (await createClient({ url: server.url, apiKey: key })).sessions.link(request);
@@ -216,6 +228,7 @@ describe('OpenID Connect', () => {
     [{ login: 'unverified' }, 'email_unverified'],
     [{ login: 'silent' }, 'email_unverified'],
     [{ login: 'nameless' }, 'no_subject'],
+    [{ login: 'lookalike' }, 'no_subject'],
     [{ login: 'visitor' }, 'no_role'],
     [{ login: 'machine' }, 'no_role'],
     [{ cancel: 'yes' }, 'access_denied'],
@@ -335,6 +348,21 @@ describe('named approvers', () => {
     const approval = await (await rig.start([call('pay')])).approval();
     await rig.approve(approval, {}, await rig.person('finance-lead@example.com', ['approver']));
     expect((await vote(await through('shouting'), approval)).body.code).toBe('already_voted');
+  });
+
+  test('whose vote by key no longer counts can vote again as a member of the group, once', async () => {
+    await limitTo({ approvers: 2 });
+    const approval = await (await rig.start([call('pay')])).approval();
+    await rig.approve(approval, {}, await rig.person('finance-lead@example.com', ['approver']));
+    await limitTo({ approvers: 2, groups: ['finance'] });
+    const browser = await through('finance-lead');
+    const counted = { status: 'pending', approvers: ['finance-lead@example.com'] };
+    expect((await vote(browser, approval)).body).toMatchObject(counted);
+    expect((await vote(browser, approval)).body.code).toBe('already_voted');
+  });
+
+  test('a policy that names fewer people than must approve is refused', async () => {
+    await expect(limitTo({ approvers: 2, people: ['controller', 'Controller'] })).rejects.toThrow('names fewer people');
   });
 
   test('a vote from before the list was narrowed does not add up with a later one', async () => {

@@ -34,6 +34,10 @@ export function personIn(sources: Claims[], settings: OidcSettings): Person | Re
   const named = sources.map((claims) => claimIn(claims, subjectClaim)).find((found) => found !== undefined);
   const { data: subject } = Subject.safeParse(named);
   if (subject === undefined) return { fault: 'no_subject', detail: `The claim ${subjectClaim} is missing or no name.` };
+  // To the provider, a name with a ligature or a full-width letter is another account than the one that it folds to.
+  if (named !== String(named).normalize('NFKC')) {
+    return { fault: 'no_subject', detail: `The claim ${subjectClaim} is a look-alike spelling of ${subject}.` };
+  }
 
   // Anyone can type another's address into a profile, so the provider has to vouch for this very one.
   const vouches = ({ email, email_verified: isVerified }: Claims): boolean =>

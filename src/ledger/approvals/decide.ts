@@ -7,6 +7,7 @@ import type { TaskChange } from '../task/change.ts';
 import { noteStep, safeCode, stopStep } from '../task/steps.ts';
 import { closeWait } from '../task/waits.ts';
 import { applyEdit } from './edit.ts';
+import { keepGroupsOfVoter } from './named.ts';
 import { castVote } from './request.ts';
 import { termsOf } from './terms.ts';
 import { approversOf } from './validity.ts';
@@ -30,12 +31,12 @@ export async function approve(change: TaskChange, id: string, request: Approve):
   const [approval, step] = await requirePending(change, id, request.digest);
   const isEdited =
     request.input && (await applyEdit(change, step, approval, request.input as JsonObject, request.reason));
-  if (!isEdited) {
-    if ((await approversOf(change, id)).includes(subject)) {
-      throw new PalierError('already_voted', `${subject} has already approved ${id}. It waits for another person.`);
-    }
-    await castVote(change, step, approval, change.sealReason(request.reason));
+  if (!isEdited && (await approversOf(change, id)).includes(subject)) {
+    throw new PalierError('already_voted', `${subject} has already approved ${id}. It waits for another person.`);
   }
+  // Not before that check: with these groups, an earlier vote that no longer counts would pass for one that does.
+  await keepGroupsOfVoter(change);
+  if (!isEdited) await castVote(change, step, approval, change.sealReason(request.reason));
   if (approval.status !== 'pending') change.ring('approval', id);
 }
 
