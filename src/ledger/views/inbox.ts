@@ -44,7 +44,8 @@ const LAPSING: InboxKind[] = ['approval', 'review'];
 function rowsIn({ store }: Ledger, table: Table, reader: Reader, agent?: string) {
   const { identity, version } = splitAgentName(agent ?? '');
   const isOfAgent = sql`tasks.identity = ${identity} and tasks.version = coalesce(${version ?? null}, tasks.version)`;
-  const isVisible = sql<boolean>`exists (select 1 from tasks where tasks.id = item.task_id and ${inScope(reader)}
+  // PostgreSQL may turn `exists` into a join that reads every task. This form looks up each item's own.
+  const isVisible = sql<boolean>`1 = (select 1 from tasks where tasks.id = item.task_id and ${inScope(reader)}
     and ${agent === undefined ? sql`1 = 1` : isOfAgent})`;
   return store.db
     .selectFrom(ROWS[table].as('item'))
