@@ -512,7 +512,7 @@ describe('grants', () => {
 
 test('repeated denials and unusual volume each raise one alert', async () => {
   await rig.usePolicy('rules: []\nalerts: { denials: 3, volume: { min: 5 } }');
-  const { writes } = stage();
+  const { writes } = stage('clerk@2');
   await writes(2);
   await upkeep(rig.desk);
   expect([await alertsOf('repeated_denials'), await alertsOf('unusual_volume')]).toEqual([[], []]);
