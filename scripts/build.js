@@ -1,8 +1,9 @@
-// Compiles src/ into dist/ and bundles the workflows and the console. Work whose inputs have not changed is skipped.
+// Compiles src/ into dist/ and bundles the workflows, the console and the command line. Work whose inputs have not changed is skipped.
 // With PALIER_BUILD_LAX=1, type errors are shown but do not stop the build.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { bundleCli } from './bundle-cli.js';
 import { digestOf, filesIn, mirror, replaceFile } from './folders.js';
 import { withLock } from './lock.js';
 import { readJson, root, runScript } from './project.js';
@@ -10,7 +11,7 @@ import { readJson, root, runScript } from './project.js';
 const WORK_DIR = 'node_modules/.cache/palier';
 const STAMP = join(WORK_DIR, 'build.json');
 const BUNDLE = 'workflow-bundle.js';
-const TOOLING = ['tsconfig.json', 'package-lock.json', 'scripts/build.js'];
+const TOOLING = ['tsconfig.json', 'package-lock.json', 'scripts/build.js', 'scripts/bundle-cli.js'];
 const dist = join(root, 'dist');
 
 async function build() {
@@ -39,6 +40,7 @@ async function compile() {
   const tolerated = process.env.PALIER_BUILD_LAX === '1' && !statuses.includes(null) && existsSync(staging);
   if (!typesHold && !tolerated) throw new Error('The build failed: TypeScript reported the errors above.');
   await bundleConsole(join(staging, 'console'));
+  await bundleCli(staging);
   mirror(staging, dist, [BUNDLE]);
   return typesHold;
 }
