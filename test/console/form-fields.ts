@@ -1,3 +1,4 @@
+import { outputOf } from '../../src/console/exact-json.ts';
 import { editOf, fieldsOf, read, textOf } from '../../src/console/inbox/schema-fields.ts';
 import { figure } from '../../src/console/wording.ts';
 
@@ -48,6 +49,8 @@ export function formFields() {
     ['count', '9007199254740993', { fault: 'That is too large to be kept exactly.' }],
     ['labels', '{"a": 1, "b": 2}', { value: { a: 1, b: 2 } }],
     ['labels', '{"b": 2}', { fault: 'An edit cannot remove a field. Reject the call instead.' }],
+    ['labels', '{"a": [9007199254740993]}', { fault: 'That is too large to be kept exactly.' }],
+    ['either', '1e999', { fault: 'That is too large to be kept exactly.' }],
     ['labels', '{', { fault: 'That is not valid JSON.' }],
     ['cards', '', { value: INPUT.cards }],
   ])('reads %s from %j', (name, text, reading) => {
@@ -60,6 +63,15 @@ export function formFields() {
       { path: ['__proto__', 'c'], after: null },
     ]);
     expect(JSON.stringify(edit)).toBe('{"__proto__":{"a.b":1,"c":null}}');
+  });
+
+  test('a typed result is JSON or text, and never a rounded number', () => {
+    expect(['{"id": 7}', 'Called', '"12345678901234567890"'].map(outputOf)).toEqual([
+      { id: 7 },
+      'Called',
+      '12345678901234567890',
+    ]);
+    expect(() => outputOf('{"id": 12345678901234567890}')).toThrow('too large to be kept exactly');
   });
 
   test('an amount is grouped, and never rounded', () => {

@@ -2,7 +2,7 @@ import type { AgentVersion, Grant } from '../../domain/views.ts';
 import { allOf, api } from '../api.ts';
 import { CALM_MS, useLoad } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';
-import { Ladder } from '../parts/ladder.tsx';
+import { Ladder, TIERS } from '../parts/ladder.tsx';
 import { Empty, Shown } from '../parts/states.tsx';
 import { Text } from '../parts/text.tsx';
 import { pathTo, useTitle } from '../shell/address.ts';
@@ -14,6 +14,9 @@ export function Standing({ agent }: { agent: AgentVersion }) {
   return <Badge word={agent.active ? 'active' : 'standby'} />;
 }
 
+/** The policy's ceilings come only with the evidence, which is costly: it is read rarely, and only where a grant is held. */
+const CEILINGS_MS = 6 * CALM_MS;
+
 function Card({ agent, grants }: { agent: AgentVersion; grants: Grant[] | undefined }) {
   const own = grants?.filter(
     ({ fingerprint, environment }) => fingerprint === agent.fingerprint && environment === agent.environment,
@@ -21,6 +24,19 @@ function Card({ agent, grants }: { agent: AgentVersion; grants: Grant[] | undefi
   const writes = agent.tools.filter(({ effect }) => effect !== 'read');
   const categories = [...new Set([...writes, ...(own ?? [])].map(({ category }) => category))];
   const rungs = agent.useCases.flatMap((useCase) => categories.map((category) => ({ useCase, category })));
+  const isGranted = own?.some(({ tier }) => tier !== 'shadow') ?? false;
+  const evidence = useLoad(
+    [agent.agent, isGranted],
+    async () => (isGranted ? (await api.agents.evidence(agent.agent)).categories : []),
+    CEILINGS_MS,
+  );
+  const ladderOf = (useCase: string, category: string) => {
+    const isIt = (each: { useCase: string; category: string }): boolean =>
+      each.useCase === useCase && each.category === category;
+    const granted = own?.find(isIt)?.tier ?? 'shadow';
+    const maxTier = evidence.value?.find(isIt)?.maxTier ?? 'auto';
+    return <Ladder tier={TIERS.indexOf(granted) > TIERS.indexOf(maxTier) ? maxTier : granted} maxTier={maxTier} />;
+  };
   return (
     <li class="card">
       <div class="heading">
@@ -40,11 +56,7 @@ function Card({ agent, grants }: { agent: AgentVersion; grants: Grant[] | undefi
               <dt>
                 {category} {agent.useCases.length > 1 && <small>{useCase}</small>}
               </dt>
-              <dd>
-                <Ladder
-                  tier={own.find((grant) => grant.useCase === useCase && grant.category === category)?.tier ?? 'shadow'}
-                />
-              </dd>
+              <dd>{ladderOf(useCase, category)}</dd>
             </div>
           ))}
         </dl>

@@ -51,7 +51,7 @@ function Control({ field, text, fault, onText, onReveal }: ControlProps) {
     'aria-describedby': `${id}-help`,
     onInput: (event: Event) => onText((event.target as HTMLInputElement).value),
   };
-  const placeholder = isMasked ? 'Masked. It stays as it is, unless you replace it whole.' : undefined;
+  const placeholder = isMasked ? 'Masked. It stays as it is, unless you type another value.' : undefined;
   const isLong = kind === 'json' || (typeof value === 'string' && /[\r\n]|.{70}/.test(value));
   const options = [...new Set([textOf(field), ...choices.map((choice) => JSON.stringify(choice))])];
   return (

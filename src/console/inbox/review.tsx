@@ -71,6 +71,9 @@ export function ReviewItem({ briefing, onward, review }: Deciding & { review: Re
             The call runs for real, with your approval, once the policy has judged it again.
             {review.effect === 'irreversible' && <strong> It cannot be undone.</strong>}
           </span>
+          {review.correction !== undefined && (
+            <Value value={{ proposed: input, 'with your changes to': review.correction }} />
+          )}
         </Action>
       )}
     </>

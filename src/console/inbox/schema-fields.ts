@@ -1,3 +1,4 @@
+import { holdsInexact, TOO_LARGE } from '../exact-json.ts';
 import { isRecord } from '../record.ts';
 
 type Schema = Record<string, unknown>;
@@ -81,7 +82,7 @@ function readNumber({ schema }: FormField, text: string): Reading {
   // A comma means thousands to some and decimals to others.
   if (!/^-?\d+(\.\d+)?$/.test(text.trim())) return { fault: 'Enter a number, such as 25 or 19.99.' };
   const value = Number(text);
-  if (Math.abs(value) > Number.MAX_SAFE_INTEGER) return { fault: 'That is too large to be kept exactly.' };
+  if (holdsInexact(value)) return { fault: TOO_LARGE };
   if (schema.type === 'integer' && !Number.isInteger(value)) return { fault: 'Enter a whole number.' };
   const { minimum, maximum, exclusiveMinimum, exclusiveMaximum } = schema as Record<string, number | undefined>;
   if (value < (minimum ?? -Infinity)) return { fault: `It must be at least ${minimum}.` };
@@ -103,6 +104,7 @@ export function read(field: FormField, text: string): Reading {
   if (field.kind === 'number') return text === '' && field.isNullable ? { value: null } : readNumber(field, text);
   try {
     const value: unknown = JSON.parse(text);
+    if (holdsInexact(value)) return { fault: TOO_LARGE };
     return dropsField(field.value, value)
       ? { fault: 'An edit cannot remove a field. Reject the call instead.' }
       : { value };

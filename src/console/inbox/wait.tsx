@@ -12,11 +12,11 @@ import { useKeys } from '../shell/keys.ts';
 import { useSession } from '../shell/session.ts';
 import { Cancel, Complete, Resolve, Resume } from '../tasks/controls.tsx';
 import { phrase } from '../wording.ts';
-import { Call, Intent, Part, Stakes } from './call.tsx';
+import { Call, Intent, Part, Stakes, UnseenWarning } from './call.tsx';
 import { Objective, Sources } from './context.tsx';
 import { type Deciding, Sheet } from './sheet.tsx';
 
-/** Replying and resuming act on the task, which may since have stopped for another reason than the one that was read. */
+/** An answer goes to the task or the operation, which may since have stopped anew, or been sent again. */
 async function requireOpen(id: string): Promise<void> {
   if ((await api.inbox.show(id)).status !== 'pending')
     throw new Problem('wrong_status', 409, 'Somebody has dealt with this meanwhile. Nothing was sent.');
@@ -62,7 +62,7 @@ export function WaitItem({ briefing, onward }: Deciding) {
     run(() => task.check().then(() => api.tasks.reply(taskId, { message })));
   };
   const buttons = operation ? (
-    <Resolve operation={operation} />
+    <Resolve operation={operation} check={task.check} />
   ) : (
     <>
       <Cancel {...task} />
@@ -83,6 +83,7 @@ export function WaitItem({ briefing, onward }: Deciding) {
       buttons={mayAct && buttons}
     >
       {operation && <Stakes briefing={briefing} />}
+      {step && <UnseenWarning values={[step.input, step.preview, briefing.resource]} />}
       {operation?.lateAnswer !== undefined && (
         <Notice tone="warn">
           An attempt has since reported that it happened. <Value value={operation.lateAnswer} />

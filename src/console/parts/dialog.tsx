@@ -99,12 +99,3 @@ export function ReasonField({ label = 'Reason', name = 'reason', isRequired = fa
     </label>
   );
 }
-
-/** What is not JSON is taken as text. */
-export function outputOf(typed: string | undefined): unknown {
-  try {
-    return typed === undefined ? undefined : JSON.parse(typed);
-  } catch {
-    return typed;
-  }
-}

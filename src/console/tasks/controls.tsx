@@ -1,6 +1,7 @@
 import type { Operation } from '../../domain/views.ts';
 import { api } from '../api.ts';
-import { Action, outputOf, ReasonField } from '../parts/dialog.tsx';
+import { outputOf } from '../exact-json.ts';
+import { Action, ReasonField } from '../parts/dialog.tsx';
 
 interface Steering {
   taskId: string;
@@ -8,7 +9,7 @@ interface Steering {
   check?(): Promise<void>;
 }
 
-const checked = async ({ check }: Steering, work: () => Promise<unknown>): Promise<unknown> => {
+const checked = async ({ check }: Pick<Steering, 'check'>, work: () => Promise<unknown>): Promise<unknown> => {
   await check?.();
   return work();
 };
@@ -100,7 +101,14 @@ export function Undo({ operation: { id, tool } }: { operation: Operation }) {
 }
 
 /** For an unknown outcome, or a failed undo. */
-export function Resolve({ operation: { id, tool, kind, status }, look = '' }: { operation: Operation; look?: string }) {
+export function Resolve({
+  operation,
+  look = '',
+  check,
+}: { operation: Operation; look?: string } & Pick<Steering, 'check'>) {
+  const { id, tool, kind, status } = operation;
+  const resolve = (request: Parameters<typeof api.operations.resolve>[1]) =>
+    checked({ check }, () => api.operations.resolve(id, request));
   const what = kind === 'undo' ? `The undo of ${tool}` : tool;
   return (
     <>
@@ -109,7 +117,7 @@ export function Resolve({ operation: { id, tool, kind, status }, look = '' }: { 
         look={look}
         title={`${what}: try again`}
         confirm="Try again"
-        onSubmit={({ reason }) => api.operations.resolve(id, { outcome: 'retry', reason })}
+        onSubmit={({ reason }) => resolve({ outcome: 'retry', reason })}
       >
         <p class="muted">Palier looks it up at the target, or sends it again where that is safe.</p>
         <ReasonField />
@@ -121,7 +129,7 @@ export function Resolve({ operation: { id, tool, kind, status }, look = '' }: { 
           title={`${what} did not happen`}
           confirm="Record that it did not"
           tone="danger"
-          onSubmit={({ reason }) => api.operations.resolve(id, { outcome: 'did_not_happen', reason })}
+          onSubmit={({ reason }) => resolve({ outcome: 'did_not_happen', reason })}
         >
           <p class="muted">It may then be done anew. If it did happen after all, it would happen twice.</p>
           <ReasonField label="How you checked" />
@@ -132,9 +140,7 @@ export function Resolve({ operation: { id, tool, kind, status }, look = '' }: { 
         look={look}
         title={`${what} happened`}
         confirm="Record that it happened"
-        onSubmit={({ reason, output }) =>
-          api.operations.resolve(id, { outcome: 'happened', reason, output: outputOf(output) })
-        }
+        onSubmit={({ reason, output }) => resolve({ outcome: 'happened', reason, output: outputOf(output) })}
       >
         <p class="muted">Nothing is sent again, and the task goes on.</p>
         <ReasonField label="How you checked" />

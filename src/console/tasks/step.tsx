@@ -68,7 +68,7 @@ function Attempts({ operation, step, hasEnded }: { operation: Operation; step: S
         {kind === 'undo' ? 'Undo' : 'Write'}, {counted(attempts, 'attempt')} <Badge word={status} />{' '}
         {kind === 'undo' && error && <LongText>{error.message}</LongText>}
       </span>
-      {needsPerson && is('approver', 'owner') && <Resolve operation={operation} look="small" />}
+      {needsPerson && is('approver', 'owner') && <Resolve key={attempts} operation={operation} look="small" />}
       {kind === 'write' && hasEnded && isDone && step.effect !== 'irreversible' && is('owner') && (
         <Undo operation={operation} />
       )}

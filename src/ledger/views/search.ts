@@ -1,5 +1,6 @@
 import type { SelectQueryBuilder } from 'kysely';
 import type { Paging } from '../../domain/requests.ts';
+import { MASK } from '../../domain/secret-shapes.ts';
 import type { Page } from '../../domain/views.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Stored, Tables } from '../../store/tables.ts';
@@ -37,7 +38,9 @@ async function scan(ledger: Ledger, tasks: Tasks, search: string, paging: Paging
         return words.every((word) => text.includes(word));
       };
       // The masked text decides, so that no search can spell out a secret. The raw one only saves masking them all.
-      if (!holdsAll(viewer.unmasked(task.objectiveRef)) || !holdsAll(viewer.text(task.id, task.objectiveRef))) continue;
+      if (!holdsAll(viewer.unmasked(task.objectiveRef))) continue;
+      // Left in, the mask would let a search learn which of its letters the secret has too.
+      if (!holdsAll(viewer.text(task.id, task.objectiveRef)?.replaceAll(MASK, ' '))) continue;
       if (found.length === paging.limit) return { items: found, next: String(task.position + 1) };
       found.push(task.position);
     }
