@@ -12,10 +12,9 @@ async function play(stack) {
     const agent = `office@${version}`;
     const before = (await client.agents.evidence(agent)).categories.reduce((sum, { samples }) => sum + samples, 0);
     assert.equal(before, 0, `${agent} has inherited evidence.`);
-    console.log(`${agent} starts with ${before} samples. Replaying its log...`);
-    const flags = ['--tier', 'shadow', '--record-evidence', '--agent', agent, '--url', url, '--key', apiKey];
-    const report = await stack.palier('replay', logOf(version), ...flags);
-    console.log(`${report.split('\n\n').find((section) => section.startsWith('Evidence for'))}\n`);
+    console.log(`${agent} starts with ${before} samples.`);
+    const flags = ['--record-evidence', '--evidence-only', '--agent', agent, '--url', url, '--key', apiKey];
+    console.log(await stack.palier('replay', logOf(version), ...flags));
     for (const { category, bound } of (await client.agents.evidence(agent)).categories)
       bounds.push({ agent, category, bound });
   }
@@ -23,4 +22,4 @@ async function play(stack) {
   console.log(`The lowest bound of all is ${(best.bound * 100).toFixed(1)}%: ${best.agent} in ${best.category}.`);
 }
 
-await runDemo(new URL('.', import.meta.url), play, 1_800_000);
+await runDemo(new URL('.', import.meta.url), play);

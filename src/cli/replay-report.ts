@@ -101,7 +101,7 @@ function loops({ loops: { runs, endedAtLimit, successful, tools } }: Report): st
   return ['Runs stopped as loops', ...shares, ...(tools.length > 0 ? rows : [])];
 }
 
-function evidence({ evidence: recorded }: Report): string[] {
+export function evidenceLines(recorded: Report['evidence']): string[] {
   if (!recorded) return [];
   const { agent, added, known, refused, unknownTools, isOnServer } = recorded;
   return [
@@ -148,7 +148,7 @@ export function reportLines(report: Report): string[] {
     ...labels.map((label) => writes(report, label)),
     denials(report),
     loops(report),
-    evidence(report),
+    evidenceLines(report.evidence),
     notes(report),
     audit(report),
   ];

@@ -5,13 +5,13 @@ import { readTextFile } from '../config/files.ts';
 import { createLogger } from '../config/log.ts';
 import type { Api } from '../domain/api.ts';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
-import { type Progress, type ReplayOptions, replay } from '../drills/replay/replay.ts';
+import { countOnly, type Progress, type ReplayOptions, replay } from '../drills/replay/replay.ts';
 import { compilePolicy } from '../policies/policy.ts';
 import { DEFAULT_DATA_DIR, devFileIn } from '../stack/dev-file.ts';
 import { interrupted } from '../stack/processes.ts';
 import { connect } from './connection.ts';
 import { writeOutputFile } from './output-file.ts';
-import { reportLines } from './replay-report.ts';
+import { evidenceLines, reportLines } from './replay-report.ts';
 import { asText, jsonLines, print, tell } from './terminal.ts';
 
 export interface ReplayFlags extends Pick<ReplayOptions, 'agent' | 'tier' | 'approve' | 'concurrency'> {
@@ -21,6 +21,7 @@ export interface ReplayFlags extends Pick<ReplayOptions, 'agent' | 'tier' | 'app
   journal?: string;
   json?: boolean;
   recordEvidence?: boolean;
+  evidenceOnly?: boolean;
   useCase?: string;
   url?: string;
   key?: string;
@@ -96,6 +97,12 @@ export async function runReplay(runFiles: string[], flags: ReplayFlags): Promise
   if (journal !== undefined) requireWritable(journal, [...runFiles, flags.tools, flags.policy]);
 
   const evidence = await evidenceOption(flags);
+  if (flags.evidenceOnly) {
+    if (!evidence?.server)
+      throw new PalierError('invalid_request', '--evidence-only needs --record-evidence and a server.');
+    const counted = await countOnly(evidence.server, { files: runFiles, toolsFile: flags.tools, agent, evidence });
+    return print(flags.json ? jsonLines({ evidence: counted }) : evidenceLines(counted));
+  }
 
   const stop = new AbortController();
   const signalled = interrupted();

@@ -29,6 +29,7 @@ export function addReplayCommand(program: Command): void {
     .option('--data <dir>', 'keep the store in this new folder (default: keep nothing)')
     .option('--journal <file>', 'write the journal here, as JSON Lines')
     .option('--record-evidence', 'count each write, judged by ground truth, as evidence for the version --agent')
+    .option('--evidence-only', 'with --record-evidence and a server: run no task, and report nothing else')
     .option('--use-case <name>', 'the use case that the evidence is for')
     .option('--url <url>', "the server that keeps the evidence (default: PALIER_URL, then that of 'palier dev')")
     .option('--key <key>', "the API key of the agent's owner (default: PALIER_API_KEY, then that of 'palier dev')")

@@ -48,6 +48,8 @@ test('the command counts each write that took effect, by ground truth, on the se
     });
     const { evidence } = await folder.report(file, ...flags, '--agent', 'clerk@gpt-4');
     expect(evidence).toMatchObject({ isOnServer: true, added: 4, known: 3, refused: 2, unknownTools: ['burn'] });
+    const again = await folder.report(file, ...flags, '--agent', 'clerk@gpt-4', '--evidence-only');
+    expect(again).toEqual({ evidence: { ...evidence, added: 0, known: 7 } });
     expect((await rig.admin.agents.evidence('clerk@gpt-4')).categories[0]).toMatchObject({
       ...{ category: 'pay', tier: 'shadow', samplesBySource: { replay: 4 } },
       errorsByKind: { repeated_call: 1, wrong_input: 1, unexpected_call: 1 },

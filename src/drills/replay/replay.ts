@@ -98,6 +98,18 @@ async function countEvidence(
   return { ...report, isOnServer: false, categories: (await own.agents.evidence(target.agent)).categories };
 }
 
+/** Evidence rests on the recording alone, so it can be counted with no task run. */
+export async function countOnly(
+  server: Api,
+  { files, toolsFile, agent, evidence }: Pick<ReplayOptions, 'files' | 'toolsFile' | 'agent' | 'evidence'>,
+): Promise<EvidenceReport> {
+  const survey = await surveyRuns(readRuns(files));
+  requireGroundTruth(survey, '--record-evidence');
+  const catalogue = await loadCatalogue(toolsFile, survey);
+  const report = await recordEvidence(server, { agent, useCase: evidence?.useCase }, readRuns(files), catalogue);
+  return { ...report, isOnServer: true };
+}
+
 /** The first failure stops every lane, and is thrown once they have all stopped. */
 async function forEachRun(
   { files, concurrency }: ReplayOptions,
