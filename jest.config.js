@@ -1,10 +1,22 @@
 const UNIT_FOLDERS = ['domain', 'policies', 'config'];
 const STORE_FOLDERS = ['store', 'behaviour'];
 
+// `npm run test:full` runs everything. To keep `npm test` short, these files of test/behaviour run on one database there:
+// those that race transactions on PostgreSQL, and the others on SQLite. Any file not named here runs on both.
+const ONLY_ON = {
+  postgres: 'approvals autonomy delegation mail monitoring notifications outside properties unknown-outcomes waking',
+  sqlite: 'execution gateway handover http loops-and-endings secrets sign-in tasks temporal tiers',
+};
+const isFull = process.env.PALIER_FULL_TESTS === '1';
+const leftOut = (store) =>
+  Object.entries(ONLY_ON).flatMap(([other, names]) =>
+    isFull || other === store ? [] : names.split(' ').map((name) => `/test/behaviour/${name}.test.ts`),
+  );
+
 const testsIn = (folders) => folders.map((folder) => `<rootDir>/test/${folder}/**/*.test.ts`);
 
 const common = {
-  testEnvironment: 'node',
+  testEnvironment: '<rootDir>/test/support/environment.js',
   roots: ['<rootDir>/test'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2023' } }] },
@@ -32,6 +44,7 @@ export default {
       ...withServers,
       displayName: store,
       testMatch: testsIn(STORE_FOLDERS),
+      testPathIgnorePatterns: leftOut(store),
       globals: { STORE: store },
     })),
     {

@@ -177,7 +177,7 @@ test('operation list, show, undo and resolve; alert list and acknowledge', async
   expect(await text('operation show', `${tagged}:undo`)).toMatch(/kind: +undo/);
 
   const lost = (await paused('lost', { call: 'lose', input: {} })).steps[0].operationId;
-  const [alert] = /^\S+(?= +unknown_outcome +lost)/m.exec(await text('alert list --status open'));
+  const [alert] = /^\S+(?= +unknown_outcome +clerk@1 +lost)/m.exec(await text('alert list --status open'));
   expect((await json('alert acknowledge', alert)).acknowledgedBy).toBe('admin');
   expect((await json('operation resolve', lost, 'happened')).status).toBe('happened');
 });
