@@ -1,17 +1,18 @@
 const UNIT_FOLDERS = ['domain', 'policies', 'config'];
 const STORE_FOLDERS = ['store', 'behaviour'];
 
-// `npm run test:full` runs everything. To keep `npm test` short, these files of test/behaviour run on one database there:
-// those that race transactions on PostgreSQL, and the others on SQLite. Any file not named here runs on both.
+// `npm run test:full` runs everything. To keep `npm test` short, it leaves out the long drills and demos, and runs these
+// files of test/behaviour on one database: PostgreSQL for those that race transactions. Any other runs on both.
+const LONG = 'drills/faults/modes drills/teams examples/autonomy examples/research models/package replay/retail';
 const ONLY_ON = {
-  postgres: 'approvals autonomy delegation mail monitoring notifications outside properties unknown-outcomes waking',
-  sqlite: 'execution gateway handover http loops-and-endings secrets sign-in tasks temporal tiers',
+  postgres:
+    'approvals autonomy caps delegation fencing kill-switch mail monitoring notifications outside unknown-outcomes waking',
+  sqlite:
+    'execution gateway handover http loops-and-endings properties registration secrets sign-in tasks temporal tiers',
 };
 const isFull = process.env.PALIER_FULL_TESTS === '1';
-const leftOut = (store) =>
-  Object.entries(ONLY_ON).flatMap(([other, names]) =>
-    isFull || other === store ? [] : names.split(' ').map((name) => `/test/behaviour/${name}.test.ts`),
-  );
+const unlessFull = (names, folder = '') =>
+  isFull ? [] : names.split(' ').map((name) => `/test/${folder}${name}.test.ts`);
 
 const testsIn = (folders) => folders.map((folder) => `<rootDir>/test/${folder}/**/*.test.ts`);
 
@@ -33,6 +34,8 @@ export default {
   // One more than CI has cores, since most tests spend part of their time waiting for a timer.
   maxWorkers: 3,
   testTimeout: 120_000,
+  testSequencer: '<rootDir>/test/support/sequencer.js',
+  workerIdleMemoryLimit: '600MB',
   projects: [
     {
       ...common,
@@ -44,14 +47,17 @@ export default {
       ...withServers,
       displayName: store,
       testMatch: testsIn(STORE_FOLDERS),
-      testPathIgnorePatterns: leftOut(store),
+      testPathIgnorePatterns: unlessFull(ONLY_ON[store === 'sqlite' ? 'postgres' : 'sqlite'], 'behaviour/'),
       globals: { STORE: store },
     })),
     {
       ...withServers,
       displayName: 'system',
       testMatch: ['**/*.test.ts'],
-      testPathIgnorePatterns: [...UNIT_FOLDERS, ...STORE_FOLDERS].map((folder) => `<rootDir>/test/${folder}/`),
+      testPathIgnorePatterns: [
+        ...[...UNIT_FOLDERS, ...STORE_FOLDERS].map((folder) => `<rootDir>/test/${folder}/`),
+        ...unlessFull(LONG),
+      ],
     },
   ],
 };

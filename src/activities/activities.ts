@@ -59,7 +59,11 @@ export function createTaskActivities(served: ServedAgent): TaskActivities {
     return guarded(served.log, ids, async () => {
       const startedAt = performance.now();
       let next = await perform({ do: action, at: target.at, label: target.label ?? '' });
-      while ('queue' in next && next.queue === served.queue && pace.fits(next, startedAt)) {
+      for (
+        let pieces = 1;
+        'queue' in next && next.queue === served.queue && pace.fits(next, startedAt, pieces);
+        pieces += 1
+      ) {
         // SQLite answers at once, so nothing else in this process would get a turn.
         await yieldToOthers();
         next = await perform(next);

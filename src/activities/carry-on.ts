@@ -8,6 +8,7 @@ import { timeInCalls } from './invoke.ts';
 
 /** An activity takes on no further work after this long, so that its workflow soon hears signals again. */
 const TURN_MS = 1000;
+const MAX_PIECES = 20;
 /** Work whose calls took longer than this the last time gets its own activity, under its own label. */
 const QUICK_MS = 100;
 
@@ -26,12 +27,13 @@ export class Pace {
     return next;
   }
 
-  /** Whether the current activity, which began at `startedAt`, should do this work itself. */
-  fits(work: Work, startedAt: number): boolean {
+  /** Whether the current activity, which began at `startedAt` and has done so many `pieces`, should do this work itself. */
+  fits(work: Work, startedAt: number, pieces: number): boolean {
     const { info, cancellationSignal } = Context.current();
     const elapsed = performance.now() - startedAt;
     const needsMs = work.timeoutMs * (work.do === 'decide' ? 1 : CALLS_PER_ACTIVITY);
     if (cancellationSignal.aborted || elapsed > TURN_MS || needsMs + TURN_MS > info.startToCloseTimeoutMs) return false;
+    if (pieces >= MAX_PIECES) return false;
     if (work.heartbeatMs === undefined) return true;
     // Work that was quick may yet hang, so it goes only into an activity that heartbeats.
     const changesNothing = work.do === 'read' || work.do === 'propose' || work.do === 'verify';

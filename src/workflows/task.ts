@@ -6,6 +6,7 @@ import { spawn } from './spawn.ts';
 
 /** Local activities alone never give Temporal the occasion to suggest a new run. */
 const MOVES_PER_RUN = 500;
+const STEPS_PER_RUN = 250;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
 /** Asks the store what comes next. */
@@ -45,13 +46,16 @@ async function decide(
 async function run(taskId: string, doorbell: Doorbell): Promise<string> {
   const look: Look = (spawned) => doorbell.report((news) => advance(taskId, { ...news, spawned }));
   let next: Answer | undefined;
+  let firstStep: number | undefined;
 
   for (let moves = 0; ; moves += 1) {
     while (!next || doorbell.hasRung) next = await look();
     if (next.do === 'end') return next.status;
 
     if (next.do === 'move') return makeContinueAsNewFunc<typeof task>({ taskQueue: next.queue })(taskId);
-    if (workflowInfo().continueAsNewSuggested || moves >= MOVES_PER_RUN) return continueAsNew<typeof task>(taskId);
+    firstStep ??= next.steps;
+    const isLong = moves >= MOVES_PER_RUN || Number(next.steps) - Number(firstStep) >= STEPS_PER_RUN;
+    if (workflowInfo().continueAsNewSuggested || isLong) return continueAsNew<typeof task>(taskId);
 
     if (next.do === 'wait') {
       await condition(() => doorbell.hasRung, next.ms);

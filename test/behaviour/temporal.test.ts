@@ -16,8 +16,7 @@ const rig = useRig(world, {
       identity: 'swift',
       useCases: ['auto'],
       quick: true,
-      // No read's activity has room for so long a decision, so each step is a move of the workflow.
-      limits: { maxSteps: 600, decisionMs: 3_600_000 },
+      limits: { maxSteps: 400 },
       tools: [world.tool('look', 'read', { quick: true })],
     }),
   ],
@@ -153,12 +152,12 @@ test('a worker that is told to stop finishes its call, and cancels nothing', asy
 
 test('a long task continues as new, carrying only its ID', async () => {
   const task = await rig.start(
-    ({ steps }) => (steps.length < 505 ? call('look', { amount: steps.length }) : { done: steps.length }),
+    ({ steps }) => (steps.length < 270 ? call('look', { amount: steps.length }) : { done: steps.length }),
     { agent: 'swift' },
   );
   expect(await task.workflow.result()).toBe('completed');
   const [{ workflowExecutionStartedEventAttributes: started }] = (await task.workflow.fetchHistory()).events;
   expect(started.continuedExecutionRunId).toBeTruthy();
   expect(started.input.payloads.map(({ data }) => JSON.parse(Buffer.from(data).toString()))).toEqual([task.id]);
-  expect(task.called('look.run')).toHaveLength(505);
+  expect(task.called('look.run')).toHaveLength(270);
 }, 300_000);

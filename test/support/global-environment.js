@@ -1,5 +1,5 @@
 /** These say where programs are, which tests need to know as well. */
-const KEPT = ['TEMPORAL_CLI', 'PALIER_CACHE_DIR'];
+const KEPT = ['TEMPORAL_CLI', 'PALIER_CACHE_DIR', 'PALIER_CHROMIUM', 'PALIER_REQUIRE_BROWSER'];
 
 /** Removes the settings of the developer's shell, so that no test can reach a real deployment. */
 export default function cleanEnvironment() {

@@ -17,7 +17,7 @@ export function drillPolicy(now: Date): string {
 
 /** Grants every registered agent a tier in each of its use cases and categories. */
 export async function grantAll(api: Api, tierOf: (useCase: string) => Tier): Promise<void> {
-  for (const { agent, useCases, tools } of await allPages(api.agents.list)) {
+  for (const { agent, useCases, tools, environment } of await allPages(api.agents.list)) {
     const categories = new Set(tools.filter(({ effect }) => effect !== 'read').map(({ category }) => category));
     for (const useCase of useCases) {
       for (const category of categories) {
@@ -27,7 +27,7 @@ export async function grantAll(api: Api, tierOf: (useCase: string) => Tier): Pro
           category,
           tier: tierOf(useCase),
           override: 'A fault drill',
-          keepTier: true,
+          keepTier: environment === 'development',
         });
       }
     }
