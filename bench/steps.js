@@ -51,6 +51,7 @@ async function measure(site, { rounds, only, alone, together }) {
   for (let round = 0; round < rounds; round += 1) {
     const order = round % 2 === 0 ? contenders : contenders.toReversed();
     for (const each of order) each.msPerStep.push(await play(site, each, alone, 1));
+    console.error(`Round ${round + 1} of ${rounds}...`);
     for (const each of order) each.stepsPerSecond.push(1000 / (await play(site, each, together, AT_ONCE)));
   }
   const rows = contenders.map((each) => {

@@ -13,7 +13,6 @@ import type {
 } from '../domain/words.ts';
 import type { Flag, Positioned, Ref } from './columns.ts';
 import type { AutonomyTables } from './tables/autonomy.ts';
-import type { ConsoleTables } from './tables/console.ts';
 import type { ModelTables } from './tables/models.ts';
 import type { OutsideTables } from './tables/outside-agents.ts';
 import type { PeopleTables } from './tables/people.ts';
@@ -326,7 +325,7 @@ export interface JournalRow {
   hash: string;
 }
 
-export interface Tables extends AutonomyTables, ModelTables, OutsideTables, PeopleTables, ConsoleTables {
+export interface Tables extends AutonomyTables, ModelTables, OutsideTables, PeopleTables {
   meta: { name: string; value: string };
   agents: Positioned<AgentRow>;
   agentSuspensions: AgentSuspensionRow;

@@ -1,1 +1,0 @@
-export type ConsoleTables = Record<never, never>;
