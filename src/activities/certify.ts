@@ -1,6 +1,7 @@
 import type { DecideContext } from '../config/agent.ts';
 import { DECISIONS, type Decision, type PastStep } from '../domain/decision.ts';
 import { type Json, storableText, toJson } from '../domain/json.ts';
+import { offeredTools } from '../domain/manifest.ts';
 import { createMasker, pathsFor, secretValues } from '../domain/masking.ts';
 import { describeIssues } from '../domain/validate.ts';
 import { agentName } from '../domain/words.ts';
@@ -51,12 +52,7 @@ async function rehearse(served: ServedAgent, due: CriticalCase, id: string, call
   const { objective, input = null } = due;
   const useCase = pickUseCase(manifest, due.useCase) ?? String(manifest.useCases[0]);
   const task = { id, agent: agentName(manifest), objective, useCase, input };
-  const tools = manifest.tools.map(({ name, description, inputSchema, effect }) => ({
-    name,
-    description,
-    inputSchema,
-    effect,
-  }));
+  const tools = offeredTools(manifest.tools);
   const limit = Math.min(manifest.limits.maxSteps, MAX_CALLS);
   while (true) {
     const steps = calls.map(({ isWrite: _isWrite, ...step }) => step);

@@ -1,4 +1,5 @@
 import type { CheckedDecision } from '../domain/decision.ts';
+import { offeredTools } from '../domain/manifest.ts';
 import type { Outcome } from '../domain/outcome.ts';
 import type { Next, Target } from '../domain/protocol.ts';
 import { recordDecision, recordUnreachable } from '../ledger/task/decisions.ts';
@@ -11,12 +12,7 @@ import { begin, type ServedAgent } from './served-agent.ts';
 import { type Known, readSituation } from './situation.ts';
 
 async function ask({ agent, manifest }: ServedAgent, known: Known): Promise<Outcome<CheckedDecision>> {
-  const tools = manifest.tools.map(({ name, description, inputSchema, effect }) => ({
-    name,
-    description,
-    inputSchema,
-    effect,
-  }));
+  const tools = offeredTools(manifest.tools);
   const answer = await invoke(
     async (signal) => checkDecision(agent, await agent.decide({ ...known, tools, signal })),
     manifest.limits.decisionMs,

@@ -22,9 +22,9 @@ type Handler<R> = R extends Route
   ? (asking: Asking, request: z.output<R['request']>) => Promise<z.output<R['answer']>>
   : never;
 
-export type Handlers<Noun extends keyof Routes> = { [Verb in keyof Routes[Noun]]: Handler<Routes[Noun][Verb]> };
-
 export type HandlersOf<Table> = { [Noun in keyof Table]: { [Verb in keyof Table[Noun]]: Handler<Table[Noun][Verb]> } };
+
+export type Handlers<Noun extends keyof Routes> = HandlersOf<Routes>[Noun];
 
 /** Records a change of a task, then tells its workflow. */
 export async function steerTask<Result>(asking: Asking, taskId: string, work: TaskWork<Result>): Promise<Result> {

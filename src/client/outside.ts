@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../domain/json.ts';
+import { offeredTools } from '../domain/manifest.ts';
 import type { OUTSIDE_ROUTES, Patience } from '../domain/outside.ts';
 import { newKey } from '../ledger/admin/keys.ts';
 import { changeRights } from '../ledger/admin/transaction.ts';
@@ -40,13 +41,7 @@ export const OUTSIDE_HANDLERS: HandlersOf<typeof OUTSIDE_ROUTES> = {
     async tools({ ledger, caller }) {
       const { agent, useCase } = await bindingOf(ledger.store.db, caller);
       const { outside, tools } = requireOutside(await ledger.rights.read(ledger.store.db), agent);
-      const offered = tools.map(({ name, description, effect, inputSchema }) => ({
-        name,
-        description,
-        effect,
-        inputSchema,
-      }));
-      return { agent, useCase, ...outside, tools: offered };
+      return { agent, useCase, ...outside, tools: offeredTools(tools) };
     },
 
     async call(asking, { tool, input = {}, ...patience }) {

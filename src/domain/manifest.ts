@@ -1,3 +1,4 @@
+import type { OfferedTool } from './decision.ts';
 import type { JsonObject } from './json.ts';
 import type { Effect } from './words.ts';
 
@@ -74,4 +75,9 @@ export interface AgentManifest {
   model?: { provider: string; id: string } | undefined;
   quick: boolean;
   tools: ToolManifest[];
+}
+
+/** What an agent is told of its tools. */
+export function offeredTools(tools: readonly ToolManifest[]): OfferedTool[] {
+  return tools.map(({ name, description, inputSchema, effect }) => ({ name, description, inputSchema, effect }));
 }

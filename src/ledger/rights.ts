@@ -62,6 +62,16 @@ export class Rights {
     return this.agents.filter((agent) => agent.identity === identity && (version ?? agent.version) === agent.version);
   }
 
+  /** These agents, and every version that they can delegate to, at any depth. */
+  withDescendants(agents: readonly AgentManifest[]): AgentManifest[] {
+    const reach = new Set(agents);
+    for (const { tools } of reach) {
+      for (const name of tools.flatMap((tool) => tool.builtIn?.agents ?? []))
+        for (const child of this.versions(name)) reach.add(child);
+    }
+    return [...reach];
+  }
+
   /** One version; a bare identity means its active one. */
   find(name: string): RegisteredAgent | undefined {
     return this.versions(name).find((agent) => name.includes('@') || agent.isActive);

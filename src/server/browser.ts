@@ -5,6 +5,7 @@ import type { Caller } from '../client/caller.ts';
 import type { Desk } from '../client/desk.ts';
 import type { Entrance } from '../client/sign-in/entrance.ts';
 import { PalierError } from '../domain/errors.ts';
+import { bearerKeyOf } from './bearer.ts';
 
 /** The server's address, as people's browsers know it. */
 export function originOf({ settings }: Entrance, { req }: Context): string {
@@ -58,7 +59,7 @@ function isSame(given: string, expected: string): boolean {
 export async function identify(desk: Desk, entrance: Entrance, context: Context): Promise<Caller> {
   const { req } = context;
   const origin = originOf(entrance, context);
-  const key = /^Bearer +(\S+)$/i.exec(req.header('authorization') ?? '')?.[1];
+  const key = bearerKeyOf(req);
   const token = sessionCookie(entrance, context).value;
   if (key !== undefined || !token) return { ...(await desk.authenticate(key)), origin };
 

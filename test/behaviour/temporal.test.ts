@@ -22,25 +22,13 @@ const rig = useRig(world, {
   ],
 });
 
-/** Rewinds the workflow to its very first task. Temporal then delivers every later signal again. */
-async function reset(task) {
-  const { events } = await task.workflow.fetchHistory();
-  await rig.temporal.workflowService.resetWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: task.id },
-    workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
-    requestId: randomUUID(),
-    reason: 'test',
-  });
-}
-
 describe('a reset', () => {
   test('repeats no effect and reuses no approval', async () => {
     const task = await rig.start([call('move'), call('pay'), call('pay')]);
     const first = await task.approval();
     await rig.approve(first);
     const second = await task.approval(first);
-    await reset(task);
+    await task.reset();
     await until(async () => (await task.journal('signal.ignored')).length > 0);
     expect(statuses(await task.show())).toEqual(['verified', 'verified', 'awaiting_approval']);
 
@@ -55,7 +43,7 @@ describe('a reset', () => {
     await rig.admin.tasks.cancel(task.id);
     await task.workflow.result();
     const [before, calls] = [await task.show(), task.calls.length];
-    await reset(task);
+    await task.reset();
     expect(await task.workflow.result()).toBe('cancelled');
     expect([await task.show(), task.calls.length]).toEqual([before, calls]);
   });
@@ -64,7 +52,7 @@ describe('a reset', () => {
     const writing = gate();
     const task = await rig.start([call('move')], { hooks: { 'move.run': writing.pass } });
     await writing.reached;
-    await reset(task);
+    await task.reset();
     await until(
       async () =>
         (await rig.db.selectFrom('tasks').select('tries').where('id', '=', task.id).executeTakeFirst()).tries > 0,

@@ -247,14 +247,7 @@ describe('the rest of an answer', () => {
     const thinking = { thinking: 'Pay first.', signature: 'signed' };
     const task = await start('anthropic', [{ ...answer, thinking }]);
     const approval = await task.approval();
-    const { events } = await task.workflow.fetchHistory();
-    await rig.temporal.workflowService.resetWorkflowExecution({
-      namespace: 'default',
-      workflowExecution: { workflowId: task.id },
-      workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
-      requestId: randomUUID(),
-      reason: 'test',
-    });
+    await task.reset();
     await rig.approve(approval);
     expect(statuses(await task.ends())).toEqual(['verified', 'verified']);
     expect(task.asked).toHaveLength(2);

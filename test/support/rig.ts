@@ -17,6 +17,7 @@ export const refused = (promise, code) => expect(promise).rejects.toMatchObject(
 
 export function taskHandle(rig, id, scripted) {
   const show = () => rig.admin.tasks.show(id);
+  const workflow = rig.temporal.workflow.getHandle(id);
   const reaches = (isThere) => {
     let [polls, seen] = [0, ''];
     return until(
@@ -49,7 +50,18 @@ export function taskHandle(rig, id, scripted) {
       ),
     called: (name) => scripted.calls.filter((call) => call.name === name),
     journal: async (type) => (await rig.admin.journal.show({ taskId: id, type, limit: 1000 })).items,
-    workflow: rig.temporal.workflow.getHandle(id),
+    workflow,
+    /** Rewinds the workflow to its very first task. Temporal then delivers every later signal again. */
+    async reset() {
+      const { events } = await workflow.fetchHistory();
+      await rig.temporal.workflowService.resetWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId: id },
+        workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
+        requestId: randomUUID(),
+        reason: 'test',
+      });
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import { isRecord } from '../record.ts';
 import { counted } from '../wording.ts';
+import { TableHead } from './table-head.tsx';
 import { Text } from './text.tsx';
 import { Value } from './value.tsx';
 
@@ -37,15 +38,7 @@ export function Changes({ changes, headings = ['Before', 'After'] }: { changes: 
       {changed.length === 0 && <p class="muted">Nothing would change.</p>}
       {rows.length > 0 && (
         <table class="changes">
-          <thead>
-            <tr>
-              {['Field', ...headings].map((heading) => (
-                <th key={heading} scope="col">
-                  {heading}
-                </th>
-              ))}
-            </tr>
-          </thead>
+          <TableHead headings={['Field', ...headings]} />
           <tbody>
             {rows.map((change) => (
               <tr key={JSON.stringify(change.path)} class={isSame(change) ? '' : 'changed'}>

@@ -7,6 +7,7 @@ import { CALM_MS, usePages } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Choice, Entry, Filters } from '../parts/filters.tsx';
 import { Empty, More, Shown } from '../parts/states.tsx';
+import { TableHead } from '../parts/table-head.tsx';
 import { Excerpt, Text } from '../parts/text.tsx';
 import { Moment } from '../parts/time.tsx';
 import { pathTo, type Query, useTitle } from '../shell/address.ts';
@@ -23,15 +24,7 @@ const STATUSES = Object.keys({
 function Table({ tasks }: { tasks: TaskSummary[] }) {
   return (
     <table class="list tasks">
-      <thead>
-        <tr>
-          {['Task', 'Status', 'Agent', 'Started by', 'Steps', 'Started'].map((heading) => (
-            <th key={heading} scope="col">
-              {heading}
-            </th>
-          ))}
-        </tr>
-      </thead>
+      <TableHead headings={['Task', 'Status', 'Agent', 'Started by', 'Steps', 'Started']} />
       <tbody>
         {tasks.map((task) => (
           <tr key={task.id}>

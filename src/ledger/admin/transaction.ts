@@ -20,6 +20,23 @@ export interface RightsChange {
   note(type: string, data: EntryData): void;
 }
 
+/** A transaction whose notes go on the chain that belongs to no task. The lock of that chain is the rights' own. */
+export function onSharedChain<Result>(
+  ledger: Ledger,
+  subject: string,
+  work: (change: Pick<RightsChange, 'tx' | 'now' | 'note'>, entries: readonly NewEntry[]) => Promise<Result>,
+): Promise<Result> {
+  return ledger.store.transaction(async (tx) => {
+    await ledger.store.engine.lock(tx, 'rights', 'exclusive');
+    const entries: NewEntry[] = [];
+    const now = ledger.now();
+    const note = (type: string, data: EntryData): void => void entries.push({ type, actor: subject, data });
+    const result = await work({ tx, now, note }, entries);
+    await appendEntries(tx, ledger.keyring, null, now, entries);
+    return result;
+  });
+}
+
 /**
  * Waits for every claim in flight and keeps new ones out until it has committed. So once a command that takes a right
  * away has returned, no attempt can pass on the old rights, on any worker.
@@ -29,16 +46,11 @@ export function changeRights<Result>(
   actor: Actor,
   work: (change: RightsChange) => Promise<Result>,
 ): Promise<Result> {
-  return ledger.store.transaction(async (tx) => {
-    await ledger.store.engine.lock(tx, 'rights', 'exclusive');
-    const entries: NewEntry[] = [];
-    const now = ledger.now();
-    const note = (type: string, data: EntryData): void => void entries.push({ type, actor: actor.subject, data });
-    const rights = await ledger.rights.read(tx);
+  return onSharedChain(ledger, actor.subject, async (change, entries) => {
+    const rights = await ledger.rights.read(change.tx);
     rights.requireUnrevoked(actor);
-    const result = await work({ ledger, tx, rights, actor, now, note });
-    if (entries.length > 0) await writeMeta(tx, 'rights_revision', newId('rights'));
-    await appendEntries(tx, ledger.keyring, null, now, entries);
+    const result = await work({ ...change, ledger, rights, actor });
+    if (entries.length > 0) await writeMeta(change.tx, 'rights_revision', newId('rights'));
     return result;
   });
 }

@@ -8,12 +8,7 @@ import { recordOf, type TrackRecord } from './record-of.ts';
 
 /** An agent's writes and its descendants', for which it needs grants too, since their rights are never wider than its own. */
 export function writesOf(rights: Rights, agent: AgentManifest): ToolManifest[] {
-  const reach = new Set<AgentManifest>([agent]);
-  for (const { tools } of reach) {
-    for (const name of tools.flatMap((tool) => tool.builtIn?.agents ?? []))
-      for (const child of rights.versions(name)) reach.add(child);
-  }
-  return [...reach].flatMap(({ tools }) => tools.filter(({ effect }) => effect !== 'read'));
+  return rights.withDescendants([agent]).flatMap(({ tools }) => tools.filter(({ effect }) => effect !== 'read'));
 }
 
 export function capObstacle(rights: Rights, category: string, tier: EarnedTier): string | undefined {

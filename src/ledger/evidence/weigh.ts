@@ -10,7 +10,7 @@ import { storeGrant } from '../admin/grants.ts';
 import { changeRights, type RightsChange } from '../admin/transaction.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Rights } from '../rights.ts';
-import { raiseAgentAlert } from '../task/alerts.ts';
+import { isRaised, raiseAgentAlert } from '../task/alerts.ts';
 import { type Ground, groundOf, latestErrors } from './record-of.ts';
 
 const BATCH = 1000;
@@ -67,14 +67,7 @@ function driftOccasion({ fingerprint, useCase, category }: Ground, now: number):
 
 async function newDriftOf(db: Db, ground: Ground, now: number): Promise<Drift | undefined> {
   const alert = { kind: 'drift', occasion: driftOccasion(ground, now) } as const;
-  if (
-    await db
-      .selectFrom('alerts')
-      .select('id')
-      .where((where) => where.and(alert))
-      .executeTakeFirst()
-  )
-    return undefined;
+  if (await isRaised(db, alert)) return undefined;
   return driftIn(await latestErrors(db, ground, { since: 0, hasReplays: false }, LOOKED_AT));
 }
 

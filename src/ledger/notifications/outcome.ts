@@ -1,6 +1,6 @@
 import type { NotificationRow } from '../../store/tables/people.ts';
 import { PALIER } from '../actor.ts';
-import { appendEntries, type EntryData, type NewEntry } from '../journal/append.ts';
+import { onSharedChain } from '../admin/transaction.ts';
 import type { Ledger } from '../ledger.ts';
 import { raiseAgentAlert } from '../task/alerts.ts';
 
@@ -32,9 +32,8 @@ export async function recordAttempt({ store }: Ledger, id: string, error: string
  * itself sent, and its own failure raises no other.
  */
 export function recordFailed(ledger: Ledger, id: string, round: number): Promise<NotificationRow | undefined> {
-  return ledger.store.transaction(async (tx) => {
-    // The lock of the chain that belongs to no task.
-    await ledger.store.engine.lock(tx, 'rights', 'exclusive');
+  return onSharedChain(ledger, PALIER.subject, async (change) => {
+    const { tx, now } = change;
     const row = await tx
       .updateTable('notifications')
       .set((row) => ({ status: 'failed', error: row.fn.coalesce('error', row.val('No worker sent it in time')) }))
@@ -46,11 +45,8 @@ export function recordFailed(ledger: Ledger, id: string, round: number): Promise
     if (about?.kind === 'undelivered') return row;
 
     const { identity, version, channel } = row;
-    const now = ledger.now();
-    const entries: NewEntry[] = [];
-    const note = (type: string, data: EntryData): void => void entries.push({ type, actor: PALIER.subject, data });
     await raiseAgentAlert(
-      { tx, now, note },
+      change,
       { identity, version },
       {
         kind: 'undelivered',
@@ -58,7 +54,6 @@ export function recordFailed(ledger: Ledger, id: string, round: number): Promise
         message: `A notification did not reach ${channel} (${row.error}). "palier notification list --status failed" shows each that did not.`,
       },
     );
-    await appendEntries(tx, ledger.keyring, null, now, entries);
     return row;
   });
 }

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Session } from '../../domain/people.ts';
@@ -8,8 +7,8 @@ import type { Role } from '../../domain/words.ts';
 import type { Db } from '../../store/engine.ts';
 import type { SessionRow } from '../../store/tables/people.ts';
 import type { KeyRow } from '../../store/tables.ts';
-import { maskedReason, type RightsChange } from '../admin/transaction.ts';
-import { appendEntries } from '../journal/append.ts';
+import { newKey } from '../admin/keys.ts';
+import { maskedReason, onSharedChain, type RightsChange } from '../admin/transaction.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage } from '../views/paging.ts';
 
@@ -21,8 +20,8 @@ export interface Person {
   groups: readonly string[];
 }
 
-/** The prefix is one that masking knows, should the value ever reach a log. */
-const newSecret = (): string => `plr_${randomBytes(32).toString('base64url')}`;
+/** It has the shape of a key, which masking knows, should the value ever reach a log. */
+const newSecret = newKey;
 
 /** A session lasts until it expires, and no longer than its key. */
 function liveSessions(db: Db, now: number) {
@@ -51,10 +50,7 @@ export function sessionView(row: SessionRow): Session {
 export function startSession(ledger: Ledger, person: Person, method: string, lastsMs: number): Promise<string> {
   const { subject, keyId, roles, groups } = person;
   const token = newSecret();
-  return ledger.store.transaction(async (tx) => {
-    // The lock of the chain that belongs to no task.
-    await ledger.store.engine.lock(tx, 'rights', 'exclusive');
-    const now = ledger.now();
+  return onSharedChain(ledger, subject, async ({ tx, now, note }) => {
     const row: SessionRow = {
       id: newId('ses'),
       hash: ledger.keyring.digest('session', ['cookie', token]),
@@ -67,8 +63,7 @@ export function startSession(ledger: Ledger, person: Person, method: string, las
     };
     await tx.deleteFrom('sessions').where('expiresAt', '<=', now).execute();
     await tx.insertInto('sessions').values(row).execute();
-    const data = { sessionId: row.id, method, keyId, roles: [...roles], groups: [...groups] };
-    await appendEntries(tx, ledger.keyring, null, now, [{ type: 'session.started', actor: subject, data }]);
+    note('session.started', { sessionId: row.id, method, keyId, roles: [...roles], groups: [...groups] });
     return token;
   });
 }

@@ -42,6 +42,11 @@ export function raiseAlert(change: TaskChange, alert: NewAlert): Promise<void> {
   return raiseAgentAlert(change, { identity, version, taskId: id }, { ...alert, occasion: `${id} ${alert.occasion}` });
 }
 
+export async function isRaised(db: Db, { kind, occasion }: Pick<NewAlert, 'kind' | 'occasion'>): Promise<boolean> {
+  const same = db.selectFrom('alerts').select('id').where('kind', '=', kind).where('occasion', '=', occasion);
+  return (await same.executeTakeFirst()) !== undefined;
+}
+
 /** Says false if somebody already has. */
 export async function markAcknowledged(tx: Db, id: string, acknowledgedBy: string): Promise<boolean> {
   const open = tx

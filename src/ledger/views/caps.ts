@@ -4,7 +4,7 @@ import type { Page } from '../../domain/views.ts';
 import { splitAgentName } from '../../domain/words.ts';
 import { type Cap, capsFor, capWindow } from '../../policies/caps.ts';
 import type { Ledger } from '../ledger.ts';
-import type { RegisteredAgent, Rights } from '../rights.ts';
+import type { Rights } from '../rights.ts';
 import type { Scope } from './paging.ts';
 import { iso } from './viewer.ts';
 
@@ -35,12 +35,8 @@ async function useOf(ledger: Ledger, identity: string, tool: string, cap: Cap): 
 
 /** What its descendants call counts toward an identity's caps too. */
 function toolsReachedBy(rights: Rights, identity: string): Set<string> {
-  const reach = new Set<RegisteredAgent>(rights.versions(identity));
-  for (const { tools } of reach) {
-    for (const name of tools.flatMap((tool) => tool.builtIn?.agents ?? []))
-      for (const child of rights.versions(name)) reach.add(child);
-  }
-  return new Set([...reach].flatMap(({ tools }) => tools.map(({ name }) => name)));
+  const reach = rights.withDescendants(rights.versions(identity));
+  return new Set(reach.flatMap(({ tools }) => tools.map(({ name }) => name)));
 }
 
 export async function listCaps(ledger: Ledger, scope: Scope, agent: string | undefined): Promise<Page<CapUse>> {

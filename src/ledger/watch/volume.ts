@@ -1,7 +1,7 @@
 import { PALIER } from '../actor.ts';
 import { changeRights } from '../admin/transaction.ts';
 import type { Ledger } from '../ledger.ts';
-import { raiseAgentAlert } from '../task/alerts.ts';
+import { isRaised, raiseAgentAlert } from '../task/alerts.ts';
 import { HOUR_MS } from './denials.ts';
 
 const REMEMBERED_HOURS = 7 * 24;
@@ -52,14 +52,7 @@ export async function watchVolume(ledger: Ledger): Promise<void> {
       if (!terms || !agent || usual === undefined || calls < usual * terms.factor) continue;
       const alert = { kind: 'unusual_volume', occasion: `${identity} ${hour}` } as const;
       // Asked first, since the transaction below holds up every claim.
-      if (
-        await db
-          .selectFrom('alerts')
-          .select('id')
-          .where((where) => where.and(alert))
-          .executeTakeFirst()
-      )
-        continue;
+      if (await isRaised(db, alert)) continue;
       const from = new Date(hour * HOUR_MS).toISOString();
       const message = `${identity} has made ${calls} calls in the hour from ${from}. It usually makes ${usual}.`;
       await changeRights(ledger, PALIER, (change) => raiseAgentAlert(change, agent, { ...alert, message }));

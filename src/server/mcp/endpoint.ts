@@ -5,6 +5,7 @@ import { buildApi } from '../../domain/api.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { Patience } from '../../domain/outside.ts';
 import { validate } from '../../domain/validate.ts';
+import { bearerKeyOf } from '../bearer.ts';
 import { readBody } from '../body.ts';
 import { parseHosts, requireKnownSite } from './origin.ts';
 
@@ -14,7 +15,7 @@ let loading: ReturnType<typeof load> | undefined;
 
 async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context): Promise<Response> {
   requireKnownSite(req.raw.headers, (env as Partial<HttpBindings> | undefined)?.incoming?.socket.localAddress, hosts);
-  const caller = await desk.authenticate(/^Bearer +(\S+)$/i.exec(req.header('authorization') ?? '')?.[1]);
+  const caller = await desk.authenticate(bearerKeyOf(req));
   const { signal } = req.raw;
   const { outside } = buildApi((route, id, request) => desk.answer({ caller, route, id, request, signal }));
   const offer = await outside.tools();
