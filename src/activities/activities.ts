@@ -3,6 +3,7 @@ import type { GiveUpActivities } from '../domain/delivery.ts';
 import { codeOf } from '../domain/errors.ts';
 import { operationIdOf, undoIdOf } from '../domain/ids.ts';
 import type { Action, Answer, News, Next, SweepActivities, Target, TaskActivities } from '../domain/protocol.ts';
+import type { Job } from '../ledger/task/job.ts';
 import { hearNews } from '../ledger/task/news.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import type { Line } from '../signals/line.ts';
@@ -10,10 +11,11 @@ import { sweep } from '../signals/sweep.ts';
 import { Pace, type Piece } from './carry-on.ts';
 import { decide } from './decide.ts';
 import { guarded, type LogIds } from './guarded.ts';
+import type { Deciding, Onward } from './head-start.ts';
 import { createGiveUpActivities } from './notifications/deliver.ts';
 import { operate } from './operate.ts';
 import { propose } from './propose.ts';
-import { read } from './read.ts';
+import { read, runRead } from './read.ts';
 import type { ServedAgent } from './served-agent.ts';
 import { verify } from './verify.ts';
 
@@ -35,7 +37,7 @@ function idsOf(action: Action, { taskId, at }: Target): LogIds {
   return { taskId, step: at, operationId: action === 'undo' ? undoIdOf(operationId) : operationId };
 }
 
-const WORK: Record<Action, (served: ServedAgent, target: Target) => Promise<Next>> = {
+const WORK: Record<Action, (served: ServedAgent, target: Deciding) => Promise<Onward>> = {
   decide,
   read,
   propose,
@@ -52,20 +54,22 @@ export function createTaskActivities(served: ServedAgent): TaskActivities {
   const activity = (action: Action) => (target: Target) => {
     const { taskId } = target;
     const ids: LogIds = { taskId };
-    const perform = (work: Piece): Promise<Next> => {
-      Object.assign(ids, { step: undefined, operationId: undefined }, idsOf(work.do, { taskId, at: work.at }));
-      return pace.time(work, () => WORK[work.do]({ ...served, log: served.log.child(ids) }, { taskId, at: work.at }));
+    const startedAt = performance.now();
+    let pieces = 0;
+    const fits = (next: Next): boolean =>
+      'queue' in next && next.queue === served.queue && pace.fits(next, startedAt, pieces);
+    const perform = (work: Piece & { claimed?: Job }): Promise<Onward> => {
+      const { at, claimed } = work;
+      pieces += 1;
+      Object.assign(ids, { step: undefined, operationId: undefined }, idsOf(work.do, { taskId, at }));
+      const logged = { ...served, log: served.log.child(ids) };
+      return pace.time(work, () => (claimed ? runRead(logged, claimed) : WORK[work.do](logged, { taskId, at, fits })));
     };
     return guarded(served.log, ids, async () => {
-      const startedAt = performance.now();
       let next = await perform({ do: action, at: target.at, label: target.label ?? '' });
-      for (
-        let pieces = 1;
-        'queue' in next && next.queue === served.queue && pace.fits(next, startedAt, pieces);
-        pieces += 1
-      ) {
-        // SQLite answers at once, so nothing else in this process would get a turn.
-        await yieldToOthers();
+      while ('queue' in next && (next.claimed || fits(next))) {
+        // SQLite answers at once, so nothing else in this process would get a turn. An allowed read does not wait.
+        if (!next.claimed) await yieldToOthers();
         next = await perform(next);
       }
       return answer(next);

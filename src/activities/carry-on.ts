@@ -10,7 +10,7 @@ import { timeInCalls } from './invoke.ts';
 const TURN_MS = 1000;
 const MAX_PIECES = 20;
 /** Work whose calls took longer than this the last time gets its own activity, under its own label. */
-const QUICK_MS = 100;
+export const QUICK_MS = 100;
 
 export type Piece = Pick<Work, 'do' | 'at' | 'label'>;
 

@@ -1,11 +1,10 @@
 import type { CheckedDecision } from '../domain/decision.ts';
 import { offeredTools } from '../domain/manifest.ts';
 import type { Outcome } from '../domain/outcome.ts';
-import type { Next, Target } from '../domain/protocol.ts';
 import { recordDecision, recordUnreachable } from '../ledger/task/decisions.ts';
 import { isDue } from '../ledger/task/job.ts';
-import { changeTask } from '../ledger/task/transaction.ts';
 import { checkDecision } from './check-decision.ts';
+import { type Deciding, type Onward, storeDecision } from './head-start.ts';
 import { invoke } from './invoke.ts';
 import { decideByModel } from './models/decide.ts';
 import { begin, type ServedAgent } from './served-agent.ts';
@@ -22,20 +21,20 @@ async function ask({ agent, manifest }: ServedAgent, known: Known): Promise<Outc
     : answer;
 }
 
-export async function decide(served: ServedAgent, { taskId, at }: Target): Promise<Next> {
-  if (served.agent.model) return decideByModel(served, { taskId, at });
+export async function decide(served: ServedAgent, target: Deciding): Promise<Onward> {
+  if (served.agent.model) return decideByModel(served, target);
+  const { taskId, at } = target;
   const { result: shown, next } = await begin(served, taskId, (change, due) =>
     isDue(due, 'decide', at) ? readSituation(change) : undefined,
   );
   if (!shown) return next;
 
   const answer = await ask(served, shown.known);
-  const recorded = await changeTask(served.ledger, taskId, async (change, due) => {
+  return storeDecision(served, target, answer.kind === 'answered' ? answer.value : undefined, async (change, due) => {
     if (!isDue(due, 'decide', at)) return;
     if (answer.kind === 'answered') return recordDecision(change, answer.value, shown);
     const code = answer.kind === 'lost' && answer.code === 'timeout' ? 'timeout' : 'agent_error';
     served.log.warn({ taskId, code, cause: change.mask(answer.message) }, 'The agent could not decide');
     return recordUnreachable(change, code, answer.message);
   });
-  return recorded.next;
 }

@@ -10,9 +10,9 @@ import { contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
 
 type Unfit = Extract<Gathered, { kind: 'unfit' }>;
 
-async function parseInput(tool: Tool, job: Job): Promise<Outcome | Unfit> {
+async function parseInput(tool: Tool, input: Json, timeoutMs: number): Promise<Outcome | Unfit> {
   const unfit = (message: string): Unfit => ({ kind: 'unfit', code: 'invalid_input', message });
-  const parsed = await invoke(() => tool.input.safeParseAsync(copy(job.input)), job.tool.timeoutMs);
+  const parsed = await invoke(() => tool.input.safeParseAsync(copy(input)), timeoutMs);
   if (parsed.kind !== 'answered') return unfit(`The input could not be parsed: ${parsed.message}`);
   if (!parsed.value.success) return unfit(`The input is invalid: ${describeIssues(parsed.value.error.issues)}`);
   const fault = jsonFault(parsed.value.data, 'The parsed input');
@@ -55,6 +55,12 @@ export async function gatherFor(served: ServedAgent, job: Job, input: Json): Pro
 /** Finds out all that the gateway needs. An input is parsed once only, so that a default cannot change under it. */
 export async function gather(served: ServedAgent, job: Job): Promise<Gathered> {
   if (job.step.callDigest !== null) return gatherFor(served, job, job.input);
-  const input = await parseInput(toolFor(served, job, 'facts'), job);
+  const input = await parseInput(toolFor(served, job, 'facts'), job.input, job.tool.timeoutMs);
   return input.kind === 'answered' ? gatherFor(served, job, input.value) : input;
+}
+
+/** The same for a tool that has no facts, which takes only its schema, its `resource` and its `amount`. */
+export async function gatherWithoutFacts(tool: Tool, proposed: Json, timeoutMs: number): Promise<Gathered> {
+  const input = await parseInput(tool, proposed, timeoutMs);
+  return input.kind === 'answered' ? measure(tool, input.value, null) : input;
 }

@@ -1,6 +1,6 @@
 import type { Next, Target } from '../domain/protocol.ts';
 import { claimRead, recordRead } from '../ledger/gateway/read.ts';
-import { jobFor, stepDue, stepStillDue } from '../ledger/task/job.ts';
+import { type Job, jobFor, stepDue, stepStillDue } from '../ledger/task/job.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import { gather } from './gather.ts';
 import { asResult, invoke } from './invoke.ts';
@@ -19,11 +19,13 @@ export async function read(served: ServedAgent, { taskId, at }: Target): Promise
     const step = stepStillDue(change, due, 'read', proposed);
     return step && claimRead(change, step, gathered);
   });
-  const job = claimed.result;
-  if (!job) return claimed.next;
+  return claimed.result ? runRead(served, claimed.result) : claimed.next;
+}
 
+/** Runs a read that the gateway has allowed, and records what came of it. */
+export async function runRead(served: ServedAgent, job: Job): Promise<Next> {
   const tool = toolFor(served, job, 'run');
   const answer = await invoke((signal) => tool.run(copy(job.input), contextOf(job, signal)), job.tool.timeoutMs);
   const outcome = await asResult(answer, `The result of ${tool.name}`, tool.output);
-  return (await changeTask(served.ledger, taskId, (change) => recordRead(change, job, outcome))).next;
+  return (await changeTask(served.ledger, job.task.id, (change) => recordRead(change, job, outcome))).next;
 }

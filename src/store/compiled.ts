@@ -1,5 +1,5 @@
 import type { Compilable, CompiledQuery } from 'kysely';
-import type { Db } from './engine.ts';
+import type { Db, Engine } from './engine.ts';
 
 // Building and compiling a query costs more than SQLite takes to run it, so the queries of every call are compiled once.
 
@@ -15,10 +15,12 @@ export type Compilations = Map<string, CompiledQuery>;
 
 const MAX_COMPILATIONS = 2000;
 const compilationsByDb = new WeakMap<Db, Compilations>();
+const enginesByTransaction = new WeakMap<Db, Engine>();
 
 /** Has a store, or a transaction on it, use the compilations of that store's dialect. */
-export function shareCompilations(db: Db, compilations: Compilations): void {
+export function shareCompilations(db: Db, compilations: Compilations, engine: Engine): void {
   compilationsByDb.set(db, compilations);
+  if (db.isTransaction) enginesByTransaction.set(db, engine);
 }
 
 /**
@@ -38,7 +40,8 @@ export async function runCompiled<const Values extends readonly unknown[], Row>(
     if (compilations && compilations.size < MAX_COMPILATIONS) compilations.set(name, query);
   }
   const parameters = query.parameters.map((given) => (given instanceof Slot ? values[given.at] : given));
-  return (await db.executeQuery({ ...query, parameters })).rows as Row[];
+  const direct = enginesByTransaction.get(db)?.runDirectly;
+  return (direct ? direct(query.sql, parameters) : (await db.executeQuery({ ...query, parameters })).rows) as Row[];
 }
 
 /** Inserts rows that all have the same columns, in the same order. */

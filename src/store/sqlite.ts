@@ -6,6 +6,7 @@ import { CompiledQuery, type DatabaseConnection, type Driver, SqliteDialect, Sql
 import { LRUCache } from 'lru-cache';
 import { codeOf } from '../domain/errors.ts';
 import type { Engine } from './engine.ts';
+import { camelCase } from './naming.ts';
 
 const BUSY_LIMIT_MS = 30_000;
 const BEGIN = CompiledQuery.raw('begin immediate');
@@ -43,6 +44,31 @@ function withStatementCache(database: Database.Database): Pick<Database.Database
   return { close: () => database.close(), prepare: (text: string) => statements.memo(text) as never };
 }
 
+type Runner = (parameters: readonly unknown[]) => object[];
+
+function runnerOf(statement: Database.Statement<unknown[], unknown[]>): Runner {
+  if (!statement.reader) {
+    return (parameters) => {
+      statement.run(parameters);
+      return [];
+    };
+  }
+  const names = statement
+    .raw()
+    .columns()
+    .map(({ name }) => camelCase(name));
+  // Copies of one object share its layout. A row that was built field by field would be a slow dictionary.
+  const blank: Record<string, unknown> = JSON.parse(
+    JSON.stringify(Object.fromEntries(names.map((name) => [name, null]))),
+  );
+  return (parameters) =>
+    statement.all(parameters).map((values) => {
+      const row = { ...blank };
+      for (const [at, name] of names.entries()) row[name] = values[at];
+      return row;
+    });
+}
+
 class PatientDriver extends SqliteDriver {
   #connection: DatabaseConnection | undefined;
 
@@ -62,13 +88,25 @@ class PatientDriver extends SqliteDriver {
 }
 
 export function sqliteEngine(path: string): Engine {
-  const config = { database: async () => withStatementCache(await open(path)) };
+  let database: Database.Database;
+  const runners = new LRUCache<string, Runner>({ max: 500, memoMethod: (text) => runnerOf(database.prepare(text)) });
+  const config = {
+    async database() {
+      database = await open(path);
+      return withStatementCache(database);
+    },
+  };
   const dialect = Object.assign(new SqliteDialect(config), { createDriver: (): Driver => new PatientDriver(config) });
   // One transaction runs at a time, which is every lock at once.
   const held = async (): Promise<void> => {};
   return {
     dialect,
     types: { serial: 'integer primary key autoincrement', bytes: 'blob' },
+    // The transaction holds the write lock, so there is nothing to wait for.
+    runDirectly(sql, parameters) {
+      if (!database.inTransaction) throw new Error('The transaction has ended.');
+      return runners.memo(sql)(parameters);
+    },
     lock: held,
     quietJournal: held,
   };

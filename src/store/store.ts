@@ -30,13 +30,13 @@ export async function connectStore(url: string): Promise<Store> {
   const engine = await engineFor(url);
   const db = new Kysely<Tables>(withNaming(engine.dialect));
   const compilations: Compilations = new Map();
-  shareCompilations(db, compilations);
+  shareCompilations(db, compilations, engine);
   // Tasks of one team can take each other's gates in opposite orders. PostgreSQL then rolls one back, to be run again.
   const transaction = <Result>(work: (tx: Db) => Promise<Result>, triesLeft = 3): Promise<Result> =>
     db
       .transaction()
       .execute((tx) => {
-        shareCompilations(tx, compilations);
+        shareCompilations(tx, compilations, engine);
         return work(tx);
       })
       .catch((error: unknown) => {

@@ -83,6 +83,11 @@ function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOpt
       activities: { ...createTaskActivities(served), ...createCertifyActivities(served) },
       maxConcurrentActivityTaskExecutions: tuning.concurrency,
       maxCachedWorkflows: 500,
+      // What a busy worker cannot finish in time is better left in the queue, where no timeout runs.
+      maxConcurrentWorkflowTaskExecutions: 20,
+      // By default one poller in five takes new tasks, and under load those wait while running ones go ahead.
+      maxConcurrentWorkflowTaskPolls: 10,
+      nonStickyToStickyPollRatio: 0.5,
       // Work for a dead worker waits no longer than this before another takes it.
       stickyQueueScheduleToStartTimeout: '1s',
     };

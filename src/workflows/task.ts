@@ -4,8 +4,13 @@ import { advance, perform } from './calls.ts';
 import { Doorbell } from './doorbell.ts';
 import { spawn } from './spawn.ts';
 
-/** Local activities alone never give Temporal the occasion to suggest a new run. */
-const MOVES_PER_RUN = 500;
+/**
+ * A worker that takes over from a dead one replays the runs of all its tasks at once. If that outlasts their workflow
+ * tasks, each is timed out and replayed again, and none gets on. So runs are kept short, which costs little without state.
+ */
+const EVENTS_PER_RUN = 150;
+/** Local activities are not counted as events until their workflow task ends. */
+const MOVES_PER_RUN = 40;
 const STEPS_PER_RUN = 250;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
@@ -55,7 +60,8 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
     if (next.do === 'move') return makeContinueAsNewFunc<typeof task>({ taskQueue: next.queue })(taskId);
     firstStep ??= next.steps;
     const isLong = moves >= MOVES_PER_RUN || Number(next.steps) - Number(firstStep) >= STEPS_PER_RUN;
-    if (workflowInfo().continueAsNewSuggested || isLong) return continueAsNew<typeof task>(taskId);
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    if (continueAsNewSuggested || historyLength >= EVENTS_PER_RUN || isLong) return continueAsNew<typeof task>(taskId);
 
     if (next.do === 'wait') {
       await condition(() => doorbell.hasRung, next.ms);

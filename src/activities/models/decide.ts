@@ -1,12 +1,11 @@
-import type { Next, Target } from '../../domain/protocol.ts';
 import { spentBudget } from '../../ledger/models/budgets.ts';
 import { readConversation, takeDecision } from '../../ledger/models/conversation.ts';
 import { type Question, recordLateReply, recordReply } from '../../ledger/models/replies.ts';
 import type { TaskChange } from '../../ledger/task/change.ts';
 import { recordUnreachable, takeTurn } from '../../ledger/task/decisions.ts';
 import { isDue } from '../../ledger/task/job.ts';
-import { changeTask } from '../../ledger/task/transaction.ts';
 import { suspend } from '../../ledger/task/waits.ts';
+import { type Deciding, type Onward, storeDecision } from '../head-start.ts';
 import { invoke } from '../invoke.ts';
 import { begin, type ServedAgent } from '../served-agent.ts';
 import { type Known, readSituation } from '../situation.ts';
@@ -33,7 +32,8 @@ async function prepare(
 }
 
 /** One decision of an agent with a model. It calls the model at most once: the workflow does any waiting and retrying. */
-export async function decideByModel(served: ServedAgent, { taskId, at }: Target): Promise<Next> {
+export async function decideByModel(served: ServedAgent, target: Deciding): Promise<Onward> {
+  const { taskId, at } = target;
   const { result: question, next } = await begin(served, taskId, (change, due) =>
     isDue(due, 'decide', at) ? prepare(served, change) : undefined,
   );
@@ -45,15 +45,15 @@ export async function decideByModel(served: ServedAgent, { taskId, at }: Target)
     (signal) => askModel(served.agent, { known, answers, room, signal }),
     served.manifest.limits.decisionMs,
   );
-  const recorded = await changeTask(served.ledger, taskId, async (change, due) => {
+  const result = outcome.kind === 'answered' ? outcome.value : outcome;
+  const first = result.kind === 'answer' ? result.answer.decisions[0] : undefined;
+  return storeDecision(served, target, first, async (change, due) => {
     if (!isDue(due, 'decide', at))
       return outcome.kind === 'answered' && recordLateReply(change, question, outcome.value);
-    const result = outcome.kind === 'answered' ? outcome.value : outcome;
     if (result.kind !== 'answer')
       served.log.warn({ taskId, cause: change.mask(result.message) }, 'The model gave no answer');
     if (outcome.kind === 'answered') return recordReply(change, question, outcome.value);
     const code = outcome.kind === 'lost' && outcome.code === 'timeout' ? 'timeout' : 'agent_error';
     return recordUnreachable(change, code, outcome.message);
   });
-  return recorded.next;
 }
