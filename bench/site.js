@@ -1,4 +1,5 @@
 // What every benchmark has: its options, a folder, a Temporal server, and an end that clears them away.
+import { existsSync, readFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -20,6 +21,14 @@ function readOptions(wanted) {
   return values;
 }
 
+/** Linux counts it in hundredths of a second. Elsewhere it is not measured. */
+function cpuMsOf(pid) {
+  const file = `/proc/${pid}/stat`;
+  if (!existsSync(file)) return Number.NaN;
+  const [user, system] = readFileSync(file, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+  return (Number(user) + Number(system)) * 10;
+}
+
 async function openSite(stop, endings) {
   const atEnd = (ending) => endings.push(ending);
   const dir = await mkdtemp(join(tmpdir(), 'palier-bench-'));
@@ -33,6 +42,11 @@ async function openSite(stop, endings) {
     ...{ dir, atEnd, signal: stop.signal, fail: (error) => stop.abort(error) },
     temporalAddress: server.address,
     temporal: new Client({ connection }),
+    /** The processor time that this process and Temporal have used so far. */
+    cpuMs() {
+      const { user, system } = process.cpuUsage();
+      return { own: (user + system) / 1000, temporal: cpuMsOf(server.pid) };
+    },
     /** A new database, on a server that is started when it is first needed. */
     async postgresUrl() {
       if (!postgres) {

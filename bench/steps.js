@@ -5,6 +5,7 @@ import { inLanes, onSite, shown, spread } from './site.js';
 import { counter, RUNS, SOURCE } from './work.js';
 
 const AT_ONCE = 50;
+const FIGURES = ['msPerStep', 'stepsPerSecond', 'ownCpuMs', 'temporalCpuMs'];
 const hasRivals = existsSync(new URL('./rivals/node_modules', import.meta.url));
 
 /** `against` is the contender by which a figure is divided. */
@@ -21,21 +22,46 @@ const CONTENDERS = {
   }),
 };
 
+const WARM_UP = 60;
 let started = 0;
 
-/** Plays so many runs, so many at once, and gives the milliseconds per step. */
-async function play(site, contender, count, lanes) {
-  const runs = Array.from({ length: count }, (_, at) => at % RUNS.length);
+/** Plays some runs, so many at once, and gives their steps and what they took. */
+async function play(site, contender, runs, lanes) {
   const steps = runs.reduce((sum, run) => sum + RUNS[run].length, 0);
   counter.calls = 0;
-  const from = performance.now();
-  await inLanes(count, lanes, (at) => {
+  const [from, cpu] = [performance.now(), site.cpuMs()];
+  await inLanes(runs.length, lanes, (at) => {
     site.signal.throwIfAborted();
     return contender.run(`run-${++started}`, runs[at]);
   });
-  const ms = performance.now() - from;
+  const [ms, { own, temporal }] = [performance.now() - from, site.cpuMs()];
   if (counter.calls !== steps) throw new Error(`${contender.name} made ${counter.calls} calls of ${steps}.`);
-  return ms / steps;
+  return { steps, ms, ownMs: own - cpu.own, temporalMs: temporal - cpu.temporal };
+}
+
+const firstRuns = (count) => Array.from({ length: count }, (_, at) => at % RUNS.length);
+const inTurn = (contenders, turn) => (turn % 2 === 0 ? contenders : contenders.toReversed());
+
+/** The contenders take turns task by task, so that a change in the machine's speed meets them all alike. */
+async function playAlone(site, contenders, count, round) {
+  const totals = new Map(contenders.map((each) => [each, { steps: 0, ms: 0 }]));
+  for (const run of firstRuns(count)) {
+    for (const each of inTurn(contenders, round + run)) {
+      const { steps, ms } = await play(site, each, [run], 1);
+      totals.get(each).steps += steps;
+      totals.get(each).ms += ms;
+    }
+  }
+  for (const [each, { steps, ms }] of totals) each.msPerStep.push(ms / steps);
+}
+
+async function playTogether(site, contenders, count, round) {
+  for (const each of inTurn(contenders, round)) {
+    const { steps, ms, ownMs, temporalMs } = await play(site, each, firstRuns(count), AT_ONCE);
+    each.stepsPerSecond.push((1000 * steps) / ms);
+    each.ownCpuMs.push(ownMs / steps);
+    each.temporalCpuMs.push(temporalMs / steps);
+  }
 }
 
 async function measure(site, { rounds, only, alone, together }) {
@@ -44,20 +70,23 @@ async function measure(site, { rounds, only, alone, together }) {
     const options = CONTENDERS[name];
     if (!options) throw new Error(`--only takes any of: ${Object.keys(CONTENDERS).join(', ')}.`);
     const run = await (await import(options.module)).start(site, options);
-    contenders.push({ name, against: options.against, run, msPerStep: [], stepsPerSecond: [] });
+    contenders.push({ name, against: options.against, run, ...Object.fromEntries(FIGURES.map((key) => [key, []])) });
   }
-  for (const contender of contenders) await play(site, contender, 30, 10);
-  // Each round has another order, and a ratio is taken within its round, so that a change in the machine's speed cancels.
-  for (let round = 0; round < rounds; round += 1) {
-    const order = round % 2 === 0 ? contenders : contenders.toReversed();
-    for (const each of order) each.msPerStep.push(await play(site, each, alone, 1));
-    console.error(`Round ${round + 1} of ${rounds}...`);
-    for (const each of order) each.stepsPerSecond.push(1000 / (await play(site, each, together, AT_ONCE)));
+  for (const contender of contenders) await play(site, contender, firstRuns(WARM_UP), 10);
+  // Temporal works off a burst's timers for a while afterwards, so the bursts come last.
+  for (const [phase, count] of [
+    [playAlone, alone],
+    [playTogether, together],
+  ]) {
+    for (let round = 0; round < rounds; round += 1) {
+      console.error(`${phase === playAlone ? 'One at a time' : 'Many at once'}: round ${round + 1} of ${rounds}...`);
+      await phase(site, contenders, count, round);
+    }
   }
   const rows = contenders.map((each) => {
     const base = contenders.find(({ name }) => name === each.against);
     const ratio = (figure) => base && spread(each[figure].map((value, round) => value / base[figure][round]));
-    const figures = { msPerStep: spread(each.msPerStep), stepsPerSecond: spread(each.stepsPerSecond) };
+    const figures = Object.fromEntries(FIGURES.map((key) => [key, spread(each[key])]));
     return {
       name: each.name,
       against: base?.name,
@@ -86,7 +115,10 @@ await onSite({
       stepsPerSecond: (row) => shown(row.stepsPerSecond),
       rateRatio: (row) => row.rateRatio && shown(row.rateRatio),
       against: (row) => row.against,
+      cpuHere: (row) => row.ownCpuMs.median,
+      cpuInTemporal: (row) => row.temporalCpuMs.median || undefined,
     }),
+    "CPU is in milliseconds a step, with many tasks at once. PostgreSQL's is not counted.",
     ...(hasRivals ? [] : ['"npm ci --prefix bench/rivals" adds DBOS and LangGraph.']),
   ],
 });

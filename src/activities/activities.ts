@@ -8,7 +8,7 @@ import { hearNews } from '../ledger/task/news.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import type { Line } from '../signals/line.ts';
 import { sweep } from '../signals/sweep.ts';
-import { Pace, type Piece } from './carry-on.ts';
+import { Pace, type Piece, type Turn } from './carry-on.ts';
 import { decide } from './decide.ts';
 import { guarded, type LogIds } from './guarded.ts';
 import type { Deciding, Onward } from './head-start.ts';
@@ -54,13 +54,11 @@ export function createTaskActivities(served: ServedAgent): TaskActivities {
   const activity = (action: Action) => (target: Target) => {
     const { taskId } = target;
     const ids: LogIds = { taskId };
-    const startedAt = performance.now();
-    let pieces = 0;
-    const fits = (next: Next): boolean =>
-      'queue' in next && next.queue === served.queue && pace.fits(next, startedAt, pieces);
+    const turn: Turn = { startedAt: performance.now(), pieces: 0 };
+    const fits = (next: Next): boolean => 'queue' in next && next.queue === served.queue && pace.fits(next, turn);
     const perform = (work: Piece & { claimed?: Job }): Promise<Onward> => {
       const { at, claimed } = work;
-      pieces += 1;
+      if (turn.pieces++ === 1) turn.carriedOnAt = performance.now();
       Object.assign(ids, { step: undefined, operationId: undefined }, idsOf(work.do, { taskId, at }));
       const logged = { ...served, log: served.log.child(ids) };
       return pace.time(work, () => (claimed ? runRead(logged, claimed) : WORK[work.do](logged, { taskId, at, fits })));

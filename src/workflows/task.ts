@@ -12,6 +12,8 @@ const EVENTS_PER_RUN = 150;
 /** Local activities are not counted as events until their workflow task ends. */
 const MOVES_PER_RUN = 40;
 const STEPS_PER_RUN = 250;
+/** Temporal holds back the successor of a run that was shorter than this. */
+const SHORTEST_RUN_MS = 1000;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
 /** Asks the store what comes next. */
@@ -48,6 +50,13 @@ async function decide(
   }
 }
 
+function isLong(moves: number, steps: number): boolean {
+  const { continueAsNewSuggested, historyLength, runStartTime } = workflowInfo();
+  const isFull = historyLength >= EVENTS_PER_RUN || moves >= MOVES_PER_RUN;
+  const isOldEnough = Date.now() - runStartTime.getTime() >= SHORTEST_RUN_MS;
+  return continueAsNewSuggested || steps >= STEPS_PER_RUN || (isFull && isOldEnough);
+}
+
 async function run(taskId: string, doorbell: Doorbell): Promise<string> {
   const look: Look = (spawned) => doorbell.report((news) => advance(taskId, { ...news, spawned }));
   let next: Answer | undefined;
@@ -59,9 +68,7 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
 
     if (next.do === 'move') return makeContinueAsNewFunc<typeof task>({ taskQueue: next.queue })(taskId);
     firstStep ??= next.steps;
-    const isLong = moves >= MOVES_PER_RUN || Number(next.steps) - Number(firstStep) >= STEPS_PER_RUN;
-    const { continueAsNewSuggested, historyLength } = workflowInfo();
-    if (continueAsNewSuggested || historyLength >= EVENTS_PER_RUN || isLong) return continueAsNew<typeof task>(taskId);
+    if (isLong(moves, Number(next.steps) - Number(firstStep))) return continueAsNew<typeof task>(taskId);
 
     if (next.do === 'wait') {
       await condition(() => doorbell.hasRung, next.ms);
