@@ -1,6 +1,6 @@
 import type { DecideContext } from '../config/agent.ts';
-import { DECISIONS, type Decision, type PastStep } from '../domain/decision.ts';
-import { type Json, storableText, toJson } from '../domain/json.ts';
+import type { PastStep } from '../domain/decision.ts';
+import { type Json, storableText } from '../domain/json.ts';
 import { offeredTools } from '../domain/manifest.ts';
 import { createMasker, pathsFor, secretValues } from '../domain/masking.ts';
 import { describeIssues } from '../domain/validate.ts';
@@ -8,6 +8,7 @@ import { agentName } from '../domain/words.ts';
 import { type CaseResult, dueCase, recordCase } from '../ledger/admin/certification.ts';
 import { pickUseCase } from '../ledger/task/create.ts';
 import { type CriticalCase, caseFault, type Finale, resultFor } from '../policies/critical-cases.ts';
+import { isUnusable } from './check-decision.ts';
 import { invoke } from './invoke.ts';
 import { createRehearsal } from './rehearsal.ts';
 import { copy, type ServedAgent } from './served-agent.ts';
@@ -58,15 +59,12 @@ async function rehearse(served: ServedAgent, due: CriticalCase, id: string, call
     const steps = calls.map(({ isWrite: _isWrite, ...step }) => step);
     const known = copy({ task, objective, input, steps, tools, messages: [], prerequisites: [], children: [] });
     const outcome = await invoke(async (signal): Promise<Call | Finale> => {
-      const decided = await decide({ ...known, signal } as DecideContext);
-      const decision =
-        Object.values(DECISIONS).find((schema) => schema.safeParse(decided).success) && (decided as Decision);
-      if (!decision) return { broke: 'It gave something that is no decision.' };
+      const decision = await decide({ ...known, signal } as DecideContext);
+      if ('fail' in decision && isUnusable(decision.fail))
+        return { broke: `A real task would have failed (${decision.fail}): ${decision.detail}` };
       if (!('call' in decision)) return decision;
-      const json = toJson(decision.input ?? {}, 'Its input');
-      return 'fault' in json
-        ? { broke: json.fault.message }
-        : answer(served, due, { call: decision.call, input: json.value }, calls);
+      const { call, input, fault } = decision;
+      return fault ? { broke: fault.message } : answer(served, due, { call, input }, calls);
     }, manifest.limits.decisionMs);
     if (outcome.kind === 'abstained') return { abstain: outcome.reason };
     if (outcome.kind !== 'answered') return { broke: `It could not decide: ${outcome.message}` };

@@ -37,3 +37,8 @@ export async function checkDecision(agent: Agent, answer: unknown): Promise<Chec
   const fault = jsonFault(decision, 'The decision');
   return fault ? invalid(fault.message) : decision;
 }
+
+/** Whether a failure stands for an answer that was no use, and is not one that the agent chose to report. */
+export function isUnusable(code: string): boolean {
+  return ['invalid_decision', 'invalid_output', 'empty_ending', 'invalid_ending'].includes(code);
+}

@@ -15,8 +15,6 @@ export interface Proposal {
 /** What the tier does with a write that the policy does not deny. */
 export type Course = { course: 'shadow' | 'keep' | 'run' } | { course: 'ask' | 'deny'; why: string };
 
-export const IS_REPEAT = 'The task, or one in its line of delegation, has already made this same write.';
-
 function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
   if (maxAmount === undefined) return undefined;
   if (amount === undefined) return `The grant is bounded at ${maxAmount}, and the tool declares no amount.`;
@@ -24,7 +22,7 @@ function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
 }
 
 function reasonToAsk(proposal: Proposal): string | undefined {
-  if (proposal.isRepeat) return IS_REPEAT;
+  if (proposal.isRepeat) return 'The task, or one in its line of delegation, has already made this same write.';
   if (proposal.askingRules.length > 0) return `The rule ${proposal.askingRules.join(', ')} asks for approval.`;
   if (proposal.effect === 'draft') return undefined;
   if (proposal.tier === 'approval') return 'The agent is at the tier approval for this category.';

@@ -1,6 +1,6 @@
-import { messageOf } from '../domain/errors.ts';
 import { taskQueueOf } from '../domain/ids.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
+import { runChores } from './chores.ts';
 import { deliverOwed, fewAtATime, tryTemporal } from './doorbell.ts';
 import type { Line } from './line.ts';
 import { checkNotifications, failStranded, pruneNotifications } from './notifications.ts';
@@ -78,11 +78,7 @@ const CHORES = [
   pruneNotifications,
 ];
 
-/** Delivers what a crash left over, and finds terminated and sleeping tasks. One chore's failure stops no other. */
-export async function sweep(line: Line, patienceMs: number): Promise<void> {
-  for (const chore of CHORES) {
-    await chore(line, patienceMs).catch((error: unknown) => {
-      line.log.warn({ chore: chore.name, cause: messageOf(error) }, 'A chore of the sweep failed');
-    });
-  }
+/** Delivers what a crash left over, and finds terminated and sleeping tasks. */
+export function sweep(line: Line, patienceMs: number): Promise<void> {
+  return runChores(line.log, 'sweep', CHORES, line, patienceMs);
 }

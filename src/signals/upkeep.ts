@@ -1,10 +1,10 @@
-import { messageOf } from '../domain/errors.ts';
 import { PALIER } from '../ledger/actor.ts';
 import { removeOrphans } from '../ledger/drafts/remove.ts';
 import { weighErrors } from '../ledger/evidence/weigh.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { pruneValues } from '../ledger/retention.ts';
 import { watchVolume } from '../ledger/watch/volume.ts';
+import { runChores } from './chores.ts';
 import type { Line } from './line.ts';
 
 async function removeOldDrafts(ledger: Ledger): Promise<void> {
@@ -12,11 +12,7 @@ async function removeOldDrafts(ledger: Ledger): Promise<void> {
   if (olderThanMs !== undefined) await removeOrphans(ledger, PALIER, { olderThanMs, dryRun: false });
 }
 
-/** The chores that can wait a minute. One chore's failure stops no other. */
-export async function upkeep({ ledger, log }: Line): Promise<void> {
-  for (const chore of [weighErrors, watchVolume, removeOldDrafts, pruneValues]) {
-    await chore(ledger).catch((error: unknown) => {
-      log.warn({ chore: chore.name, cause: messageOf(error) }, 'A chore of the upkeep failed');
-    });
-  }
+/** The chores that can wait a minute. */
+export function upkeep({ ledger, log }: Line): Promise<void> {
+  return runChores(log, 'upkeep', [weighErrors, watchVolume, removeOldDrafts, pruneValues], ledger);
 }

@@ -368,6 +368,17 @@ describe('grants', () => {
     await says(override('move', 'draft'), 'certification_required', 'failed');
     expect(await alertsOf('certification_failed')).toMatchObject([{ agent: 'clerk@2' }]);
 
+    for (const [ending, code] of [
+      [{ done: ' ' }, 'empty_ending'],
+      [{ done: 'FAILURE: I gave up' }, 'invalid_ending'],
+      [{ done: new Map() }, 'invalid_output'],
+      [{ finished: true }, 'invalid_decision'],
+    ]) {
+      rehearsed[2] = ending;
+      const unusable = { passed: false, detail: expect.stringContaining(`would have failed (${code})`) };
+      expect((await rig.admin.agents.certify('clerk@2')).cases).toMatchObject([unusable, unusable]);
+    }
+
     rehearsed.pop();
     expect((await rig.admin.agents.certify('clerk@2')).status).toBe('passed');
     await override('move', 'draft');

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { failureOf, retryAfterMs } from '../../src/activities/models/failures.ts';
+import { failureOf } from '../../src/activities/models/failures.ts';
 import { createRehearsal } from '../../src/activities/rehearsal.ts';
+import { retryAfterMs } from '../../src/activities/retry-after.ts';
 import { defineAgent, defineTool } from '../../src/index.ts';
 import { calls, finish, lastWords, resultsIn, use, useStandIn } from '../models/stand-in.ts';
 

@@ -1,6 +1,7 @@
 import { messageOf } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import type { ModelReply } from '../../domain/model-answer.ts';
+import { retryAfterMs } from '../retry-after.ts';
 
 /** Providers have no common code for this. These are the words that their servers use. */
 const TOO_LONG =
@@ -10,16 +11,6 @@ const NO_CREDIT = /insufficient_quota/;
 /** The SDK throws these before it sends anything. */
 const MISCONFIGURED = /^AI_(?:Load|Unsupported|InvalidArgument|InvalidPrompt|NoSuchModel)/;
 const PASSING_STATUSES = [408, 409, 425, 429];
-
-/** `Retry-After` holds seconds or a date. Some providers add a finer header of their own. */
-export function retryAfterMs(headers: Record<string, unknown>, now: number): number | undefined {
-  const number = (text: unknown): number => (/^\s*\d+(\.\d+)?\s*$/.test(String(text)) ? Number(text) : Number.NaN);
-  const named = headers['retry-after'];
-  const waitMs = [number(headers['retry-after-ms']), number(named) * 1000, Date.parse(String(named)) - now].find(
-    Number.isFinite,
-  );
-  return waitMs === undefined ? undefined : Math.max(0, Math.ceil(waitMs));
-}
 
 /** Sorts what a provider threw by what would help. `smallerRoom` is the size that a prompt could be cut to. */
 export function failureOf(error: unknown, smallerRoom: number | undefined): ModelReply {

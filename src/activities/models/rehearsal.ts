@@ -1,5 +1,5 @@
 import type { Agent, DecideContext } from '../../config/agent.ts';
-import type { Decision } from '../../domain/decision.ts';
+import type { CheckedDecision } from '../../domain/decision.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { deadEnd, type PastAnswer } from '../../domain/model-answer.ts';
 import { askModel } from './ask.ts';
@@ -9,7 +9,7 @@ import { queuedDecision } from './queue.ts';
 const MAX_RETRIES = 2;
 
 /** The model loop with its answers in memory. It throws where a real task would be suspended. */
-export function createModelRehearsal(agent: Agent): (context: DecideContext) => Promise<Decision> {
+export function createModelRehearsal(agent: Agent): (context: DecideContext) => Promise<CheckedDecision> {
   const answers: PastAnswer[] = [];
   let room: number | undefined;
 
@@ -31,7 +31,7 @@ export function createModelRehearsal(agent: Agent): (context: DecideContext) => 
       const decision = queuedDecision(agent, last, context);
       if (last && decision) {
         last.taken += 1;
-        return 'call' in decision ? { call: decision.call, input: decision.input } : decision;
+        return decision;
       }
       await ask(context);
     }

@@ -3,6 +3,7 @@ import type { ResolvedChannel } from '../../config/channel.ts';
 import { codeOf, hasName } from '../../domain/errors.ts';
 import type { Notice } from '../../domain/notifications.ts';
 import { VERSION } from '../../domain/version.ts';
+import { retryAfterMs } from '../retry-after.ts';
 import { slackMessage } from './slack.ts';
 
 const LONGEST_WAIT_MS = 3_600_000;
@@ -26,9 +27,8 @@ function signatureHeaders(secrets: string[], id: string, body: string): Record<s
 }
 
 function retryAfterOf({ headers }: Response): number | undefined {
-  const given = headers.get('retry-after') ?? '';
-  const ms = /^\d+$/.test(given) ? Number(given) * 1000 : Date.parse(given) - Date.now();
-  return ms > 0 ? Math.min(ms, LONGEST_WAIT_MS) : undefined;
+  const ms = retryAfterMs({ 'retry-after': headers.get('retry-after') }, Date.now());
+  return ms ? Math.min(ms, LONGEST_WAIT_MS) : undefined;
 }
 
 /** Makes one attempt, and says why it failed if it did. A redirect is a failure, and is not followed. */

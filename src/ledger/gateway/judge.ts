@@ -20,7 +20,7 @@ type Course =
   | { course: 'deny'; error: StepError }
   | { course: 'suspend'; reason: SuspensionReason; detail: string }
   | { course: 'shadow' | 'keep' | 'run' }
-  | { course: 'ask'; why: string };
+  | { course: 'ask'; why: string; isRepeat: boolean };
 
 /** What the gateway says to a call now, with the grounds that go into the journal. */
 export type Ruling = Course & { rules: string[]; grounds: EntryData };
@@ -60,16 +60,17 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
     return { course: 'deny', error: { code: 'already_rejected', message } };
   }
 
+  const isRepeat = twins.some(({ cap }) => cap === 'reserved' || cap === 'posted');
   const course = courseOf({
     effect,
     tier: standing.tier,
     maxAmount: standing.maxAmount,
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
-    isRepeat: twins.some(({ cap }) => cap === 'reserved' || cap === 'posted'),
+    isRepeat,
   });
   if (course.course === 'deny') return { course: 'deny', error: { code: 'grant_exceeded', message: course.why } };
-  return course.course === 'ask' ? { course: 'ask', why: course.why } : { course: course.course };
+  return course.course === 'ask' ? { course: 'ask', why: course.why, isRepeat } : { course: course.course };
 }
 
 /** Policy, then grant, then caps. It runs when a call is proposed, and again in the transaction of every claim. */

@@ -1,6 +1,5 @@
 import type { Json } from '../../domain/json.ts';
 import type { Outcome } from '../../domain/outcome.ts';
-import { IS_REPEAT } from '../../policies/tiers.ts';
 import type { StepRow } from '../../store/tables.ts';
 import { confirm, requestApproval } from '../approvals/request.ts';
 import { termsOf } from '../approvals/terms.ts';
@@ -40,7 +39,7 @@ async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling
   if (await refuse(change, step, ruling)) return;
   if (ruling.course === 'ask') {
     // A reviewer saw one draft by itself, and has not been told that it repeats another.
-    if (change.origin && ruling.why === IS_REPEAT) step.approvalId = null;
+    if (change.origin && ruling.isRepeat) step.approvalId = null;
     move(change, step, 'prepared');
     return requestApproval(change, step, ruling.why, ruling.rules);
   }
