@@ -23,14 +23,16 @@ const micros = new Float64Array(CALLS);
 // The first pass warms up.
 for (let at = 0; at < 2 * CALLS; at += 1) {
   const call = {
-    ...{
-      agent: { identity: 'bench', version: '1' },
-      tool: `tool_${at % TOOLS}`,
-      effect: 'reversible',
-      category: 'change',
-    },
-    ...{ resource: `orders/${at % 1000}`, amount: at % 900, input: { count: at % 5, id: `W${at}` } },
-    ...{ facts: { status: at % 3 ? 'delivered' : 'open' }, environment: 'production', now: new Date() },
+    agent: { identity: 'bench', version: '1' },
+    tool: `tool_${at % TOOLS}`,
+    effect: 'reversible',
+    category: 'change',
+    resource: `orders/${at % 1000}`,
+    amount: at % 900,
+    input: { count: at % 5, id: `W${at}` },
+    facts: { status: at % 3 ? 'delivered' : 'open' },
+    environment: 'production',
+    now: new Date(),
     task: { id: 'task', useCase: 'default', input: {}, actions: at % 20, steps: [] },
   };
   const from = performance.now();

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_DATA_DIR, DEFAULT_PORT } from '../stack/dev-file.ts';
 
 const CONFIG_HELP = 'the config file (default: palier.config.ts, .js or .mjs in this folder)';
@@ -58,5 +58,6 @@ export function addProcessCommands(program: Command): void {
       'how long a task may sleep before the watchdog acts (default: 30000)',
       duration(1000),
     )
+    .addOption(new Option('--settings-from <file>', "for 'palier dev': wait for this file of settings").hideHelp())
     .action(async (options) => (await import('./worker.ts')).work(options));
 }

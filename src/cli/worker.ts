@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { logIdsOf } from '../activities/guarded.ts';
 import { loadConfig } from '../config/load.ts';
@@ -19,6 +20,7 @@ export interface WorkerFlags {
   sweepMs?: number;
   upkeepMs?: number;
   patienceMs?: number;
+  settingsFrom?: string;
 }
 
 const DEFAULT_DRAIN_MS = 30_000;
@@ -43,6 +45,11 @@ function watchStrayErrors(log: Logger): Promise<PalierError> {
   });
 }
 
+async function awaitSettings(file: string): Promise<void> {
+  while (!existsSync(file)) await sleep(25);
+  Object.assign(process.env, JSON.parse(readFileSync(file, 'utf8')));
+}
+
 export async function work(flags: WorkerFlags): Promise<void> {
   const { concurrency, sweepMs, upkeepMs, patienceMs, drainMs = DEFAULT_DRAIN_MS } = flags;
   const log = createProcessLog();
@@ -55,6 +62,7 @@ export async function work(flags: WorkerFlags): Promise<void> {
       flags.healthPort === undefined ? undefined : await serveHealth(flags.healthHost, flags.healthPort, () => working);
     if (flags.metricsPort !== undefined) installRuntime(log, { host: flags.healthHost, port: flags.metricsPort });
     const config = await loadConfig(flags.config);
+    if (flags.settingsFrom !== undefined) await awaitSettings(flags.settingsFrom);
     const worker = await createWorker({ config, log, concurrency, drainMs, sweepMs, upkeepMs, patienceMs });
     return { healthPort, config, worker };
   };

@@ -53,7 +53,8 @@ const LAZY = { input: lazily('input'), output: lazily('output') };
 
 /** Each reader gets its own copy, parsed only where it looks, so that it can neither spoil the cache nor pay for it all. */
 function copyOf(kept: KeptStep): PastStep {
-  const step = { ...kept.fields };
+  // Not a spread, whose copies would each get a layout of their own from the properties added here.
+  const step = Object.assign({}, kept.fields);
   Object.defineProperty(step, KEPT, { value: kept });
   Object.defineProperty(step, 'input', LAZY.input);
   if (kept.outputText !== undefined) Object.defineProperty(step, 'output', LAZY.output);

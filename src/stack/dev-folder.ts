@@ -4,7 +4,15 @@ import Database from 'better-sqlite3';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
 
 /** By name rather than `*`, since the folder may be one that holds other things too. */
-const IGNORED = ['/dev.json*', '/dev.lock*', '/secrets.json*', '/palier.db*', '/temporal/', '/worker-*.log'];
+const IGNORED = [
+  '/dev.json*',
+  '/dev.lock*',
+  '/secrets.json*',
+  '/palier.db*',
+  '/temporal/',
+  '/worker-*.log',
+  '/worker-settings.json*',
+];
 
 /** Readers see the old content or the new, never a part. It is on disk when this returns. */
 export function writePrivateJson(path: string, value: object): void {

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../domain/errors.ts';
@@ -14,7 +16,8 @@ export interface DevWorkerPlan {
   number: number;
   configFile: string;
   dataDir: string;
-  env: Record<string, string>;
+  /** Written once Temporal and the store are ready. */
+  settingsFile: string;
   report(line: string): void;
 }
 
@@ -22,37 +25,55 @@ export interface DevWorker {
   readonly name: string;
   readonly logFile: string;
   readonly pid: number | undefined;
-  /** Resolves when the first process is ready. From then on, one that dies is replaced. */
+  /** Starts the first process, which loads its code and then waits for its settings. */
+  load(): Promise<void>;
+  /** Resolves when that process is ready. From then on, one that dies is replaced. */
   start(): Promise<void>;
   stop(): Promise<void>;
 }
 
 /** Settings meant for some other Temporal must not reach a local worker. */
-function environmentWith(settings: Record<string, string>): NodeJS.ProcessEnv {
-  const kept = Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_'));
-  return { ...Object.fromEntries(kept), ...settings };
+function environment(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
 }
 
-export function devWorker({ number, configFile, dataDir, env, report }: DevWorkerPlan): DevWorker {
+/** Not by `fetch`, which has to compile its HTTP parser first. */
+async function isHealthy(port: number): Promise<boolean> {
+  const [response] = await once(get({ host: LOOPBACK, port, path: '/healthz', agent: false }), 'response');
+  return (response as IncomingMessage).resume().statusCode === 200;
+}
+
+export function devWorker({ number, configFile, dataDir, settingsFile, report }: DevWorkerPlan): DevWorker {
   const name = `Worker ${number}`;
   const logFile = join(dataDir, `worker-${number}.log`);
   const stopping = new AbortController();
   const { signal } = stopping;
   let current: LocalProcess | undefined;
 
-  const launch = async (): Promise<void> => {
-    const port = await freePort();
+  let port = 0;
+
+  const load = async (): Promise<void> => {
+    port = await freePort();
     signal.throwIfAborted();
-    const args = [BIN, 'worker', '--config', configFile, '--health-port', String(port)];
+    const args = [
+      BIN,
+      'worker',
+      '--config',
+      configFile,
+      '--health-port',
+      String(port),
+      '--settings-from',
+      settingsFile,
+    ];
     current = startProcess({
       name,
       command: process.execPath,
       args,
-      env: environmentWith(env),
+      env: environment(),
       output: { file: logFile },
     });
-    await current.ready(async () => (await fetch(`http://${LOOPBACK}:${port}/healthz`, { method: 'HEAD' })).ok);
   };
+  const ready = async (): Promise<void> => current?.ready(() => isHealthy(port));
 
   const keepAlive = async (): Promise<void> => {
     for (let pauseMs = FIRST_PAUSE_MS; ; ) {
@@ -62,7 +83,8 @@ export function devWorker({ number, configFile, dataDir, env, report }: DevWorke
       report(`${name} ended (${how}), and starts again in ${pauseMs / 1000} s. Its log is ${logFile}.`);
       try {
         await sleep(pauseMs, undefined, { signal });
-        await launch();
+        await load();
+        await ready();
         report(`${name} is ready again, with PID ${current?.pid}.`);
         pauseMs = FIRST_PAUSE_MS;
       } catch (error) {
@@ -78,8 +100,9 @@ export function devWorker({ number, configFile, dataDir, env, report }: DevWorke
     get pid() {
       return current?.pid;
     },
+    load,
     async start() {
-      await launch();
+      await ready();
       void keepAlive();
     },
     async stop() {

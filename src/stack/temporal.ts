@@ -1,6 +1,5 @@
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { Connection, isGrpcServiceError } from '@temporalio/client';
 import { type LocalProcess, runProcess, startProcess } from './processes.ts';
 import { acceptsConnections, assertPortFree, freePort, LOOPBACK, retryTakenPort } from './processes-ports.ts';
 import { type LocalServer, startServer } from './processes-server.ts';
@@ -101,6 +100,8 @@ function serverEnv(): NodeJS.ProcessEnv {
 /** The port opens before the services behind it answer, so this asks the matching and the history service. */
 async function isUsable(port: number): Promise<boolean> {
   if (!(await acceptsConnections(port))) return false;
+  // Loaded only now, so that it does not hold up the server's start.
+  const { Connection, isGrpcServiceError } = await import('@temporalio/client');
   const connection = Connection.lazy({
     address: `${LOOPBACK}:${port}`,
     interceptors: [],

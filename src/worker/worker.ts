@@ -178,10 +178,14 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
       shutdownGraceTime: tuning.drainMs,
       maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
     };
-    for (const queue of queuesOf({ agents, ledger, temporal, log, tuning }))
-      workers.push(await Worker.create({ ...shared, workflowBundle: { codePath: WORKFLOW_BUNDLE }, ...queue }));
-    for (const queue of channels) workers.push(await Worker.create({ ...shared, ...queue }));
-    await scheduleChores(temporal, ledger.storeId, tuning);
+    const workflowBundle = { codePath: WORKFLOW_BUNDLE };
+    const queues = queuesOf({ agents, ledger, temporal, log, tuning }).map((queue) => ({ workflowBundle, ...queue }));
+    // Each starts a thread, so they start side by side. All are waited for, so that a failure leaves none behind.
+    const starts = await Promise.allSettled([
+      ...[...queues, ...channels].map(async (queue) => workers.push(await Worker.create({ ...shared, ...queue }))),
+      scheduleChores(temporal, ledger.storeId, tuning),
+    ]);
+    for (const start of starts) if (start.status === 'rejected') throw start.reason;
     const fingerprints = agents.map(({ manifest }) => manifest.fingerprint);
     await markPresent(ledger, fingerprints);
     const names = config.notifications?.map(({ name }) => name) ?? [];

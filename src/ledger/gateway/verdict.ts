@@ -32,17 +32,23 @@ export async function verdictIn(
 ): Promise<Verdict> {
   const caller = rights.agent(step.fingerprint);
   const { name, effect, category } = rights.tool(step);
-  const call: Omit<Call, 'agent' | 'task'> = {
+  const resource = step.resourceRef ? String(await open(step.resourceRef)) : undefined;
+  const input = await open(step.inputRef);
+  const facts = step.factsRef ? await open(step.factsRef) : undefined;
+  // Written out whole: objects made by a spread each get a layout of their own, and are judged three times as slowly.
+  const callBy = (agent: Call['agent'], task: Call['task']): Call => ({
+    agent,
     tool: name,
     effect,
     category,
-    resource: step.resourceRef ? String(await open(step.resourceRef)) : undefined,
+    resource,
     amount: step.amount ?? undefined,
-    input: await open(step.inputRef),
-    facts: step.factsRef ? await open(step.factsRef) : undefined,
+    input,
+    facts,
     environment: caller.environment,
     now: new Date(now),
-  };
+    task,
+  });
   let strictest: Verdict | undefined;
   let actions = 0;
   let steps: PastStep[] = [];
@@ -50,8 +56,8 @@ export async function verdictIn(
     actions += own;
     if (readsSteps(policy, name)) steps = [...(await history(task, own)), ...steps];
     const { identity, version } = strictest ? task : caller;
-    const facts = { id: task.id, useCase: task.useCase, input: await open(task.inputRef), actions, steps };
-    const verdict = judge(policy, { ...call, agent: { identity, version }, task: facts });
+    const seen = { id: task.id, useCase: task.useCase, input: await open(task.inputRef), actions, steps };
+    const verdict = judge(policy, callBy({ identity, version }, seen));
     if (!strictest) strictest = verdict;
     else if (STRICTNESS.indexOf(verdict.decision) > STRICTNESS.indexOf(strictest.decision))
       strictest = { ...verdict, reason: `For ${agentName(task)}, which delegated this task: ${verdict.reason}` };

@@ -46,10 +46,21 @@ export async function appendEntries(
   );
   let head = stored ?? { seq: 0, hash: '' };
   const rows = entries.map(({ type, actor, data, refs }) => {
-    const link = { chain, seq: head.seq + 1, previous: head.hash };
-    const row = { ...link, at, type, actor, taskId, data: withoutBlanks(data), digests: withoutBlanks(refs) };
-    head = { seq: row.seq, hash: hashOf(keyring, row) };
-    return { ...row, hash: head.hash };
+    const row = {
+      chain,
+      seq: head.seq + 1,
+      previous: head.hash,
+      at,
+      type,
+      actor,
+      taskId,
+      data: withoutBlanks(data),
+      digests: withoutBlanks(refs),
+      hash: '',
+    };
+    row.hash = hashOf(keyring, row);
+    head = row;
+    return row;
   });
   await runCompiled(tx, 'extend chain', [chain, head.seq, head.hash], ([name, seq, hash]) =>
     tx
