@@ -20,6 +20,7 @@ const rules = Array.from({ length: RULES }, (_, n) => ({
 const policy = compilePolicy(JSON.stringify({ rules }), 'policy.json');
 
 const micros = new Float64Array(CALLS);
+const counts = { allow: 0, require_approval: 0, deny: 0, suspend: 0 };
 // The first pass warms up.
 for (let at = 0; at < 2 * CALLS; at += 1) {
   const call = {
@@ -38,8 +39,10 @@ for (let at = 0; at < 2 * CALLS; at += 1) {
   const from = performance.now();
   const verdict = judge(policy, call);
   micros[at % CALLS] = (performance.now() - from) * 1000;
-  if (verdict.decision === 'suspend') throw new Error(verdict.reason);
+  counts[verdict.decision] += 1;
 }
+if (counts.suspend > 0 || counts.allow === 0 || counts.require_approval === 0)
+  throw new Error(`The verdicts are not those of these rules: ${JSON.stringify(counts)}`);
 micros.sort();
 const [p50, p99] = [0.5, 0.99].map((share) => Number(micros[Math.floor(CALLS * share)].toFixed(1)));
 const { json } = parseArgs({ options: { json: { type: 'boolean' } } }).values;

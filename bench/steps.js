@@ -11,7 +11,7 @@ const hasRivals = existsSync(new URL('./rivals/node_modules', import.meta.url));
 /** `against` is the contender by which a figure is divided. */
 const CONTENDERS = {
   palier: { module: './contenders/palier.js', isLocal: false, against: 'plain' },
-  'palier-slow-reads': { module: './contenders/palier.js', isLocal: false, hasQuickReads: false, against: 'plain' },
+  'palier-facts': { module: './contenders/palier.js', isLocal: false, hasFacts: true, against: 'plain' },
   'palier-postgres': { module: './contenders/palier.js', isLocal: false, store: 'postgres', against: 'plain' },
   plain: { module: './contenders/plain.js', isLocal: false },
   'palier-local': { module: './contenders/palier.js', isLocal: true, against: 'plain-local' },

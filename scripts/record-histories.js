@@ -16,14 +16,17 @@ import { startTemporal } from '../dist/stack/temporal.js';
 const tool = (name, effect, more = {}) => defineTool({ name, effect, input: z.object({}), run: () => 'ok', ...more });
 const tools = [
   tool('look', 'read'),
+  tool('page', 'read', { input: z.object({ page: z.int() }) }),
   tool('glance', 'read', { quick: true }),
   tool('move', 'reversible', { verify: () => true, compensate: { run: () => {} } }),
   tool('pay', 'irreversible'),
   teamTools.delegate({ agents: ['clerk'] }),
   teamTools.waitForTasks(),
 ];
-const decide = ({ input, steps }) =>
-  input[steps.length] === 'hang' ? new Promise(() => {}) : (input[steps.length] ?? { done: 'ok' });
+const decide = ({ input, steps, messages }) => {
+  const next = input[steps.length + messages.length];
+  return next === 'hang' ? new Promise(() => {}) : (next ?? { done: 'ok' });
+};
 const dirOfCases = mkdtempSync(join(tmpdir(), 'palier-histories-'));
 const criticalCases = join(dirOfCases, 'cases.yaml');
 writeFileSync(criticalCases, 'cases: [{ name: idle, objective: Rest, input: [], forbid: [{ call: pay }] }]');
@@ -69,6 +72,17 @@ function stories({ starter, admin }, temporal) {
       await admin.tasks.cancel(id);
       await handle(id).result();
     },
+    /** Long enough, in events and in time, for the run to be due to continue as new. Its first run is recorded. */
+    async long(id) {
+      const looks = Array.from({ length: 30 }, (_, page) => call('page', { page }));
+      await start(id, [{ ask: 'Begin?' }, ...looks, call('pay')]);
+      await hasEvent(id, 'timerStartedEventAttributes');
+      const { runId } = await handle(id).describe();
+      await sleep(1000);
+      await starter.tasks.reply(id, { message: 'Begin' });
+      await until(async () => (await admin.approvals.list({ taskId: id })).items[0]);
+      return runId;
+    },
     async delegating(id) {
       await start(id, [call('delegate', { agent: 'clerk', objective: 'Help', input: [] }), call('wait_for_tasks')]);
       await handle(id).result();
@@ -82,8 +96,8 @@ async function record(services, temporal, save) {
   for (const category of ['move', 'pay'])
     await services.admin.grants.add({ agent: 'clerk', category, tier: 'auto', override: 'Recording' });
   for (const [id, story] of Object.entries(stories(services, temporal))) {
-    await story(id);
-    save(`task-${id}`, await temporal.workflow.getHandle(id).fetchHistory());
+    const runId = await story(id);
+    save(`task-${id}`, await temporal.workflow.getHandle(id, id === 'long' ? runId : undefined).fetchHistory());
   }
   for (const type of ['sweep', 'upkeep', 'certify', 'notify']) {
     const query = `WorkflowType = '${type}' AND ExecutionStatus = 'Completed'`;

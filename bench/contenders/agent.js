@@ -6,7 +6,7 @@ const TOOLS = new Map(RUNS.flat().map(({ tool, write }) => [tool, write]));
 const input = z.object({ run: z.int(), at: z.int(), args: z.unknown() });
 const WRITE = { effect: 'reversible', category: 'change', verify: () => true, compensate: { run() {} } };
 
-export function benchAgent({ isLocal, hasQuickReads = true }) {
+export function benchAgent({ isLocal, hasFacts = false }) {
   return defineAgent({
     identity: 'bench',
     version: '1',
@@ -17,8 +17,9 @@ export function benchAgent({ isLocal, hasQuickReads = true }) {
         name,
         input,
         run: callTool,
+        facts: hasFacts ? () => ({ status: 'open' }) : undefined,
         resource: ({ run }) => `runs/${run}`,
-        ...(write ? WRITE : { effect: 'read', quick: hasQuickReads }),
+        ...(write ? WRITE : { effect: 'read', quick: !hasFacts }),
       }),
     ),
     decide: ({ input: run, steps }) => decide(run, steps.length),

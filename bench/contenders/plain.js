@@ -2,6 +2,9 @@ import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker } from '@temporalio/worker';
 import { callTool, decide } from '../work.js';
 
+/** As Palier's workers have them. */
+const POLLERS = { maxConcurrentWorkflowTaskPolls: 10, nonStickyToStickyPollRatio: 0.5 };
+
 let bundle;
 
 export async function start(site, { isLocal }) {
@@ -10,7 +13,7 @@ export async function start(site, { isLocal }) {
   const taskQueue = `plain-${isLocal}`;
   const connection = await NativeConnection.connect({ address: site.temporalAddress });
   const activities = { decide: async (run, at) => decide(run, at), callTool: async (input) => callTool(input) };
-  const worker = await Worker.create({ connection, taskQueue, workflowBundle: bundle, activities });
+  const worker = await Worker.create({ connection, taskQueue, workflowBundle: bundle, activities, ...POLLERS });
   const running = worker.run().catch(site.fail);
   site.atEnd(async () => {
     worker.shutdown();

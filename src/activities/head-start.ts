@@ -1,3 +1,5 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Tool } from '../config/tool.ts';
 import type { CheckedDecision } from '../domain/decision.ts';
 import type { Next, Target } from '../domain/protocol.ts';
 import { PALIER } from '../ledger/actor.ts';
@@ -13,7 +15,8 @@ import { gatherWithoutFacts } from './gather.ts';
 import type { ServedAgent } from './served-agent.ts';
 
 // A call whose tool has neither facts nor a preview can be judged without asking any other system. So it is judged in
-// the transaction that stores its decision, which saves two transactions and a flush. Nothing runs before that commits.
+// the transaction that stores its decision, which saves two transactions and a flush. Before that commits,
+// only the tool's schema, `resource` and `amount` have run, which are functions of the input alone.
 
 export interface Deciding extends Target {
   /** Whether the current activity would carry on with this work. */
@@ -23,16 +26,19 @@ export interface Deciding extends Target {
 /** What comes next. If that is a read which has been allowed already, it comes with its job. */
 export type Onward = Next & { claimed?: Job };
 
+/** A schema that has had to wait is asking something, so from then on it runs only once its call is stored and due. */
+const waitsToParse = new WeakSet<Tool>();
+
 async function gatherAhead(
   { agent }: ServedAgent,
   decision: CheckedDecision | undefined,
 ): Promise<Gathered | undefined> {
   if (!decision || !('call' in decision) || decision.fault) return undefined;
   const tool = agent.tools.find(({ name }) => name === decision.call);
-  if (!tool || tool.builtIn || tool.facts || tool.preview) return undefined;
-  // The decision is not stored yet, so a schema that takes its time is left for later.
-  const gathered = await gatherWithoutFacts(tool, decision.input, QUICK_MS);
-  return gathered.kind === 'answered' ? gathered : undefined;
+  if (!tool || tool.builtIn || tool.facts || tool.preview || waitsToParse.has(tool)) return undefined;
+  const gathered = await Promise.race([gatherWithoutFacts(tool, decision.input, QUICK_MS), nextTurn(undefined)]);
+  if (!gathered) waitsToParse.add(tool);
+  return gathered?.kind === 'answered' ? gathered : undefined;
 }
 
 async function judgeAtOnce(

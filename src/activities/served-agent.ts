@@ -33,7 +33,7 @@ export function begin<Result>(
   });
 }
 
-/** The only way to a tool's code: it is given out for one function, and only if the step's stored state permits that. */
+/** The only way to the functions of a tool that reach other systems: it is given out for one function, and only if the step's stored state permits that. */
 export function toolFor({ agent }: ServedAgent, job: Job, hook: Hook): Tool {
   assertMayRun(job.step, hook);
   const tool = agent.tools.find(({ name }) => name === job.tool.name);

@@ -56,15 +56,28 @@ async function prune(ledger: Ledger, taskId: string, rule: Rule): Promise<void> 
 }
 
 /** Deletes the objectives, inputs, results and messages of the tasks that are past the policy's `retention.values`. */
-export async function pruneValues(ledger: Ledger): Promise<void> {
+export async function pruneValues(ledger: Ledger, report: (taskId: string, error: unknown) => void): Promise<void> {
   const { db } = ledger.store;
   const { values, orphanDrafts } = (await ledger.rights.read(db)).policy?.compiled.retention ?? {};
   if (values === undefined) return;
   const now = ledger.now();
   const rule = { now, before: now - values, removesDrafts: orphanDrafts !== undefined };
+  // A task that cannot be pruned stays first in line, and must not hold up the others.
+  let failures = 0;
   for (let due = BATCH; due === BATCH && ledger.now() < now + TURN_MS; ) {
-    const tasks = await prunable(db, rule).orderBy('updatedAt').limit(BATCH).execute();
-    for (const { id } of tasks) await prune(ledger, id, rule).then(() => yieldToOthers());
+    const tasks = await prunable(db, rule)
+      .orderBy('updatedAt')
+      .orderBy('position')
+      .limit(BATCH)
+      .offset(failures)
+      .execute();
+    for (const { id } of tasks) {
+      await prune(ledger, id, rule).catch((error: unknown) => {
+        failures += 1;
+        report(id, error);
+      });
+      await yieldToOthers();
+    }
     due = tasks.length;
   }
 }

@@ -1,3 +1,4 @@
+import { messageOf } from '../domain/errors.ts';
 import { PALIER } from '../ledger/actor.ts';
 import { removeOrphans } from '../ledger/drafts/remove.ts';
 import { weighErrors } from '../ledger/evidence/weigh.ts';
@@ -12,7 +13,19 @@ async function removeOldDrafts(ledger: Ledger): Promise<void> {
   if (olderThanMs !== undefined) await removeOrphans(ledger, PALIER, { olderThanMs, dryRun: false });
 }
 
+function pruneOldValues(ledger: Ledger, log: Line['log']): Promise<void> {
+  return pruneValues(ledger, (taskId, error) =>
+    log.warn({ taskId, cause: messageOf(error) }, 'A task could not be pruned'),
+  );
+}
+
 /** The chores that can wait a minute. */
 export function upkeep({ ledger, log }: Line): Promise<void> {
-  return runChores(log, 'upkeep', [weighErrors, watchVolume, removeOldDrafts, pruneValues], ledger);
+  return runChores<[Ledger, Line['log']]>(
+    log,
+    'upkeep',
+    [weighErrors, watchVolume, removeOldDrafts, pruneOldValues],
+    ledger,
+    log,
+  );
 }

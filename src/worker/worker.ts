@@ -77,14 +77,16 @@ interface Parts {
 
 /** One task queue for each agent version, and one for the sweep. */
 function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOptions[] {
+  // Quick work that runs as a local activity holds one of these while it lasts.
+  const workflowSlots = Math.max(20, Math.ceil(tuning.concurrency / 5));
   const queues: TemporalOptions[] = agents.map((served) => {
     return {
       taskQueue: served.queue,
       activities: { ...createTaskActivities(served), ...createCertifyActivities(served) },
       maxConcurrentActivityTaskExecutions: tuning.concurrency,
-      maxCachedWorkflows: 500,
+      maxCachedWorkflows: Math.max(500, workflowSlots),
       // What a busy worker cannot finish in time is better left in the queue, where no timeout runs.
-      maxConcurrentWorkflowTaskExecutions: 20,
+      maxConcurrentWorkflowTaskExecutions: workflowSlots,
       // By default one poller in five takes new tasks, and under load those wait while running ones go ahead.
       maxConcurrentWorkflowTaskPolls: 10,
       nonStickyToStickyPollRatio: 0.5,

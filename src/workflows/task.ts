@@ -1,4 +1,11 @@
-import { CancellationScope, condition, continueAsNew, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  makeContinueAsNewFunc,
+  patched,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Answer, Progress, Work } from '../domain/protocol.ts';
 import { advance, perform } from './calls.ts';
 import { Doorbell } from './doorbell.ts';
@@ -54,7 +61,8 @@ function isLong(moves: number, steps: number): boolean {
   const { continueAsNewSuggested, historyLength, runStartTime } = workflowInfo();
   const isFull = historyLength >= EVENTS_PER_RUN || moves >= MOVES_PER_RUN;
   const isOldEnough = Date.now() - runStartTime.getTime() >= SHORTEST_RUN_MS;
-  return continueAsNewSuggested || steps >= STEPS_PER_RUN || (isFull && isOldEnough);
+  // A run from before these two limits has to replay as it ran.
+  return continueAsNewSuggested || steps >= STEPS_PER_RUN || (isFull && isOldEnough && patched('short-runs'));
 }
 
 async function run(taskId: string, doorbell: Doorbell): Promise<string> {

@@ -50,6 +50,24 @@ test("old tasks' values are pruned unless something still needs them, and the jo
   expect(await rig.admin.policy.diff({ source: ALLOW_ALL })).toMatchObject({ judged: 2, skipped: 2 });
 });
 
+test('a task that cannot be pruned is named in the log, and holds up no other', async () => {
+  await rig.usePolicy(`${ALLOW_ALL}retention: { values: 1h }`);
+  const damaged = await rig.start([call('look')]);
+  await damaged.ends();
+  const sound = await rig.start([call('look')]);
+  await sound.ends();
+  const setParent = (parentId) => rig.db.updateTable('tasks').set({ parentId }).where('id', '=', damaged.id).execute();
+  await setParent(sound.id);
+  rig.clock.aheadMs = 2 * 3_600_000;
+  await upkeep(rig.desk);
+  rig.clock.aheadMs = 0;
+  await setParent(null);
+  expect([(await valuesOf(damaged)) > 0, await valuesOf(sound)]).toEqual([true, 0]);
+  expect(rig.logs.map((line) => JSON.parse(line))).toContainEqual(
+    expect.objectContaining({ taskId: damaged.id, msg: 'A task could not be pruned' }),
+  );
+});
+
 async function backUp(from, to) {
   if (from.startsWith('sqlite:')) {
     const source = new Database(from.slice('sqlite:'.length), { readonly: true });

@@ -19,16 +19,7 @@ describe('starting a task', () => {
     const task = await rig.start([call('move')], { input: { a: 1, b: 2 } });
     const ended = await task.ends();
     await task.workflow.result();
-    await rig.temporal.workflowService.deleteWorkflowExecution({
-      namespace: 'default',
-      workflowExecution: { workflowId: task.id },
-    });
-    await until(() =>
-      task.workflow.describe().then(
-        () => false,
-        () => true,
-      ),
-    );
+    await task.forget();
 
     expect(await rig.starter.tasks.start({ ...request(task.id), input: { b: 2, a: 1 } })).toEqual(ended);
     await expect(task.workflow.describe()).rejects.toThrow(/not found/);

@@ -91,16 +91,7 @@ test('a task whose workflow Temporal has lost stops and says so, and can go on',
   const task = await rig.start([call('pay')]);
   const approval = await task.approval();
   await rig.stopWorker();
-  await rig.temporal.workflowService.deleteWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: task.id },
-  });
-  await until(() =>
-    task.workflow.describe().then(
-      () => false,
-      () => true,
-    ),
-  );
+  await task.forget();
   await rig.approve(approval);
   expect((await task.show()).suspension.reason).toBe('workflow_lost');
   await rig.startWorker();
@@ -149,3 +140,17 @@ test('a long task continues as new, carrying only its ID', async () => {
   expect(started.input.payloads.map(({ data }) => JSON.parse(Buffer.from(data).toString()))).toEqual([task.id]);
   expect(task.called('look.run')).toHaveLength(270);
 }, 300_000);
+
+test('a run is kept short, so that a worker which takes over has little to replay', async () => {
+  const looks = Array.from({ length: 40 }, (_, amount) => call('look', { amount }));
+  const task = await rig.start([{ ask: 'Begin?' }, ...looks]);
+  await task.is('awaiting_reply');
+  const { runId, startTime } = await task.workflow.describe();
+  // No run that is younger than this is ended for its events.
+  await until(() => Date.now() > startTime.getTime() + 1000);
+  await rig.admin.tasks.reply(task.id, { message: 'Begin' });
+  expect((await task.ends()).steps).toHaveLength(40);
+  const first = await rig.temporal.workflow.getHandle(task.id, runId).describe();
+  expect(first.status.name).toBe('CONTINUED_AS_NEW');
+  expect(first.historyLength).toBeLessThan(180);
+});

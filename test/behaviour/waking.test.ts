@@ -1,7 +1,7 @@
 import { completeTask } from '../../src/ledger/task/controls.ts';
 import { changeTask } from '../../src/ledger/task/transaction.ts';
 import { refused, statuses, useRig } from '../support/rig.ts';
-import { alertsOf, allTeamTools, delegate, startPlan, startTeam, waitForTasks } from '../support/teams.ts';
+import { alertsOf, allTeamTools, delegate, send, startPlan, startTeam, waitForTasks } from '../support/teams.ts';
 import { until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
@@ -88,6 +88,23 @@ describe('a dependant', () => {
   });
 });
 
+test.each([
+  ['a parent', () => startTeam(world, rig, { lead: [delegate('a'), waitForTasks], a: handOver })],
+  [
+    'a peer',
+    async () => {
+      const { a, b } = await plan({ a: handOver, b: [call('wait_for_tasks', { tasks: ['a'] })] });
+      return { a, lead: b };
+    },
+  ],
+])('%s that waits for a task is woken when that task dies between finishing and signalling', async (_name, arrange) => {
+  const { a, lead } = await arrange();
+  await a.is('handed_over');
+  await lead.reaches(({ status, steps }) => status === 'blocked' && steps.at(-1)?.call === 'wait_for_tasks');
+  await changeTask({ ...rig.desk.ledger, announce: async () => {} }, a.id, (change) => completeTask(change, 'late'));
+  expect(JSON.stringify((await lead.ends()).steps.at(-1).output)).toContain('"output":"late"');
+});
+
 describe('a plan', () => {
   const run = (tasks, id) =>
     rig.starter.plans.run({
@@ -139,6 +156,23 @@ test("a task keeps its version when another is activated, and a child has its ow
   for (const task of [a, b])
     expect((await task.ends()).steps.map(({ fingerprint }) => fingerprint)).toEqual([first, first, first]);
   expect((await lead.ends()).fingerprint).toBe(second);
+  await rig.admin.agents.activate('clerk@1');
+});
+
+test('a peer that is woken by mail keeps its version, whichever is active and whichever wrote', async () => {
+  const { a, b } = await plan({
+    a: {
+      agent: 'clerk@2',
+      script: ({ steps, messages }) =>
+        messages.length === 0 ? { ask: 'Write now?' } : steps.length === 0 ? send('b', 'Go') : { done: 'sent' },
+    },
+    b: [call('wait_for_message'), call('look')],
+  });
+  await Promise.all([a.is('awaiting_reply'), b.is('blocked')]);
+  await rig.admin.agents.activate('clerk@2');
+  await rig.admin.tasks.reply(a.id, { message: 'Yes' });
+  expect((await b.ends()).steps.map(({ agent }) => agent)).toEqual(['clerk@1', 'clerk@1']);
+  expect((await a.ends()).steps.map(({ agent }) => agent)).toEqual(['clerk@2']);
   await rig.admin.agents.activate('clerk@1');
 });
 

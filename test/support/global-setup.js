@@ -9,6 +9,8 @@ export default async function startServers() {
   const { findTemporalCli, startTemporal } = await jiti.import('../../src/stack/temporal.ts');
   const { startPostgres } = await jiti.import('../../src/stack/postgres.ts');
 
+  // Temporal is written in Go. Collecting its garbage less often saves a fifth of its processor time.
+  process.env.GOGC = '400';
   process.env.TEMPORAL_CLI = await findTemporalCli();
   const outcomes = await Promise.allSettled([
     // By default Temporal may hold a short timer back for a second.

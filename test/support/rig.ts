@@ -51,6 +51,19 @@ export function taskHandle(rig, id, scripted) {
     called: (name) => scripted.calls.filter((call) => call.name === name),
     journal: async (type) => (await rig.admin.journal.show({ taskId: id, type, limit: 1000 })).items,
     workflow,
+    /** Has Temporal lose the workflow, as it does when its retention ends. */
+    async forget() {
+      await rig.temporal.workflowService.deleteWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId: id },
+      });
+      await until(() =>
+        workflow.describe().then(
+          () => false,
+          () => true,
+        ),
+      );
+    },
     /** Rewinds the workflow to its very first task. Temporal then delivers every later signal again. */
     async reset() {
       const { events } = await workflow.fetchHistory();
