@@ -87,7 +87,7 @@ export function fieldsOf(schema: z.ZodObject): Field[] {
 
 function parseNumber(text: string): number {
   if (/^-?\d+(\.\d+)?$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a number, such as 25 or 19.99.');
+  throw new InvalidArgumentError('It must be a number, written in digits, such as 25.');
 }
 
 export function optionOf({ name, flag, kind, placeholder, help }: Field, others: readonly Field[]): Option {

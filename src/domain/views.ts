@@ -65,6 +65,7 @@ export type TaskSummary = z.infer<typeof TaskSummary>;
 
 export const Task = TaskSummary.extend({
   fingerprint: z.string(),
+  prunedAt: Time.optional().describe('When the retention rule deleted its objective, inputs and results.'),
   input: Value,
   steps: z.array(Step),
   messages: z.array(

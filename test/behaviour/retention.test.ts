@@ -38,6 +38,7 @@ test("old tasks' values are pruned unless something still needs them, and the jo
     '',
     null,
   ]);
+  expect([typeof pruned.prunedAt, (await open.show()).prunedAt]).toEqual(['string', undefined]);
   expect((await failed.show()).error).toEqual({
     code: 'gave_up',
     message: 'Its message was pruned.',

@@ -1,15 +1,14 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { outputOf } from '../../src/drills/replay/playback.ts';
 import { defineAgent, defineTool, NothingHappened } from '../../src/index.ts';
+import { recorded } from '../support/recorded-runs.ts';
 import { calls, resultsIn, use } from './stand-in.ts';
 
-const RECORDED = fileURLToPath(new URL('../../../shared/recorded-runs/', import.meta.url));
-export const isRecorded = existsSync(`${RECORDED}airline.gpt-4o.jsonl`);
-if (!isRecorded) process.stderr.write(`The recorded airline runs are skipped: ${RECORDED} is absent.\n`);
+export const isRecorded = existsSync(recorded('airline.gpt-4o.jsonl'));
+if (!isRecorded) process.stderr.write('The recorded airline runs are skipped: RECORDED_RUNS does not hold them.\n');
 
-const read = (name) => readFileSync(RECORDED + name, 'utf8');
+const read = (name) => readFileSync(recorded(name), 'utf8');
 const playing = new Map();
 
 /** The first few runs, or as many as AIRLINE_RUNS says. */

@@ -5,12 +5,13 @@ import { recordEvidence } from '../../src/drills/replay/evidence.ts';
 import { readRuns } from '../../src/drills/replay/runs.ts';
 import { surveyRuns } from '../../src/drills/replay/survey.ts';
 import { listen } from '../../src/server/server.ts';
+import { recorded } from '../support/recorded-runs.ts';
 import { useRig } from '../support/rig.ts';
 import { createWorld } from '../support/world.ts';
-import { failing, jsonLines, ROOT, read, useFolder, write } from './samples.ts';
+import { failing, jsonLines, read, useFolder, write } from './samples.ts';
 
 const UPDATE = 'project_management.update_task';
-const logOf = (version) => join(ROOT, `../shared/recorded-runs/office.${version}.jsonl`);
+const logOf = (version) => recorded(`office.${version}.jsonl`);
 const world = createWorld();
 const versions = ['gpt-4', 'gpt-4-alltools'];
 const rig = useRig(world, {

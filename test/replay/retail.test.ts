@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { recorded } from '../support/recorded-runs.ts';
 import { ROOT, useFolder } from './samples.ts';
 
 const folder = useFolder();
 const POLICY = join(ROOT, 'examples/retail/policy.yaml');
-const RECORDED = join(ROOT, '../shared/recorded-runs');
-const isRecorded = existsSync(join(RECORDED, 'retail.jsonl'));
-if (!isRecorded) process.stderr.write(`The replay of the recorded retail runs is skipped: ${RECORDED} is absent.\n`);
+const isRecorded = existsSync(recorded('retail.jsonl'));
+if (!isRecorded)
+  process.stderr.write('The replay of the recorded retail runs is skipped: RECORDED_RUNS does not hold them.\n');
 
 const sum = (counts) => Object.values<number>(counts).reduce((a, b) => a + b, 0);
 
@@ -20,7 +21,7 @@ test('the retail policy passes its cases', async () => {
   'every recorded retail call is accounted for, and the audit is clean',
   async () => {
     const { tasks, total, denials, policyWarnings, audit } = await folder.report(
-      ...[join(RECORDED, 'retail.jsonl'), '--tools', join(RECORDED, 'retail.tools.json'), '--policy', POLICY],
+      ...[recorded('retail.jsonl'), '--tools', recorded('retail.tools.json'), '--policy', POLICY],
       ...['--tier', 'approval', '--approve', 'ground-truth'],
     );
     expect(tasks).toEqual({ completed: 102 });

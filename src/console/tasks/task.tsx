@@ -89,6 +89,7 @@ function Facts({ task }: { task: Task }) {
     'Delegated by': task.parentId && <a href={pathTo('tasks', task.parentId)}>{task.parentId}</a>,
     Started: <Moment at={task.createdAt} />,
     'Last change': <Moment at={task.updatedAt} />,
+    'Values pruned': task.prunedAt && <Moment at={task.prunedAt} />,
     Deadline: !ENDS.includes(task.status) && <Moment at={task.deadline} />,
     Journal: is('owner', 'auditor') && <a href={pathTo('journal', undefined, { taskId: task.id })}>Every entry</a>,
   };

@@ -152,6 +152,7 @@ export async function showTask(
   return {
     ...summaryOf(task, viewer),
     fingerprint: task.fingerprint,
+    prunedAt: task.prunedAt === null ? undefined : iso(task.prunedAt),
     input: viewer.value(id, task.inputRef) ?? null,
     steps: steps.map((step) => stepOf(step, rights, viewer)),
     messages: messages.map(({ sender, bodyRef }) => ({
