@@ -5,6 +5,7 @@ import { loadConfig } from '../config/load.ts';
 import type { Logger } from '../config/log.ts';
 import { messageOf, PalierError } from '../domain/errors.ts';
 import { interrupted } from '../stack/processes.ts';
+import { configCacheDir } from '../stack/programs.ts';
 import { installRuntime } from '../worker/runtime.ts';
 import { createWorker, type PalierWorker } from '../worker/worker.ts';
 import { createProcessLog } from './process-log.ts';
@@ -61,7 +62,7 @@ export async function work(flags: WorkerFlags): Promise<void> {
     const healthPort =
       flags.healthPort === undefined ? undefined : await serveHealth(flags.healthHost, flags.healthPort, () => working);
     if (flags.metricsPort !== undefined) installRuntime(log, { host: flags.healthHost, port: flags.metricsPort });
-    const config = await loadConfig(flags.config);
+    const config = await loadConfig(flags.config, flags.settingsFrom && configCacheDir());
     if (flags.settingsFrom !== undefined) await awaitSettings(flags.settingsFrom);
     const worker = await createWorker({ config, log, concurrency, drainMs, sweepMs, upkeepMs, patienceMs });
     return { healthPort, config, worker };

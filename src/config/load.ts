@@ -32,16 +32,20 @@ function aliasesFor(path: string): Record<string, string> {
   }
 }
 
-/** All that a config file exports, unchecked. */
-export function importConfig(path: string): Promise<Record<string, unknown>> {
-  return createJiti(import.meta.url, { alias: aliasesFor(path), fsCache: false, interopDefault: false }).import(path);
+/** All that a config file exports, unchecked. With `cacheDir`, compiled TypeScript is kept there for the next process. */
+export function importConfig(path: string, cacheDir?: string): Promise<Record<string, unknown>> {
+  return createJiti(import.meta.url, {
+    alias: aliasesFor(path),
+    fsCache: cacheDir ?? false,
+    interopDefault: false,
+  }).import(path);
 }
 
 /** Loads a TypeScript or JavaScript config with no build step. The paths of the files that it names come back absolute. */
-export async function loadConfig(file?: string): Promise<Config> {
+export async function loadConfig(file?: string, cacheDir?: string): Promise<Config> {
   const path = findConfig(file);
   try {
-    const loaded = await importConfig(path);
+    const loaded = await importConfig(path, cacheDir);
     if (!isObject(loaded) || !loaded.default) throw new Error('It must end with: export default defineConfig({ … })');
     const config = defineConfig(loaded.default as Config);
     const beside = (name: string): string => resolve(dirname(path), name);

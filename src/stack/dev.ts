@@ -10,6 +10,7 @@ import { type DevFile, devFileIn } from './dev-file.ts';
 import { claimFolder, writePrivateJson } from './dev-folder.ts';
 import { startDevTemporal, temporalPortFor } from './dev-temporal.ts';
 import { type DevWorker, devWorker } from './dev-worker.ts';
+import { configCacheDir } from './programs.ts';
 
 export interface DevOptions {
   configFile?: string;
@@ -82,7 +83,7 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
 /** Starts Temporal, a SQLite store, the server and workers on loopback, with all their state in one folder. */
 export async function startDev(options: DevOptions): Promise<Dev> {
   // A mistake in either file shows before anything is started or written.
-  const config = await loadConfig(options.configFile);
+  const config = await loadConfig(options.configFile, configCacheDir());
   if (config.policy !== undefined) compilePolicy(await readTextFile(config.policy), config.policy);
 
   const endings: Ending[] = [];

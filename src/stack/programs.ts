@@ -1,4 +1,4 @@
-import { accessSync, constants, statSync } from 'node:fs';
+import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { type ProcessOptions, runProcess } from './processes.ts';
@@ -8,6 +8,17 @@ export function cacheDir(env: NodeJS.ProcessEnv = process.env): string {
   if (env.PALIER_CACHE_DIR) return resolve(env.PALIER_CACHE_DIR);
   const base = env.XDG_CACHE_HOME && isAbsolute(env.XDG_CACHE_HOME) ? env.XDG_CACHE_HOME : join(homedir(), '.cache');
   return join(base, 'palier');
+}
+
+/** Where `palier dev` and its workers keep compiled configs, for their owner's eyes only. Nothing if it cannot be made. */
+export function configCacheDir(): string | undefined {
+  const dir = join(cacheDir(), 'configs');
+  try {
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    return dir;
+  } catch {
+    return undefined;
+  }
 }
 
 export function isExecutable(path: string): boolean {

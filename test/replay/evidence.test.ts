@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { loadCatalogue } from '../../src/drills/replay/catalogue.ts';
 import { recordEvidence } from '../../src/drills/replay/evidence.ts';
 import { readRuns } from '../../src/drills/replay/runs.ts';
