@@ -26,7 +26,11 @@ export const freeze: Scenario = {
     worker.kill('SIGCONT');
     injection.until = Date.now();
 
-    const unsent = hits.filter(({ point }) => point.endsWith('before-send'));
+    // A call that came too late to be held is hit as well, but it heeds its signal and sends nothing.
+    const deaf = held.filter(({ arrival, point }) => arrival?.pid === pid && point.endsWith('before-send'));
+    const unsent = hits.filter(({ taskId, point }) =>
+      deaf.some((trap) => trap.taskId === taskId && trap.point === point),
+    );
     const since = (type: string) =>
       target.requests.filter((request) => request.pid === pid && request.type === type && request.at > injection.at);
     const hasSent = ({ operationId }: { operationId?: string }) =>
