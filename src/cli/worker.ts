@@ -62,8 +62,9 @@ export async function work(flags: WorkerFlags): Promise<void> {
     const healthPort =
       flags.healthPort === undefined ? undefined : await serveHealth(flags.healthHost, flags.healthPort, () => working);
     if (flags.metricsPort !== undefined) installRuntime(log, { host: flags.healthHost, port: flags.metricsPort });
-    const config = await loadConfig(flags.config, flags.settingsFrom && configCacheDir());
+    // A config may read the settings as it loads.
     if (flags.settingsFrom !== undefined) await awaitSettings(flags.settingsFrom);
+    const config = await loadConfig(flags.config, flags.settingsFrom && configCacheDir());
     const worker = await createWorker({ config, log, concurrency, drainMs, sweepMs, upkeepMs, patienceMs });
     return { healthPort, config, worker };
   };
