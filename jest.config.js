@@ -1,14 +1,12 @@
 const UNIT_FOLDERS = ['domain', 'policies', 'config'];
-const STORE_FOLDERS = ['store', 'behaviour'];
+const STORE_FOLDERS = ['store', 'ledger', 'behaviour'];
 
 // `npm run test:full` runs everything. To keep `npm test` short, it leaves out the long drills and demos, and runs these
-// files of test/behaviour on one database: PostgreSQL for those that race transactions. Any other runs on both.
+// files of test/behaviour, which need Temporal, on one database. Any other runs on both.
 const LONG = 'drills/faults/modes drills/teams examples/autonomy examples/research models/package replay/retail';
 const ONLY_ON = {
-  postgres:
-    'approvals autonomy caps delegation fencing kill-switch mail monitoring notifications outside unknown-outcomes waking',
-  sqlite:
-    'execution gateway handover http loops-and-endings properties registration secrets sign-in tasks temporal tiers',
+  postgres: 'monitoring notifications waking workflow',
+  sqlite: 'http properties temporal',
 };
 const isFull = process.env.PALIER_FULL_TESTS === '1';
 const unlessFull = (names, folder = '') =>

@@ -13,8 +13,13 @@ export default async function startServers() {
   process.env.GOGC = '400';
   process.env.TEMPORAL_CLI = await findTemporalCli();
   const outcomes = await Promise.allSettled([
-    // By default Temporal may hold a short timer back for a second.
-    startTemporal({ dynamicConfig: { 'history.timerProcessorMaxTimeShift': '"100ms"' } }),
+    // By default Temporal may hold a short timer back for a second, and a deletion for half a minute.
+    startTemporal({
+      dynamicConfig: {
+        'history.timerProcessorMaxTimeShift': '"100ms"',
+        'history.transferProcessorUpdateAckInterval': '"1s"',
+      },
+    }),
     startPostgres({ fsync: false }),
   ]);
   const [temporal, postgres] = outcomes.map((outcome) => outcome.value);

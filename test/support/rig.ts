@@ -17,7 +17,7 @@ export const refused = (promise, code) => expect(promise).rejects.toMatchObject(
 
 export function taskHandle(rig, id, scripted) {
   const show = () => rig.admin.tasks.show(id);
-  const workflow = rig.temporal.workflow.getHandle(id);
+  const workflow = rig.workflow(id);
   const reaches = (isThere) => {
     let [polls, seen] = [0, ''];
     return until(
@@ -79,26 +79,23 @@ export function taskHandle(rig, id, scripted) {
 }
 
 /**
- * A store, a worker and clients on the run's Temporal server, for one test file. Each of the agents' use cases that is
- * named after a tier has that tier in every category.
+ * A store, a worker and clients, for one test file. Each of the agents' use cases that is named after a tier has that
+ * tier in every category. `engine` is what drives the tasks.
  */
-export function useRig(
-  world,
-  { agents = () => [world.agent()], policy = ALLOW_ALL, environment = 'development', ...options } = {},
-) {
+export function buildRig(world, options, engine) {
+  const { agents = () => [world.agent()], policy = ALLOW_ALL, environment = 'development' } = options;
   const logs = [];
   const clock = { aheadMs: 0 };
-  const rig: any = { logs, clock };
+  const now = () => engine.now() + clock.aheadMs;
+  const rig: any = { logs, clock, now, workflow: engine.workflow };
   let database;
   let worker;
-  let hasSchedules = false;
-  let redelivery;
-  let redelivering = Promise.resolve();
 
+  rig.setClock = (time) => {
+    clock.aheadMs = time - engine.now();
+  };
   rig.startWorker = async (config = rig.config, more = {}) => {
-    hasSchedules ||= Boolean({ ...options, ...more }.sweepMs);
-    worker = await createWorker({ sweepMs: false, drainMs: 1000, ...options, ...rig.settings, ...more, config });
-    void worker.run();
+    worker = await engine.startWorker(config, more);
   };
   rig.stopWorker = async () => {
     await worker?.stop();
@@ -149,20 +146,13 @@ export function useRig(
     database = await freshDatabase();
     const address = process.env.TEST_TEMPORAL_ADDRESS;
     const log = createLogger('info', { write: (line) => logs.push(line) });
-    const now = () => Date.now() + clock.aheadMs;
     rig.settings = { databaseUrl: database.url, secretKey: SECRET_KEY, temporal: { address }, log, now };
     rig.config = { environment, agents: agents() };
     rig.desk = await openDesk(rig.settings);
     rig.db = rig.desk.ledger.store.db;
-    rig.temporal = new TemporalClient({ connection: await Connection.connect({ address }) });
+    await engine.open();
     const caller = { subject: 'root', keyId: null, roles: ['admin'] };
     rig.admin = buildApi((route, id, request) => rig.desk.answer({ caller, route, id, request }));
-
-    // A busy Temporal can miss a delivery's deadline. Where the whole sweep does not run, this chore of it still has to.
-    const redeliver = () => {
-      redelivering = redelivering.then(() => deliverOwed(rig.desk, { from: 0, to: now() - 5000 }, 100));
-    };
-    if (!options.sweepMs) redelivery = setInterval(redeliver, 1000);
 
     await rig.usePolicy(policy);
     await rig.startWorker();
@@ -177,16 +167,47 @@ export function useRig(
   });
 
   afterAll(async () => {
-    clearInterval(redelivery);
-    await redelivering;
     await rig.stopWorker();
-    for (const nameOf of hasSchedules ? [sweepNameOf, upkeepNameOf] : [])
-      await rig.temporal.schedule.getHandle(nameOf(rig.desk.ledger.storeId)).delete();
-    await rig.temporal.connection.close();
+    await engine.close();
     await rig.desk.close();
     database.remove();
   });
 
+  return rig;
+}
+
+/** The rig on the run's Temporal server. Options beyond the rig's own go to the worker. */
+export function useRig(world, options = {}) {
+  const { agents: _agents, policy: _policy, environment: _environment, ...tuning } = options;
+  let hasSchedules = false;
+  let redelivery;
+  let redelivering = Promise.resolve();
+
+  const rig = buildRig(world, options, {
+    now: Date.now,
+    async open() {
+      rig.temporal = new TemporalClient({ connection: await Connection.connect(rig.settings.temporal) });
+      // A busy Temporal can miss a delivery's deadline. Where the whole sweep does not run, this chore of it still has to.
+      const redeliver = () => {
+        redelivering = redelivering.then(() => deliverOwed(rig.desk, { from: 0, to: rig.now() - 5000 }, 100));
+      };
+      if (!tuning.sweepMs) redelivery = setInterval(redeliver, 1000);
+    },
+    workflow: (id) => rig.temporal.workflow.getHandle(id),
+    async startWorker(config, more) {
+      hasSchedules ||= Boolean({ ...tuning, ...more }.sweepMs);
+      const worker = await createWorker({ sweepMs: false, drainMs: 1000, ...tuning, ...rig.settings, ...more, config });
+      void worker.run();
+      return worker;
+    },
+    async close() {
+      clearInterval(redelivery);
+      await redelivering;
+      for (const nameOf of hasSchedules ? [sweepNameOf, upkeepNameOf] : [])
+        await rig.temporal.schedule.getHandle(nameOf(rig.desk.ledger.storeId)).delete();
+      await rig.temporal.connection.close();
+    },
+  });
   return rig;
 }
 

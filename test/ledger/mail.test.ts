@@ -1,4 +1,4 @@
-import { useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
 import {
   ARRANGEMENTS,
   alertsOf,
@@ -16,7 +16,7 @@ import { call, createWorld } from '../support/world.ts';
 const world = createWorld();
 const agent = (fields) =>
   world.agent({ useCases: ['auto'], tools: [...world.usualTools(), ...allTeamTools(['clerk'])], ...fields });
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [agent({ limits: { maxSteps: 1000 } }), agent({ identity: 'hasty', limits: { ackMs: 300 } })],
 });
 
@@ -50,24 +50,6 @@ test('mail is in order for each sender', async () => {
   });
   const { output } = await c.ends();
   for (const name of ['a', 'b']) expect(output.filter((text) => text.startsWith(name))).toEqual(count(name));
-});
-
-test('no mail is lost, repeated or reordered while its recipient continues as new', async () => {
-  const hasRolledOver = async (id) =>
-    (await rig.temporal.workflow.getHandle(id).fetchHistory()).events[0].workflowExecutionStartedEventAttributes
-      .continuedExecutionRunId;
-  const { a, b } = await plan({
-    b: ({ messages }) =>
-      messages.at(-1)?.message === 'last' ? { done: messages.map(({ message }) => message) } : call('wait_for_message'),
-    async a({ task, steps }) {
-      if (steps.at(-1)?.input.message === 'last') return { done: 'sent' };
-      const isLast = steps.length > 0 && (await hasRolledOver(task.id.replace(/a$/, 'b')).catch(() => false));
-      return send('b', isLast ? 'last' : String(steps.length));
-    },
-  });
-  const sent = (await a.ends()).steps.map(({ input }) => input.message);
-  expect(sent.length).toBeGreaterThan(5);
-  expect((await b.ends()).output).toEqual(sent);
 });
 
 test.each(Object.keys(ARRANGEMENTS))(

@@ -1,12 +1,13 @@
 import { NothingHappened } from '../../src/index.ts';
-import { refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const idempotent = { windowMs: 3_600_000 };
 const settles = { lookup: true, settleMs: 400 };
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({
       useCases: ['auto'],

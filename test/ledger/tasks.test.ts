@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { Abstention } from '../../src/index.ts';
-import { refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({ limits: { maxSteps: 4 } }),
     world.agent({ version: '2', output: z.object({ total: z.number() }), onFailure: 'keep' }),
@@ -14,17 +15,6 @@ const rig = useRig(world, {
 
 describe('starting a task', () => {
   const request = (id) => ({ id, agent: 'clerk', objective: 'Do the work', useCase: 'auto' });
-
-  test('again with the same request gives the same task, also once Temporal has forgotten it', async () => {
-    const task = await rig.start([call('move')], { input: { a: 1, b: 2 } });
-    const ended = await task.ends();
-    await task.workflow.result();
-    await task.forget();
-
-    expect(await rig.starter.tasks.start({ ...request(task.id), input: { b: 2, a: 1 } })).toEqual(ended);
-    await expect(task.workflow.describe()).rejects.toThrow(/not found/);
-    expect(task.called('move.run')).toHaveLength(1);
-  });
 
   test.each([{ objective: 'Other work' }, { input: 1 }, { useCase: 'draft' }, { agent: 'clerk@2' }])(
     'with %j under a used ID is a conflict',
@@ -40,16 +30,6 @@ describe('starting a task', () => {
     await Promise.all(Array.from({ length: 10 }, () => rig.starter.tasks.start(request(id))));
     expect(statuses(await rig.admin.tasks.wait(id, { until: 'ended' }))).toEqual(['verified']);
     expect((await rig.admin.journal.show({ taskId: id, type: 'task.started' })).items).toHaveLength(1);
-  });
-
-  test('under the ID of a running foreign workflow fails and says why', async () => {
-    const id = `taken-${globalThis.STORE}-${Date.now()}`;
-    const foreign = await rig.temporal.workflow.start('other', { workflowId: id, taskQueue: 'elsewhere' });
-    expect(await (await rig.start([], { id })).ends()).toMatchObject({
-      status: 'failed',
-      error: { code: 'id_in_use' },
-    });
-    await foreign.terminate();
   });
 
   test('for a bare identity takes its active version', async () => {

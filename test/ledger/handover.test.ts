@@ -1,10 +1,11 @@
-import { refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const useCases = ['auto'];
 const limits = { unreachableMs: 300, suspendedMs: 500 };
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({ useCases, limits }),
     world.agent({ useCases, limits, identity: 'smart', fallback: 'plain' }),

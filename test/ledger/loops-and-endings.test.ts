@@ -1,10 +1,11 @@
-import { statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { statuses } from '../support/rig.ts';
 import { ARRANGEMENTS, alertsOf, allTeamTools, send, startPlan } from '../support/teams.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const tools = () => [...world.usualTools(), world.tool('poll', 'read', { polled: true }), ...allTeamTools(['clerk'])];
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [world.agent({ useCases: ['auto'], limits: { maxHops: 6 }, tools: tools() })],
 });
 

@@ -1,4 +1,5 @@
-import { refused, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused } from '../support/rig.ts';
 import { startPlan } from '../support/teams.ts';
 import { call, createWorld } from '../support/world.ts';
 
@@ -14,7 +15,7 @@ categories:
 `;
 
 const world = createWorld();
-const rig = useRig(world, { policy: POLICY, agents: () => [world.agent(), world.agent({ identity: 'payroll' })] });
+const rig = useLedger(world, { policy: POLICY, agents: () => [world.agent(), world.agent({ identity: 'payroll' })] });
 const tasks: any = {};
 const kindsIn = ({ items }) => items.map(({ kind }) => kind);
 
@@ -106,7 +107,7 @@ test('caps count what the gateway counts, for each identity, until their window 
     .orderBy('claimedAt')
     .execute();
   // Back to the first move, so that a run across midnight counts the same.
-  rig.clock.aheadMs = claimedAt - Date.now() - 60_000;
+  rig.setClock(claimedAt - 60_000);
   const used = async (by, agent?) =>
     (await by.caps.list({ agent })).items.map((cap) => [cap.identity, cap.id, cap.usedCalls, cap.usedAmount]);
   const payroll = [

@@ -1,12 +1,13 @@
 import { NothingHappened } from '../../src/index.ts';
-import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { ALLOW_ALL, refused, statuses } from '../support/rig.ts';
 import { alertsOf, allTeamTools, delegate, startTeam, waitForTasks } from '../support/teams.ts';
 import { gate } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const limits = { maxDepth: 2, maxChildren: 3 };
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({ limits, tools: [...world.usualTools(), ...allTeamTools(['clerk', 'absent'])] }),
     world.agent({ identity: 'boss', useCases: ['default'], tools: allTeamTools(['clerk']) }),
@@ -15,7 +16,7 @@ const rig = useRig(world, {
 const team = (members, request) => startTeam(world, rig, members, request);
 const hold = [{ ask: 'Shall I go on?' }];
 
-test('children run in parallel as child workflows, know only their own objective, and give their results', async () => {
+test('children run in parallel, know only their own objective, and give their results', async () => {
   const [first, second] = [gate(), gate()];
   const { lead, a, b } = await team({
     lead: [
@@ -32,7 +33,6 @@ test('children run in parallel as child workflows, know only their own objective
     second.reached,
     lead.reaches(({ status, stepCount }) => status === 'blocked' && stepCount === 3),
   ]);
-  expect((await a.workflow.describe()).parentExecution.workflowId).toBe(lead.id);
   first.open();
   second.open();
 

@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
-import { gate, until } from '../support/until.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { ALLOW_ALL, refused, statuses } from '../support/rig.ts';
+import { gate } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
 const inCents = z.object({ amount: z.number().transform((euros) => euros * 100), memo: z.string() });
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({
       tools: [...world.usualTools(), world.tool('cents', 'irreversible', { input: inCents, resource: undefined })],
@@ -222,43 +223,6 @@ describe('while no worker runs', () => {
     await rig.startWorker();
     expect((await given.approval(first)).operationId).toBe(first.operationId);
     expect(amountsPaid(given)).toEqual([]);
-  });
-});
-
-describe('a signal', () => {
-  const ignored = (task, count) =>
-    until(async () => {
-      const entries = await task.journal('signal.ignored');
-      return entries.length >= count && entries.map(({ data }) => data.reason);
-    });
-
-  test('that is forged changes nothing, whatever it carries, and is journaled', async () => {
-    const [task, approval] = await awaiting();
-    await task.workflow.signal('approval', approval.id);
-    await task.workflow.signal('approval', { approved: true, digest: approval.digest });
-    for (const name of ['wake', 'message', 'control']) await task.workflow.signal(name);
-    await task.workflow.signal('__temporal_odd', 1);
-    await rig.temporal.workflowService.signalWorkflowExecution({
-      namespace: 'default',
-      workflowExecution: { workflowId: task.id },
-      signalName: 'approval',
-      input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{not json') }] },
-    });
-    expect(await ignored(task, 6)).toEqual(Array(6).fill('no_record'));
-    expect((await task.show()).status).toBe('awaiting_approval');
-    expect(amountsPaid(task)).toEqual([]);
-
-    await rig.approve(approval);
-    expect(statuses(await task.ends())).toEqual(['verified']);
-  });
-
-  test('that is repeated does not approve the next call', async () => {
-    const [task, first] = await awaiting([call('pay'), call('pay')]);
-    await rig.approve(first);
-    await task.approval(first);
-    await task.workflow.signal('approval', first.id);
-    expect(await ignored(task, 1)).toEqual(['repeated']);
-    expect(statuses(await task.show())).toEqual(['verified', 'awaiting_approval']);
   });
 });
 

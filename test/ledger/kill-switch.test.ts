@@ -1,5 +1,6 @@
 import { buildApi } from '../../src/domain/api.ts';
-import { refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
@@ -9,7 +10,7 @@ const tools = () => [
   world.tool('settled', 'reversible', { lookup: true, settleMs: 0, timeoutMs: 2000 }),
   world.tool('keyed', 'reversible', { idempotent: { windowMs: 3_600_000 }, lookup: true }),
 ];
-const rig = useRig(world, { agents: () => [world.agent({ tools: tools() }), world.agent({ version: '2' })] });
+const rig = useLedger(world, { agents: () => [world.agent({ tools: tools() }), world.agent({ version: '2' })] });
 
 /** A task whose approved call is about to be claimed. */
 async function atTheClaim(options = {}, approver = rig.approver) {

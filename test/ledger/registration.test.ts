@@ -4,11 +4,12 @@ import { z } from 'zod';
 import { createWorker } from '../../src/index.ts';
 import { registerConfig } from '../../src/worker/register.ts';
 import { freshDatabase } from '../support/databases.ts';
-import { refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world);
+const rig = useLedger(world);
 
 const register = (config, options) => registerConfig(rig.desk.ledger, config, rig.settings.log, options);
 

@@ -1,5 +1,6 @@
 import { calls, finish, use, useStandIn } from '../models/stand-in.ts';
-import { statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { statuses } from '../support/rig.ts';
 import { createWorld } from '../support/world.ts';
 
 const DAY_MS = 86_400_000;
@@ -13,7 +14,7 @@ const agent = world.agent({
   useCases: ['shadow'],
   limits,
 });
-const rig = useRig(world, { agents: () => [agent] });
+const rig = useLedger(world, { agents: () => [agent] });
 
 async function start(id, script) {
   const asked = standIn.enter(id, script);
@@ -28,7 +29,7 @@ const detailOf = async (task) => {
 
 test('budgets stop further calls, for a task and for the day, until the day is over', async () => {
   // The day starts now, so that it cannot end in the middle of the test.
-  rig.clock.aheadMs = DAY_MS - (Date.now() % DAY_MS);
+  rig.setClock(Math.ceil(rig.now() / DAY_MS) * DAY_MS);
   const first = await start(named('first'), [{ ...calls(use('look'), use('look', { amount: 1 })), usage: [900, 100] }]);
   expect(await detailOf(first)).toContain('1000 of its 1000 tokens');
   expect(statuses(await first.show())).toEqual(['read', 'read']);

@@ -1,5 +1,6 @@
 import { NothingHappened } from '../../src/index.ts';
-import { ALLOW_ALL, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { ALLOW_ALL, statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
@@ -10,12 +11,12 @@ const agent = (version) =>
     useCases: ['auto', 'approval'],
     tools: [...names.map((name) => world.tool(name, 'reversible')), world.tool('look', 'read')],
   });
-const rig = useRig(world, { agents: () => [agent('1'), agent('2')] });
+const rig = useLedger(world, { agents: () => [agent('1'), agent('2')] });
 
 const cap = (fields) => rig.usePolicy(`${ALLOW_ALL}caps:\n  - ${JSON.stringify({ id: 'the-cap', ...fields })}`);
 const run = async (script, options) => statuses(await (await rig.start(script, options)).ends());
 const setClock = (time) => {
-  rig.clock.aheadMs = Date.parse(time) - Date.now();
+  rig.setClock(Date.parse(time));
 };
 
 beforeEach(() => setClock('2040-01-10T12:00:00Z'));

@@ -3,13 +3,14 @@ import { operationStillHeld, recordAttempt, takeUp } from '../../src/ledger/oper
 import { settleUnknown } from '../../src/ledger/operations/settle.ts';
 import { assertMayRun } from '../../src/ledger/task/job.ts';
 import { changeTask } from '../../src/ledger/task/transaction.ts';
-import { statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 // No worker runs here once the call is approved: the test plays the workers, in the orders that a freeze brings about.
 
 const world = createWorld();
-const rig = useRig(world);
+const rig = useLedger(world);
 
 const declaring = (settlement) => [{ name: 'pay', settlement }];
 

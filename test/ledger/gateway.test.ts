@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { LIMITS } from '../../src/domain/limits.ts';
 import { NothingHappened } from '../../src/index.ts';
-import { ALLOW_ALL, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { ALLOW_ALL, statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({
       tools: [

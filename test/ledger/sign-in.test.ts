@@ -4,13 +4,14 @@ import { listRoutes, ROUTES } from '../../src/domain/routes.ts';
 import { createClient } from '../../src/index.ts';
 import { listen } from '../../src/server/server.ts';
 import { createBrowser } from '../support/cookie-browser.ts';
+import { useLedger } from '../support/ledger-rig.ts';
 import { ACCOUNTS, startOidc } from '../support/oidc.ts';
-import { ALLOW_ALL, refused, statuses, taskHandle, useRig } from '../support/rig.ts';
+import { ALLOW_ALL, refused, statuses, taskHandle } from '../support/rig.ts';
 import { gate } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world);
+const rig = useLedger(world);
 const accounts = {
   ...ACCOUNTS,
   shouting: { email: 'Finance-Lead@Example.com', email_verified: true, roles: 'approver' },

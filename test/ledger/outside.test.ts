@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { buildApi } from '../../src/domain/api.ts';
 import { listRoutes } from '../../src/domain/routes.ts';
 import { Abstention, defineOutsideAgent, defineTool, NothingHappened, teamTools } from '../../src/index.ts';
-import { refused, statuses, taskHandle, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses, taskHandle } from '../support/rig.ts';
 import { gate } from '../support/until.ts';
 import { createWorld, Input, TIERS } from '../support/world.ts';
 
@@ -25,7 +26,7 @@ const outside = (identity, fields = {}) =>
   defineOutsideAgent({ identity, version: '1', owner: 'lead', useCases: [...TIERS, 'later'], tools, ...fields });
 
 const world = createWorld();
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     outside('visitor', { limits: { maxSteps: 8, maxRepeats: 2 } }),
     outside('brief', { idleMs: 200 }),

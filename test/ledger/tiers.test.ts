@@ -1,8 +1,9 @@
-import { statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [world.agent({ useCases: ['shadow', 'draft', 'approval', 'auto', 'bounded'] })],
 });
 
@@ -73,7 +74,7 @@ describe('a grant', () => {
   });
 
   test('that has expired is no grant', async () => {
-    const { id } = await grant({ tier: 'auto', expiresAt: new Date(Date.now() + 3_600_000).toISOString() });
+    const { id } = await grant({ tier: 'auto', expiresAt: new Date(rig.now() + 3_600_000).toISOString() });
     rig.clock.aheadMs = 3_601_000;
     const task = await rig.start([call('move')], { tier: 'bounded' });
     expect(statuses(await task.ends())).toEqual(['shadowed']);

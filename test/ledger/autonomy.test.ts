@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pickOne, teamTools } from '../../src/index.ts';
 import { upkeep } from '../../src/signals/upkeep.ts';
-import { ALLOW_ALL, refused, statuses, taskHandle, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { ALLOW_ALL, refused, statuses, taskHandle } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
@@ -33,7 +34,7 @@ const POLICY = `${ALLOW_ALL}categories:
   move: { maxErrorRate: { draft: 0.9, approval: 0.8, auto: 0.7 }, review: { sample: 1 } }
   pay: { maxTier: approval }
 `;
-const rig = useRig(world, {
+const rig = useLedger(world, {
   policy: POLICY,
   agents: () => [
     world.agent({ useCases: USE_CASES, quick: true, tools: tools() }),
@@ -505,7 +506,7 @@ describe('grants', () => {
       source: 'sample',
       verdict: 'wrong',
       errorKind: 'x',
-      at: Date.now(),
+      at: rig.now(),
       isWeighed: 0,
     });
     for (const round of [1, 2]) {
@@ -528,7 +529,7 @@ test('repeated denials and unusual volume each raise one alert', async () => {
   await upkeep(rig.desk);
   expect([await alertsOf('repeated_denials'), await alertsOf('unusual_volume')]).toEqual([[], []]);
   await writes(8);
-  const hour = Math.floor(Date.now() / 3_600_000);
+  const hour = Math.floor(rig.now() / 3_600_000);
   await rig.db
     .insertInto('hourlyCalls')
     .values([2, 3, 4].map((ago) => ({ identity: 'clerk', hour: hour - ago, calls: 1 })))
@@ -540,7 +541,7 @@ test('repeated denials and unusual volume each raise one alert', async () => {
 });
 
 test('policy diff lists the past decisions that would change, as they stood then', async () => {
-  const since = new Date().toISOString();
+  const since = new Date(rig.now() + 1).toISOString();
   const task = await stage().start([
     call('pay', { amount: 5 }),
     call('look'),
@@ -591,13 +592,8 @@ test('orphan drafts are listed, and removed through their compensate once the re
   expect(await ended.journal('undo.started')).toEqual([]);
 
   // Only these two, and not what earlier tests have left.
-  await rig.db
-    .updateTable('tasks')
-    .set({ updatedAt: Date.now() + rig.clock.aheadMs })
-    .where('version', '=', '1')
-    .execute();
-  await rig.stopWorker();
-  await rig.startWorker(rig.config, { sweepMs: 60_000, upkeepMs: 1000 });
+  await rig.db.updateTable('tasks').set({ updatedAt: rig.now() }).where('version', '=', '1').execute();
+  await upkeep(rig.desk);
   await until(async () => (await listed({})).length === 1);
   expect([await listed({}), ended.called('note.undo').length, open.called('note.undo').length]).toEqual([
     [accepted],

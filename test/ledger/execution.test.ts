@@ -1,12 +1,13 @@
 import { createKeyring } from '../../src/domain/keyring.ts';
 import { jwksOf } from '../../src/domain/token.ts';
 import { NothingHappened, verifyToken } from '../../src/index.ts';
-import { refused, statuses, useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
+import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world, {
+const rig = useLedger(world, {
   agents: () => [
     world.agent({
       tools: [...world.usualTools(), world.tool('lag', 'reversible', { verify: true, verifyTimeoutMs: 400 })],

@@ -1,8 +1,8 @@
-import { useRig } from '../support/rig.ts';
+import { useLedger } from '../support/ledger-rig.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
-const rig = useRig(world);
+const rig = useLedger(world);
 
 let task;
 let checkpoint;
