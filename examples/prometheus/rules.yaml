@@ -17,7 +17,7 @@ groups:
           summary: Nobody knows whether a write of {{ $labels.agent }} happened. See "palier operation list --status unknown".
 
       - alert: PalierUndoFailed
-        expr: max by (kind) (palier_alerts_open{kind=~"undo_failed|late_effect"}) > 0
+        expr: max by (kind) (palier_alerts_open{kind=~"undo_failed|late_effect|damaged"}) > 0
         labels: { severity: page }
         annotations:
           summary: A system of record may be wrong ({{ $labels.kind }}). See "palier alert list --status open".

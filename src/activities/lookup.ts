@@ -2,8 +2,8 @@ import { isObject } from '../domain/json.ts';
 import type { OperationJob } from '../ledger/operations/attempts.ts';
 import { settlementUsed } from '../ledger/operations/doubt.ts';
 import type { Lookup } from '../ledger/operations/settle.ts';
-import { asResult, invoke } from './invoke.ts';
-import { contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
+import { invoke } from './invoke.ts';
+import { contextOf, copy, type ServedAgent, toolFor, toolResult } from './served-agent.ts';
 
 /** Asks the target about an operation. Only a plain `{ found: false }` means not found; anything odd is a failure. */
 export async function lookUp(served: ServedAgent, job: OperationJob): Promise<Lookup> {
@@ -19,7 +19,13 @@ export async function lookUp(served: ServedAgent, job: OperationJob): Promise<Lo
       throw new Error('lookup must return { found: true } or { found: false }.');
     if (!found.found) return undefined;
     if (isUndo || found.output === undefined) return { kind: 'answered', value: undefined } as const;
-    return asResult({ kind: 'answered', value: found.output }, `The result of ${tool.name}`, tool.output);
+    return toolResult(
+      job,
+      'output',
+      { kind: 'answered', value: found.output },
+      `The result of ${tool.name}`,
+      tool.output,
+    );
   }, job.tool.timeoutMs);
 
   if (answer.kind !== 'answered') return { saw: 'failed', mishap: answer };

@@ -4,7 +4,7 @@ import { type Claim, claimWrite, takeAttempt } from '../ledger/gateway/claim.ts'
 import { type OperationJob, operationStillHeld, takeUp } from '../ledger/operations/attempts.ts';
 import { clearToSendAfresh, type Lookup, settleUnknown } from '../ledger/operations/settle.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
-import { stepDue } from '../ledger/task/job.ts';
+import { stepDue, stepStillDue } from '../ledger/task/job.ts';
 import { type Changed, changeTask } from '../ledger/task/transaction.ts';
 import type { OperationRow, StepRow } from '../store/tables.ts';
 import { gather } from './gather.ts';
@@ -31,7 +31,7 @@ async function prepareClaim(served: ServedAgent, job: OperationJob): Promise<Cla
 async function claim(served: ServedAgent, action: Operating, job: OperationJob): Promise<Changed<Claim | undefined>> {
   const claimer = await prepareClaim(served, job);
   return changeTask(served.ledger, job.task.id, async (change, due) => {
-    const step = stepDue(change, due, action, job.step.seq);
+    const step = stepStillDue(change, due, action, job);
     const operation = await operationStillHeld(change, job);
     return step && operation && claimer(change, step, operation);
   });

@@ -2,9 +2,9 @@ import type { Next, Target } from '../domain/protocol.ts';
 import { beginProposal, judgeProposal, recordPreview } from '../ledger/gateway/propose.ts';
 import { stepDue, stepStillDue } from '../ledger/task/job.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
-import { gather, gatherFor } from './gather.ts';
-import { asResult, invoke } from './invoke.ts';
-import { begin, contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
+import { gather } from './gather.ts';
+import { invoke } from './invoke.ts';
+import { begin, contextOf, copy, type ServedAgent, toolFor, toolResult } from './served-agent.ts';
 
 /** Takes a write through `propose` and `prepare`, to where it is confirmed, kept or refused. */
 export async function propose(served: ServedAgent, { taskId, at }: Target): Promise<Next> {
@@ -16,19 +16,16 @@ export async function propose(served: ServedAgent, { taskId, at }: Target): Prom
   if (!proposed) return begun.next;
 
   const gathered = await gather(served, proposed);
-  // Read second, so that a change between the two readings shows as a change since the editor looked.
-  const seenByEditor =
-    proposed.editedInput === undefined ? undefined : await gatherFor(served, proposed, proposed.editedInput);
   const judged = await changeTask(served.ledger, taskId, (change, due) => {
     const step = stepStillDue(change, due, 'propose', proposed);
-    return step && judgeProposal(change, step, gathered, seenByEditor);
+    return step && judgeProposal(change, step, gathered);
   });
   const job = judged.result;
   if (!job) return judged.next;
 
   const tool = toolFor(served, job, 'preview');
   const answer = await invoke((signal) => tool.preview?.(copy(job.input), contextOf(job, signal)), job.tool.timeoutMs);
-  const preview = await asResult(answer, `The preview of ${tool.name}`);
+  const preview = await toolResult(job, 'preview', answer, `The preview of ${tool.name}`);
   const prepared = await changeTask(served.ledger, taskId, (change, due) => {
     const step = stepStillDue(change, due, 'propose', job);
     return step && recordPreview(change, step, preview);

@@ -1,15 +1,16 @@
 import type { Next, Target } from '../domain/protocol.ts';
+import { gatherJobFor } from '../ledger/gateway/gather.ts';
 import { claimRead, recordRead } from '../ledger/gateway/read.ts';
-import { type Job, jobFor, stepDue, stepStillDue } from '../ledger/task/job.ts';
+import { type Job, stepDue, stepStillDue } from '../ledger/task/job.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import { gather } from './gather.ts';
-import { asResult, invoke } from './invoke.ts';
-import { begin, contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
+import { invoke } from './invoke.ts';
+import { begin, contextOf, copy, type ServedAgent, toolFor, toolResult } from './served-agent.ts';
 
 export async function read(served: ServedAgent, { taskId, at }: Target): Promise<Next> {
   const begun = await begin(served, taskId, (change, due) => {
     const step = stepDue(change, due, 'read', at);
-    return step && jobFor(change, step);
+    return step && gatherJobFor(change, step);
   });
   const proposed = begun.result;
   if (!proposed) return begun.next;
@@ -26,6 +27,6 @@ export async function read(served: ServedAgent, { taskId, at }: Target): Promise
 export async function runRead(served: ServedAgent, job: Job): Promise<Next> {
   const tool = toolFor(served, job, 'run');
   const answer = await invoke((signal) => tool.run(copy(job.input), contextOf(job, signal)), job.tool.timeoutMs);
-  const outcome = await asResult(answer, `The result of ${tool.name}`, tool.output);
+  const outcome = await toolResult(job, 'output', answer, `The result of ${tool.name}`, tool.output);
   return (await changeTask(served.ledger, job.task.id, (change) => recordRead(change, job, outcome))).next;
 }

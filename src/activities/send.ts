@@ -6,8 +6,8 @@ import type { Claim } from '../ledger/gateway/claim.ts';
 import { recordAttempt } from '../ledger/operations/attempts.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
 import { isOutage } from '../store/store.ts';
-import { asResult, invoke } from './invoke.ts';
-import { contextOf, copy, type ServedAgent, toolFor } from './served-agent.ts';
+import { invoke } from './invoke.ts';
+import { contextOf, copy, type ServedAgent, toolFor, toolResult } from './served-agent.ts';
 
 const RECORD_PATIENCE_MS = 45_000;
 const RECORD_PAUSE_MS = 250;
@@ -32,7 +32,7 @@ async function call(served: ServedAgent, { job, token: claims }: Claim): Promise
     { committed: true },
   );
   if (isUndo && answer.kind === 'answered') return { kind: 'answered', value: null };
-  return asResult(answer, `The result of ${tool.name}`, tool.output);
+  return toolResult(job, 'output', answer, `The result of ${tool.name}`, tool.output);
 }
 
 /** Sends one claimed attempt and records what came of it. */

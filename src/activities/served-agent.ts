@@ -1,13 +1,18 @@
+import type { z } from 'zod';
 import type { Agent } from '../config/agent.ts';
 import type { Logger } from '../config/log.ts';
 import type { Tool, ToolContext } from '../config/tool.ts';
 import { PalierError } from '../domain/errors.ts';
 import type { AgentManifest } from '../domain/manifest.ts';
+import type { Part } from '../domain/masking.ts';
+import { pathsFor, rememberSecrets, secretValues } from '../domain/masking.ts';
+import type { Outcome } from '../domain/outcome.ts';
 import type { Hook } from '../domain/transitions.ts';
 import { agentName } from '../domain/words.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { assertMayRun, type Job } from '../ledger/task/job.ts';
 import { type Changed, changeTask, type TaskWork } from '../ledger/task/transaction.ts';
+import { asResult } from './invoke.ts';
 
 /** One agent version as this worker serves it. */
 export interface ServedAgent {
@@ -49,4 +54,18 @@ export function contextOf(job: Job, signal: AbortSignal): ToolContext & { output
 
 export function copy<Value>(value: Value): Value {
   return JSON.parse(JSON.stringify(value));
+}
+
+/** Holds a tool's answer to the limits. Its secrets are known to the log from here on, before anything is stored. */
+export async function toolResult(
+  job: Job,
+  part: Part,
+  outcome: Outcome<unknown>,
+  what: string,
+  schema?: z.ZodType,
+): Promise<Outcome> {
+  const result = await asResult(outcome, what, schema);
+  const paths = pathsFor(job.tool.secrets, part);
+  if (result.kind === 'answered' && paths.length > 0) rememberSecrets(secretValues(result.value, paths));
+  return result;
 }

@@ -44,8 +44,10 @@ function failedChildLines({ failedChildren = [] }: Task): string[] {
   });
 }
 
-function nextMove({ id, status, steps, suspension }: Task): string | undefined {
+function nextMove({ id, status, steps, suspension, queued }: Task): string | undefined {
   const task = quoted(id);
+  if (queued?.behind?.operationId)
+    return `It waits for another write: palier operation show ${queued.behind.operationId}`;
   if (suspension?.reason === 'unknown_outcome' && suspension.operationId)
     return `Check the target, then: palier operation resolve ${quoted(suspension.operationId)} happened|did_not_happen`;
   const moves: Partial<Record<Task['status'], string>> = {

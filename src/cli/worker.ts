@@ -4,6 +4,7 @@ import { logIdsOf } from '../activities/guarded.ts';
 import { loadConfig } from '../config/load.ts';
 import type { Logger } from '../config/log.ts';
 import { messageOf, PalierError } from '../domain/errors.ts';
+import { maskerOfSeenSecrets } from '../domain/masking.ts';
 import { interrupted } from '../stack/processes.ts';
 import { configCacheDir } from '../stack/programs.ts';
 import { installRuntime } from '../worker/runtime.ts';
@@ -41,7 +42,8 @@ function watchStrayErrors(log: Logger): Promise<PalierError> {
   return new Promise((resolve) => {
     process.on('uncaughtException', (error) => {
       log.error(fields(error), 'An exception was never caught');
-      resolve(new PalierError('internal', `The worker stopped after an uncaught exception: ${messageOf(error)}`));
+      const cause = maskerOfSeenSecrets().text(messageOf(error));
+      resolve(new PalierError('internal', `The worker stopped after an uncaught exception: ${cause}`));
     });
   });
 }

@@ -3,7 +3,8 @@ import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { ShowTask } from '../domain/requests.ts';
 import type { Task } from '../domain/views.ts';
-import { AbstentionReason, hasEnded, splitAgentName } from '../domain/words.ts';
+import { rulesOf } from '../domain/waits.ts';
+import { hasEnded, splitAgentName } from '../domain/words.ts';
 import type { TaskChange } from '../ledger/task/change.ts';
 import {
   cancelTask,
@@ -24,14 +25,6 @@ import { type Asking, type Handlers, steerTask } from './handler.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
 
-/** What the person who started a task may answer. Any other suspension is for the agent's owner. */
-const FOR_THE_STARTER: readonly string[] = [
-  ...AbstentionReason.options,
-  'agent_request',
-  'agent_unreachable',
-  'question',
-];
-
 function show({ ledger, caller }: Asking, id: string): Promise<Task> {
   return showTask(ledger, caller, id, ShowTask.parse({}));
 }
@@ -46,7 +39,10 @@ function requireSteerer(caller: Caller, change: TaskChange, isLifting: boolean):
     );
   }
   const waits = isLifting ? change.pending('suspension', 'handover') : [];
-  const reserved = waits.find((wait) => wait.openedBy !== caller.subject && !FOR_THE_STARTER.includes(wait.reason));
+  const reserved = waits.find((wait) => {
+    const { liftedBy } = rulesOf(wait);
+    return liftedBy !== 'starter' && !(liftedBy === 'opener' && wait.openedBy === caller.subject);
+  });
   if (reserved)
     throw new PalierError('forbidden', `Only the owner ${agent.owner} or an admin may lift this (${reserved.reason}).`);
 }

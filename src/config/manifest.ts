@@ -32,6 +32,7 @@ function toolManifestOf(tool: Tool): ToolManifest {
     verifyTimeoutMs: tool.verifyTimeoutMs ?? DEFAULT_VERIFY_TIMEOUT_MS,
     quick: tool.quick ?? false,
     polled: tool.polled ?? false,
+    concurrent: tool.concurrent,
     builtIn: tool.builtIn,
     secrets: tool.secrets ?? [],
     hasFacts: tool.facts !== undefined,

@@ -65,6 +65,8 @@ export interface Tool<Input = unknown, Facts = unknown, Output = unknown> extend
   quick?: boolean;
   /** A read that is meant to be repeated until its answer changes, and so is no sign of a loop. */
   polled?: boolean;
+  /** Lets its writes run beside others on the same `resource`, on facts that those may be about to change. */
+  concurrent?: boolean;
   /** Set by `teamTools`. */
   builtIn?: { agents: string[] };
   /** Paths of fields to mask, such as `card.number` or `output.accounts.*.iban`. */
@@ -94,7 +96,16 @@ const settling = {
   idempotent: z.strictObject({ windowMs: DurationMs }).optional(),
 };
 
-const WRITE_ONLY = ['lookup', 'settleMs', 'idempotent', 'verify', 'verifyTimeoutMs', 'preview', 'compensate'] as const;
+const WRITE_ONLY = [
+  'lookup',
+  'settleMs',
+  'idempotent',
+  'verify',
+  'verifyTimeoutMs',
+  'preview',
+  'compensate',
+  'concurrent',
+] as const;
 
 export const ToolShape = z
   .strictObject({
@@ -108,6 +119,7 @@ export const ToolShape = z
     verifyTimeoutMs: DurationMs.optional(),
     quick: z.boolean().optional(),
     polled: z.boolean().optional(),
+    concurrent: z.boolean().optional(),
     builtIn: z.strictObject({ agents: z.array(z.string()) }).optional(),
     secrets: z.array(z.string().min(1)).optional(),
     facts: Callback.optional(),

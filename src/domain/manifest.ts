@@ -20,6 +20,7 @@ export interface ToolManifest {
   verifyTimeoutMs: number;
   quick: boolean;
   polled: boolean;
+  concurrent?: boolean | undefined;
   /** Present when Palier carries the tool out itself, with the agents that it may delegate to. */
   builtIn?: { agents: string[] } | undefined;
   secrets: string[];

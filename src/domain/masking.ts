@@ -4,6 +4,9 @@ import { isSecretField, MASK, maskShapes } from './secret-shapes.ts';
 /** Shorter values would match all over ordinary text, so they are masked only in their own field. */
 const MIN_ECHO_LENGTH = 4;
 
+/** A shorter secret could be found by typing guesses and seeing which one is masked. */
+const MIN_UNGUESSABLE_LENGTH = 16;
+
 /** The values of a call that a tool's `secrets` paths can point into. */
 export type Part = 'input' | 'output' | 'facts' | 'preview';
 const PARTS: readonly string[] = ['input', 'output', 'facts', 'preview'];
@@ -35,17 +38,18 @@ function rewrite(
   paths: readonly Path[],
   secret: (value: Json) => Json,
   text: (text: string) => string,
+  name: (key: string) => string = text,
 ): Json {
   if (value === null) return null;
   if (paths.some((path) => path.length === 0)) return secret(value);
   if (typeof value === 'boolean') return value;
   if (Array.isArray(value))
-    return value.map((item, at) => rewrite(item, descend(paths, String(at), true), secret, text));
+    return value.map((item, at) => rewrite(item, descend(paths, String(at), true), secret, text, name));
   if (typeof value === 'object') {
     return Object.fromEntries(
       Object.entries(value).map(([key, item]) => {
         const named = isSecretField(key) && (typeof item === 'string' || typeof item === 'number');
-        return [text(key), named ? secret(item) : rewrite(item, descend(paths, key, false), secret, text)];
+        return [name(key), named ? secret(item) : rewrite(item, descend(paths, key, false), secret, text, name)];
       }),
     );
   }
@@ -74,13 +78,56 @@ export interface Masker {
   value(value: Json, paths?: readonly string[]): Json;
 }
 
+function spellingsOf(known: readonly string[]): string[] {
+  return [...new Set(known.flatMap((value) => [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1)]))];
+}
+
 /** Masks declared fields, the usual shapes of secrets, and every repetition of the `known` secret values. */
 export function createMasker(known: readonly string[] = []): Masker {
-  const spellings = known.flatMap((value) => [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1)]);
-  const longestFirst = [...new Set(spellings)].sort((a, b) => b.length - a.length);
+  const longestFirst = spellingsOf(known).sort((a, b) => b.length - a.length);
   const text = (raw: string): string =>
     maskShapes(longestFirst.reduce((masked, secret) => masked.replaceAll(secret, MASK), raw));
   return { text, value: (value, paths = []) => rewrite(value, parsePaths(paths), () => MASK, text) };
+}
+
+export function unguessable(known: readonly string[]): string[] {
+  return known.filter((secret) => secret.length >= MIN_UNGUESSABLE_LENGTH);
+}
+
+/** Matches whatever has digits, capitals, other letters and signs where the secret has. A plain word matches only words. */
+function lookAlikeOf(secret: string): string {
+  const classes = ['\\d', '\\p{Lu}', '[^\\P{L}\\p{Lu}]', '[^\\d\\p{L}]'];
+  const pattern = [...secret].map((char) => classes.find((each) => new RegExp(each, 'u').test(char))).join('');
+  return /^\p{L}+$/u.test(secret) ? `(?<!\\p{L})${pattern}(?!\\p{L})` : pattern;
+}
+
+/** For what people type. It masks all that looks like a short secret, so that a right guess shows as a wrong one does. */
+export function createTypedMasker(known: readonly string[]): Masker {
+  const exact = createMasker(unguessable(known));
+  const short = spellingsOf(known.filter((secret) => secret.length < MIN_UNGUESSABLE_LENGTH));
+  const patterns = new Set(short.sort((a, b) => b.length - a.length).map(lookAlikeOf));
+  const lookAlikes = new RegExp([MASK.replace(/[[\]]/g, '\\$&'), ...patterns].join('|'), 'gu');
+  const text = (raw: string): string => exact.text(raw).replace(lookAlikes, MASK);
+  return { text, value: (value, paths = []) => rewrite(value, parsePaths(paths), () => MASK, text, exact.text) };
+}
+
+const MAX_SEEN_SECRETS = 10_000;
+const seenSecrets = new Set<string>();
+
+/** Tells this process's log of secrets that the user's code has in hand, and may put into any error. */
+export function rememberSecrets(secrets: readonly string[]): void {
+  for (const secret of secrets) {
+    seenSecrets.delete(secret);
+    seenSecrets.add(secret);
+  }
+  for (const oldest of seenSecrets) {
+    if (seenSecrets.size <= MAX_SEEN_SECRETS) break;
+    seenSecrets.delete(oldest);
+  }
+}
+
+export function maskerOfSeenSecrets(): Masker {
+  return createMasker([...seenSecrets]);
 }
 
 /** The fields in which a value and its masked form differ, with the value that each hides. */

@@ -27,6 +27,11 @@ const TaskError = z.object({
   steps: z.array(z.int()).optional().describe('For a loop: the steps that show it.'),
 });
 
+const OtherWrite = z
+  .object({ status: StepStatus, at: Time, taskId: z.string().optional(), operationId: z.string().optional() })
+  .describe("Another task's write, and when it was proposed. It has no IDs if your key may not see that task.");
+export type OtherWrite = z.infer<typeof OtherWrite>;
+
 export const Step = z.object({
   index: z.int(),
   call: z.string(),
@@ -86,6 +91,14 @@ export const Task = TaskSummary.extend({
       deadline: Time,
     })
     .optional(),
+  queued: z
+    .object({
+      step: z.int(),
+      resource: z.string().optional().describe('Absent if it waits for a write of its own tree of tasks.'),
+      behind: OtherWrite.optional().describe('Absent once that has settled.'),
+    })
+    .optional()
+    .describe('Present while a write or an undo waits for another write to settle.'),
   question: z.string().optional(),
   handover: z
     .object({
@@ -118,6 +131,9 @@ export const Approval = z.object({
   amount: z.number().optional(),
   why: z.string().describe('Why a person is asked.'),
   rules: z.array(z.string()),
+  sameCalls: z
+    .array(OtherWrite)
+    .describe('While pending: the same call in other tasks, under way or made within a day.'),
   masked: z.array(z.string()).describe('The fields that `reveal` can show.'),
   digest: z.string(),
   needed: z.int(),
@@ -143,6 +159,7 @@ export const Operation = z.object({
   error: Failure.optional(),
   lateAnswer: Value.optional().describe('What an attempt reported after it had lost its claim.'),
   attempts: z.int(),
+  canLandUntil: Time.optional().describe('For an unknown outcome: `did_not_happen` is refused before this time.'),
   createdAt: Time,
   settledAt: Time.optional(),
 });
@@ -228,6 +245,7 @@ export const JournalReport = z.object({
   ok: z.boolean(),
   entries: z.int(),
   chains: z.int(),
+  prunedValues: z.int().describe('How often an entry refers to a value that the retention rule has deleted.'),
   problems: z.array(z.object({ chain: z.string().optional(), seq: z.int().optional(), problem: z.string() })),
 });
 export type JournalReport = z.infer<typeof JournalReport>;

@@ -85,6 +85,7 @@ export const SuspensionReason = z.enum([
   'model_changed',
   'model_error',
   'token_budget',
+  'damaged',
 ]);
 export type SuspensionReason = z.infer<typeof SuspensionReason>;
 
@@ -105,6 +106,7 @@ export const AlertKind = z.enum([
   'demoted',
   'certification_failed',
   'undelivered',
+  'damaged',
 ]);
 export type AlertKind = z.infer<typeof AlertKind>;
 

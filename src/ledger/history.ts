@@ -7,7 +7,11 @@ import type { Db } from '../store/engine.ts';
 import type { StepRow } from '../store/tables.ts';
 import { type PayloadCache, payloadValue, readPayloads, requirePayload } from './payloads.ts';
 
+/** What it takes to tell whether, and where, a step counts among those of other tasks. */
+type Placing = Pick<StepRow, 'seq' | 'effect' | 'isOpen' | 'cap' | 'hasHappened' | 'createdAt'>;
+
 interface KeptStep {
+  placing: Placing;
   fields: Omit<PastStep, 'input' | 'output'>;
   inputText: string;
   outputText: string | undefined;
@@ -28,7 +32,9 @@ function keep(step: StepRow, texts: Map<string, string>): KeptStep {
   }
   if (step.warning !== null) fields.warning = step.warning;
   if (editedFrom !== null) fields.editedFrom = editedFrom;
+  const { seq, effect, isOpen, cap, hasHappened, createdAt } = step;
   return {
+    placing: { seq, effect, isOpen, cap, hasHappened, createdAt },
     fields,
     inputText: requirePayload(texts, step.inputRef),
     outputText: step.outputRef ? requirePayload(texts, step.outputRef) : undefined,
@@ -78,6 +84,14 @@ export class HistoryCache {
 
   /** The first `count` steps. `committed` is the task's revision when the transaction began: later rows may roll back. */
   async read(tx: Db, taskId: string, committed: number, count: number): Promise<PastStep[]> {
+    return (await this.#load(tx, taskId, committed)).slice(0, count).map(copyOf);
+  }
+
+  async readPlaced(tx: Db, taskId: string, committed: number): Promise<(Placing & { step: PastStep })[]> {
+    return (await this.#load(tx, taskId, committed)).map((kept) => ({ ...kept.placing, step: copyOf(kept) }));
+  }
+
+  async #load(tx: Db, taskId: string, committed: number): Promise<KeptStep[]> {
     const cached = this.#tasks.get(taskId);
     const kept = cached && cached.revision <= committed ? cached : { revision: -1, steps: [], size: 1 };
     const rows = await runCompiled(tx, 'changed steps', [taskId, kept.revision], ([id, revision]) =>
@@ -94,7 +108,7 @@ export class HistoryCache {
       steps[row.seq] = step;
     }
     if (rows.every((row) => row.revision <= committed)) this.#tasks.set(taskId, { revision: committed, steps, size });
-    return steps.slice(0, count).map(copyOf);
+    return steps;
   }
 
   forget(taskId: string): void {

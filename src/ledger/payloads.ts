@@ -1,5 +1,5 @@
 import type { LRUCache } from 'lru-cache';
-import { PalierError } from '../domain/errors.ts';
+import { codeOf, PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import type { Keyring } from '../domain/keyring.ts';
 import type { Db } from '../store/engine.ts';
@@ -9,14 +9,33 @@ import type { TaskRow } from '../store/tables.ts';
 export interface Payload {
   value: Json;
   paths?: readonly string[] | undefined;
+  /** A person wrote it, and could be guessing at a secret. */
+  isTyped?: true;
 }
+
+/** Stands for a value that should be in the store, and is missing or was altered. */
+export const DAMAGED = '[damaged]';
 
 /** Decrypted payloads by their digest, which makes them safe to keep. */
 export type PayloadCache = LRUCache<string, string>;
 
 const BATCH = 500;
 
-/** Fetches and decrypts payloads, as JSON text by ref. One that is gone is left out. */
+export function isDamage(error: unknown): boolean {
+  return codeOf(error) === 'store_mismatch';
+}
+
+/** Gives nothing if `read` meets a value that is missing or was altered. */
+export async function unlessDamaged<Value>(read: () => Value | Promise<Value>): Promise<Value | undefined> {
+  try {
+    return await read();
+  } catch (error) {
+    if (isDamage(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Fetches and decrypts payloads, as JSON text by ref. One that is gone or was altered is left out. */
 export async function readPayloads(
   db: Db,
   keyring: Keyring,
@@ -36,7 +55,10 @@ export async function readPayloads(
       .select(['ref', 'sealed'])
       .where('ref', 'in', wanted.slice(from, from + BATCH))
       .execute();
-    for (const { ref, sealed } of rows) texts.set(ref, keyring.open(sealed, ref));
+    for (const { ref, sealed } of rows) {
+      const text = await unlessDamaged(() => keyring.open(sealed, ref));
+      if (text !== undefined) texts.set(ref, text);
+    }
   }
   return texts;
 }
@@ -44,7 +66,10 @@ export async function readPayloads(
 export function requirePayload(texts: Map<string, string>, ref: string): string {
   const text = texts.get(ref);
   if (text === undefined) {
-    throw new PalierError('store_mismatch', `The stored value ${ref} is missing. Restore it from a backup.`);
+    throw new PalierError(
+      'store_mismatch',
+      `The stored value ${ref} is missing or was altered. Restore it from a backup.`,
+    );
   }
   return text;
 }
@@ -55,6 +80,15 @@ export function payloadValue(text: string): Json {
 
 export function openSecrets(keyring: Keyring, task: Pick<TaskRow, 'id' | 'secrets'>): string[] {
   return task.secrets ? JSON.parse(keyring.open(task.secrets, `secrets of ${task.id}`)) : [];
+}
+
+/** Undefined if they cannot be read. */
+export function secretsUnlessDamaged(keyring: Keyring, task: Pick<TaskRow, 'id' | 'secrets'>): string[] | undefined {
+  try {
+    return openSecrets(keyring, task);
+  } catch {
+    return undefined;
+  }
 }
 
 export function sealSecrets(keyring: Keyring, taskId: string, secrets: readonly string[]): Uint8Array {

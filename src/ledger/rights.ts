@@ -1,5 +1,6 @@
 import { PalierError } from '../domain/errors.ts';
 import type { AgentManifest, ToolManifest } from '../domain/manifest.ts';
+import { pathsFor } from '../domain/masking.ts';
 import { agentName, splitAgentName } from '../domain/words.ts';
 import { compilePolicy, type Policy } from '../policies/policy.ts';
 import type { Db } from '../store/engine.ts';
@@ -70,6 +71,12 @@ export class Rights {
         for (const child of this.versions(name)) reach.add(child);
     }
     return [...reach];
+  }
+
+  /** The paths of the secret fields in a task's input, which usually carries what its tools and its children's are given. */
+  secretInputsOf(agents: readonly AgentManifest[]): string[] {
+    const tools = this.withDescendants(agents).flatMap((agent) => agent.tools);
+    return [...new Set(tools.flatMap((tool) => pathsFor(tool.secrets, 'input')))];
   }
 
   /** One version; a bare identity means its active one. */

@@ -79,6 +79,41 @@ export function judge(policy: Policy, call: Call): Verdict {
   return open.length > 0 ? suspension(open) : verdict;
 }
 
+/**
+ * The denial of a call whose facts have not been read, if no facts could lift it. `unread` names them, and whatever
+ * else follows from them. As in SQL, `false && unknown` is false and `true || unknown` is true.
+ */
+export function denialWithoutFacts(
+  policy: Policy,
+  call: Call,
+  unread: readonly ('facts' | 'resource' | 'amount')[],
+): Verdict | undefined {
+  const variables = variablesOf(call);
+  let asked = 0;
+  const get = (): never => {
+    asked += 1;
+    throw new Error('Not read yet.');
+  };
+  for (const name of unread) Object.defineProperty(variables, name, { get });
+
+  const matched: Rule[] = [];
+  const undecided: Rule[] = [];
+  for (const rule of rulesForTool(policy, call.tool)) {
+    if (!coversAgent(rule, call)) continue;
+    const before = asked;
+    const result = rule.when?.interpret(variables) ?? true;
+    if (result === true) matched.push(rule);
+    // A rule that is faulty whatever the facts are is for the full judgement to report.
+    else if (result !== false && asked === before) return undefined;
+    else if (result !== false) undecided.push(rule);
+  }
+  const priority = Math.max(...matched.map((rule) => rule.priority));
+  if (undecided.some((rule) => rule.decision !== 'deny' && rule.priority >= priority)) return undefined;
+  const top = matched.filter((rule) => rule.priority === priority).sort((a, b) => a.index - b.index);
+  const verdict = verdictOf(top, call);
+  return verdict.decision === 'deny' ? verdict : undefined;
+}
+
 type Outcome = Pick<Explanation['trace'][number], 'outcome' | 'detail'>;
 
 function outcomeOf(rule: Rule, call: Call, variables: Variables): Outcome {

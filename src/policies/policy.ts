@@ -136,3 +136,8 @@ export function approvalTerms(policy: Policy, category: string): { approvers: nu
 export function readsSteps(policy: Policy, tool: string): boolean {
   return rulesForTool(policy, tool).some((rule) => rule.when?.readsSteps);
 }
+
+/** False only if no rule for the tool can read `task.steps` or `task.actions`. */
+export function readsPast(policy: Policy, tool: string): boolean {
+  return rulesForTool(policy, tool).some(({ when }) => when?.readsSteps || when?.readsActions);
+}

@@ -15,19 +15,23 @@ export type Look = { saw: 'found' | 'failed' | 'no_lookup' } | { saw: 'not_found
 
 export type Remedy = { remedy: 'record' | 'resend' | 'did_not_happen' | 'none' } | { remedy: 'look_again'; at: number };
 
-/** Whether a request sent now still lands while the target remembers the first one. */
-export function withinWindow(doubt: Doubt, now: number): boolean {
-  const windowMs = doubt.settlement.idempotentWindowMs;
-  return windowMs !== undefined && now + Math.min(doubt.timeoutMs, windowMs / 2) < doubt.since + windowMs;
+/** The last moment at which a request with this deadline can take effect, as far as its tool has said. */
+export function landsBy({ settleMs = 0 }: Settlement, deadlineAt: number): number {
+  return deadlineAt + settleMs;
+}
+
+/** Whether a request sent now lands, however slow it is, while the target remembers the first one. */
+export function withinWindow({ settlement, timeoutMs, since }: Doubt, now: number): boolean {
+  const windowMs = settlement.idempotentWindowMs;
+  return windowMs !== undefined && landsBy(settlement, now + timeoutMs) < since + windowMs;
 }
 
 /** The table of unknown outcomes: the first row that applies decides. */
 export function remedyFor(doubt: Doubt, look: Look, mayResend: boolean, now: number): Remedy {
   if (look.saw === 'found') return { remedy: 'record' };
   if (mayResend && withinWindow(doubt, now)) return { remedy: 'resend' };
-  const { settleMs } = doubt.settlement;
-  if (look.saw === 'not_found' && settleMs !== undefined) {
-    const settledAt = doubt.deadlineAt + settleMs;
+  if (look.saw === 'not_found' && doubt.settlement.settleMs !== undefined) {
+    const settledAt = landsBy(doubt.settlement, doubt.deadlineAt);
     return look.startedAt >= settledAt ? { remedy: 'did_not_happen' } : { remedy: 'look_again', at: settledAt };
   }
   return { remedy: 'none' };

@@ -10,6 +10,8 @@ export interface Proposal {
   askingRules: readonly string[];
   /** The task has already made this very write. */
   isRepeat: boolean;
+  /** An approver wrote it, and its facts are not those that they saw. */
+  isUnseenEdit?: boolean;
 }
 
 /** What the tier does with a write that the policy does not deny. */
@@ -23,6 +25,7 @@ function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
 
 function reasonToAsk(proposal: Proposal): string | undefined {
   if (proposal.isRepeat) return 'The task, or one in its line of delegation, has already made this same write.';
+  if (proposal.isUnseenEdit) return 'The facts of the edited call are not those that its editor saw.';
   if (proposal.askingRules.length > 0) return `The rule ${proposal.askingRules.join(', ')} asks for approval.`;
   if (proposal.effect === 'draft') return undefined;
   if (proposal.tier === 'approval') return 'The agent is at the tier approval for this category.';

@@ -1,5 +1,7 @@
+import { isGrpcServiceError } from '@temporalio/client';
 import { hasName, messageOf } from '../domain/errors.ts';
 import { changeTask } from '../ledger/task/transaction.ts';
+import { isOutage } from '../store/store.ts';
 import type { BellRow } from '../store/tables.ts';
 import type { Line } from './line.ts';
 import { reconcile } from './reconcile.ts';
@@ -19,14 +21,24 @@ async function send(line: Line, bell: BellRow): Promise<void> {
   }
 }
 
-/** Runs `work` against Temporal for one task. A failure is logged and not thrown, since the sweep tries again. */
+/**
+ * Runs `work` against Temporal for one task. A failure is logged and not thrown, since the sweep tries again. It says
+ * false if the next task would fare no better.
+ */
 export async function tryTemporal(line: Line, taskId: string, work: () => Promise<void>): Promise<boolean> {
+  const { ledger, temporal, log } = line;
   try {
-    await line.temporal.withDeadline(Date.now() + DELIVERY_MS, work);
+    await temporal.withDeadline(Date.now() + DELIVERY_MS, work);
     return true;
   } catch (error) {
-    line.log.warn({ taskId, cause: messageOf(error) }, 'Temporal could not be told; the sweep will try again');
-    return false;
+    log.warn({ taskId, cause: messageOf(error) }, 'Temporal could not be told; the sweep will try again');
+    if (isOutage(error) || isGrpcServiceError(error) || isGrpcServiceError((error as Error).cause)) return false;
+    // The fault is the task's own, so it goes to the back of the sweep's line.
+    const passed = ledger.store.db.updateTable('tasks').set({ sweptAt: ledger.now() }).where('id', '=', taskId);
+    return passed.execute().then(
+      () => true,
+      () => false,
+    );
   }
 }
 

@@ -8,10 +8,20 @@ import { outsideAgents } from './migrations/004-outside-agents.ts';
 import { people } from './migrations/005-people.ts';
 import { consoleIndexes } from './migrations/006-console.ts';
 import { retention } from './migrations/007-retention.ts';
+import { locks } from './migrations/008-locks.ts';
 import type { Store } from './store.ts';
 
 /** Forward only. A released migration is never edited: add another. */
-const MIGRATIONS: readonly string[] = [initial, autonomy, models, outsideAgents, people, consoleIndexes, retention];
+const MIGRATIONS: readonly string[] = [
+  initial,
+  autonomy,
+  models,
+  outsideAgents,
+  people,
+  consoleIndexes,
+  retention,
+  locks,
+];
 
 /** Brings the schema up to date, in one transaction, while other processes that start at the same time wait. */
 export function migrate(store: Store, migrations: readonly string[] = MIGRATIONS): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Selectable } from 'kysely';
 import type { SignalName } from '../domain/protocol.ts';
+import type { WaitKind } from '../domain/waits.ts';
 import type {
   AlertKind,
   ApprovalStatus,
@@ -101,6 +102,8 @@ export interface TaskRow {
   /** The IDs of the tasks above it, from the top, as JSON. */
   ancestors: string;
   childCount: number;
+  /** The top task of its tree, which holds every descendant and every task that applies one's draft. Null for that task. */
+  rootId: string | null;
   /** The drafted operation that this task exists to run, for its reviewer. */
   applies: string | null;
   status: TaskStatus;
@@ -172,9 +175,14 @@ export interface StepRow {
   inputRef: Ref;
   /** Of tool and parsed input. Null until the input has been parsed. */
   callDigest: string | null;
+  /** The same for a write, but equal in every tree of tasks. */
+  sameCallDigest: string | null;
   factsRef: Ref | null;
   resourceRef: Ref | null;
   resourceDigest: string | null;
+  /** Whether it has its turn to write or waits for it, and the digest of the resource that this is about, if any. */
+  lockState: 'held' | 'waiting' | null;
+  lockedResource: string | null;
   amount: number | null;
   previewRef: Ref | null;
   outputRef: Ref | null;
@@ -222,8 +230,6 @@ export interface OperationRow {
   createdAt: number;
   settledAt: number | null;
 }
-
-export type WaitKind = 'approval' | 'question' | 'suspension' | 'unknown_outcome' | 'handover' | 'review';
 
 /** Whatever waits for a person. */
 export interface WaitRow {

@@ -5,7 +5,7 @@ import { readTextFile } from '../config/files.ts';
 import type { Logger } from '../config/log.ts';
 import { manifestOf } from '../config/manifest.ts';
 import { PalierError } from '../domain/errors.ts';
-import type { AgentManifest } from '../domain/manifest.ts';
+import type { AgentManifest, Settlement } from '../domain/manifest.ts';
 import { agentName } from '../domain/words.ts';
 import { PALIER } from '../ledger/actor.ts';
 import { registerAgent } from '../ledger/admin/agents.ts';
@@ -15,6 +15,7 @@ import { changeRights } from '../ledger/admin/transaction.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { readCriticalCases } from '../policies/critical-cases.ts';
 import { compilePolicy } from '../policies/policy.ts';
+import { landsBy } from '../policies/settlement.ts';
 
 async function casesOf({ criticalCases: path }: Agent, manifest: AgentManifest): Promise<PolicyFile | undefined> {
   if (path === undefined) return undefined;
@@ -27,6 +28,17 @@ async function casesOf({ criticalCases: path }: Agent, manifest: AgentManifest):
   const source = await readTextFile(path);
   readCriticalCases(source, path, manifest);
   return { file: basename(path), source };
+}
+
+function warnOfShortWindows(agent: AgentManifest, log: Logger): void {
+  for (const { name, timeoutMs, settlement, undo } of agent.tools) {
+    const isTooShort = (declared: Settlement | undefined): boolean =>
+      declared?.idempotentWindowMs !== undefined && landsBy(declared, timeoutMs) >= declared.idempotentWindowMs;
+    if (![settlement, undo].some(isTooShort)) continue;
+    const message =
+      'idempotent.windowMs is no longer than timeoutMs and settleMs together, so no call is sent again in it';
+    log.warn({ agent: agentName(agent), tool: name }, message);
+  }
 }
 
 /** Registers a config's agents, all or none, and applies its policy if the store has none or `replacePolicy` is set. */
@@ -44,6 +56,7 @@ export async function registerConfig(
   if (policy) compilePolicy(policy.source, String(config.policy));
 
   const versions = config.agents.map((agent) => ({ agent, manifest: manifestOf(agent, config.environment) }));
+  for (const { manifest } of versions) warnOfShortWindows(manifest, log);
   const cases = await Promise.all(versions.map(({ agent, manifest }) => casesOf(agent, manifest)));
   await changeRights(ledger, PALIER, async (change) => {
     for (const [at, { agent, manifest }] of versions.entries()) {

@@ -58,7 +58,7 @@ describe('a task full of secrets', () => {
     await rig.starter.tasks.reply(task.id, { message: LEAKY });
     await rig.approve(await task.approval(), { reason: LEAKY });
     const { suspension } = await task.is('suspended');
-    await rig.admin.operations.resolve(suspension.operationId, { outcome: 'did_not_happen', reason: LEAKY });
+    await rig.neverLanded(suspension.operationId, { reason: LEAKY });
     await task.workflow.result();
   });
 

@@ -88,10 +88,10 @@ test("each server counts what every worker did, and a worker gives Temporal's ow
 });
 
 test("a tool's unhandled rejection is logged masked, and its worker goes on", async () => {
-  await start('stray', { call: 'stray', input: { how: 'rejection' } });
+  await start('stray', { call: 'stray', input: { how: 'rejection', pin: 'open-sesame' } });
   const worker = await until(() => workers.find(({ child }) => child.output().includes('never handled')));
-  expect(worker.child.output()).toContain('refused for Bearer [masked]');
-  expect(worker.child.output()).not.toContain('abcDEF');
+  expect(worker.child.output()).toContain('refused for Bearer [masked] with [masked] at [masked]');
+  expect(worker.child.output()).not.toMatch(/abcDEF|open-|XX00/);
   const lines = worker.child.output().split('\n');
   expect(JSON.parse(lines.find((line) => line.includes('never handled')))).toMatchObject({ taskId: 'stray', step: 0 });
   expect((await clients[0].tasks.wait('stray')).status).toBe('completed');
@@ -123,10 +123,10 @@ test('SIGTERM during a call drains it, and the other worker finishes the task', 
 
 test('an uncaught exception is logged masked, and ends its worker with a failure', async () => {
   const { child } = workers.find((worker) => worker.child.running);
-  await start('crash', { call: 'stray', input: { how: 'exception' } });
+  await start('crash', { call: 'stray', input: { how: 'exception', pin: 'open-barley' } });
   expect((await child.exited).code).toBe(1);
-  expect(child.output()).toContain('uncaught exception: refused for Bearer [masked]');
-  expect(child.output()).not.toContain('abcDEF');
+  expect(child.output()).toContain('uncaught exception: refused for Bearer [masked] with [masked] at [masked]');
+  expect(child.output()).not.toMatch(/abcDEF|open-|XX00/);
 });
 
 test('the journal verifies, and the servers stop cleanly', async () => {

@@ -144,6 +144,28 @@ describe('an edit', () => {
     expect(await task.approval(approval)).toMatchObject({ approvers: [], facts: { status: 'disputed' } });
   });
 
+  const byOrder = { 'pay.facts': ({ ref }) => ({ total: ref === 'orders/8' ? 49_000 : 10 }) };
+
+  test('that changes the facts comes back for a second look', async () => {
+    const [task, approval] = await awaiting([call('pay', { ref: 'orders/7' })], { hooks: byOrder });
+    await rig.approve(approval, { input: { ref: 'orders/8' } });
+    const second = await task.approval(approval);
+    expect(second).toMatchObject({ approvers: [], facts: { total: 49_000 }, why: expect.stringContaining('editor') });
+    expect(amountsPaid(task)).toEqual([]);
+    await rig.approve(second);
+    expect(statuses(await task.ends())).toEqual(['edited', 'verified']);
+  });
+
+  test('that changes the facts comes back even where the grant would let the call run alone', async () => {
+    await rig.usePolicy(`${ALLOW_ALL}  - { id: seven, decision: require_approval, when: "input.ref == 'orders/7'" }`);
+    const [task, approval] = await awaiting([call('move', { ref: 'orders/7' })], {
+      hooks: { 'move.facts': byOrder['pay.facts'] },
+    });
+    await rig.approve(approval, { input: { ref: 'orders/8' } });
+    expect((await task.approval(approval)).facts).toEqual({ total: 49_000 });
+    expect(task.called('move.run')).toEqual([]);
+  });
+
   test('is not transformed twice, and is asked about again if the schema changes what was written', async () => {
     const [task, first] = await awaiting([call('cents', { amount: 2, memo: 'a' })]);
     await rig.approve(first, { input: { memo: 'b' } });

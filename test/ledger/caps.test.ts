@@ -54,7 +54,7 @@ test('a place stays reserved while the outcome is unknown', async () => {
   const task = await rig.start([call('doubt')], { hooks: { 'doubt.run': () => Promise.reject(new Error('reset')) } });
   const { suspension } = await task.is('suspended');
   expect(await run([call('doubt')])).toEqual(['denied']);
-  await rig.admin.operations.resolve(suspension.operationId, { outcome: 'did_not_happen' });
+  await rig.neverLanded(suspension.operationId);
   expect(await run([call('doubt')])).toEqual(['executed']);
 });
 

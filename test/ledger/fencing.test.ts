@@ -62,7 +62,7 @@ test('a worker that froze after its claim never overwrites a newer outcome, and 
   const call = await approvedCall();
   const claim = await call.claim(await call.takeUp(1));
   await call.takeUp(2);
-  await rig.admin.operations.resolve(call.id, { outcome: 'did_not_happen' });
+  await rig.neverLanded(call.id);
 
   await call.record(claim);
   expect(await rig.admin.operations.show(call.id)).toMatchObject({
@@ -70,6 +70,12 @@ test('a worker that froze after its claim never overwrites a newer outcome, and 
     lateAnswer: { id: 'from the frozen worker' },
   });
   expect((await rig.admin.alerts.list()).items[0]).toMatchObject({ kind: 'late_effect', operationId: call.id });
+
+  expect(await rig.admin.operations.resolve(call.id, { outcome: 'happened' })).toMatchObject({
+    status: 'happened',
+    stepStatus: 'executed',
+    output: { id: 'from the frozen worker' },
+  });
 });
 
 test('a late answer that came first keeps a person from saying that nothing happened unawares', async () => {

@@ -158,3 +158,14 @@ describe('key revoke', () => {
     expect(statuses(await task.ends())).toEqual(['verified']);
   });
 });
+
+test('revoking a grant that has been replaced is refused, and names the one in force', async () => {
+  const terms = { agent: 'clerk', useCase: 'shadow', category: 'move', override: 'For a test' };
+  const replaced = await rig.admin.grants.add({ ...terms, tier: 'approval' });
+  const current = await rig.admin.grants.add({ ...terms, tier: 'auto' });
+  await expect(rig.admin.grants.revoke(replaced.id)).rejects.toMatchObject({
+    code: 'wrong_status',
+    message: expect.stringContaining(current.id),
+  });
+  for (const { id } of [current, current, replaced]) expect((await rig.admin.grants.revoke(id)).status).toBe('revoked');
+});

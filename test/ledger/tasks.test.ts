@@ -157,6 +157,19 @@ describe('the end of a task', () => {
     expect(await task.workflow.result()).toBe('cancelled');
   });
 
+  test('by cancellation says that a read had begun, and records its answer when that comes', async () => {
+    const reading = gate();
+    const task = await rig.start([call('look')], { hooks: { 'look.run': reading.pass } });
+    await reading.reached;
+    expect(await rig.starter.tasks.cancel(task.id)).toMatchObject({
+      status: 'cancelled',
+      steps: [{ status: 'failed', error: { code: 'interrupted', message: expect.stringContaining('had begun') } }],
+    });
+    reading.open('the order');
+    const [step] = (await task.reaches(({ steps }) => steps[0].status === 'read')).steps;
+    expect([step.output, step.error]).toEqual(['the order', undefined]);
+  });
+
   test('is one-way', async () => {
     const task = await rig.start([]);
     await task.ends();

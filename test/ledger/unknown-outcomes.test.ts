@@ -16,6 +16,8 @@ const rig = useLedger(world, {
         world.tool('keyed', 'reversible', { idempotent, undo: { idempotent } }),
         world.tool('settled', 'reversible', { ...settles, timeoutMs: 1500, undo: settles }),
         world.tool('wire', 'irreversible', { ...settles, timeoutMs: 1500 }),
+        world.tool('brief', 'reversible', { idempotent: { windowMs: 20_000 } }),
+        world.tool('slow', 'reversible', { lookup: true, settleMs: 600_000 }),
         world.tool('bare', 'reversible', { timeoutMs: 1500 }),
       ],
     }),
@@ -73,6 +75,15 @@ describe('with an idempotent target', () => {
     const task = await rig.start([call('keyed')], { hooks: { 'keyed.run': late } });
     await refused(rig.admin.operations.resolve(await unknown(task), { outcome: 'retry' }), 'wrong_status');
     expect(sends(task, 'keyed.run')).toHaveLength(1);
+  });
+
+  test('it is not sent again if the request could land after the window, and the worker says so as it starts', async () => {
+    const task = await rig.start([call('brief')], { hooks: { 'brief.run': loseFirst } });
+    await unknown(task);
+    expect(sends(task, 'brief.run')).toHaveLength(1);
+    expect(rig.logs.filter((line) => line.includes('windowMs')).map((line) => JSON.parse(line).tool)).toEqual([
+      'brief',
+    ]);
   });
 
   test('a refused resend says nothing of the first attempt', async () => {
@@ -179,9 +190,39 @@ describe('with nothing declared', () => {
 
   test('a person can say that it did not happen, and the agent is told', async () => {
     const task = await rig.start([call('bare'), { fail: 'gave_up' }], { hooks: { 'bare.run': lose } });
-    await rig.admin.operations.resolve(await unknown(task), { outcome: 'did_not_happen' });
+    await rig.neverLanded(await unknown(task));
     expect((await task.ends()).steps).toMatchObject([{ status: 'failed', error: { code: 'did_not_happen' } }]);
     expect(sends(task, 'bare.undo')).toEqual([]);
+  });
+});
+
+describe("a person's word that it did not happen", () => {
+  test("is refused until the attempt's deadline and settleMs have passed, and says until when", async () => {
+    const task = await rig.start([call('slow')], { hooks: { 'slow.run': lose, 'slow.lookup': lose } });
+    const id = await unknown(task);
+    const until = Date.parse((await task.journal('attempt.claimed'))[0].at) + 30_000 + 600_000;
+    expect((await rig.admin.operations.show(id)).canLandUntil).toBe(new Date(until).toISOString());
+    await rig.stopWorker();
+    rig.setClock(until - 1);
+    await expect(rig.admin.operations.resolve(id, { outcome: 'did_not_happen' })).rejects.toMatchObject({
+      code: 'wrong_status',
+      message: expect.stringContaining(new Date(until).toISOString()),
+    });
+    rig.setClock(until);
+    expect((await rig.admin.operations.resolve(id, { outcome: 'did_not_happen' })).status).toBe('failed');
+  });
+
+  test.each([
+    [{ done: 'ok' }, 'executed'],
+    [{ fail: 'gave_up' }, 'compensated'],
+  ])('can be taken back with a reason. After %j the write is then %s', async (ending, status) => {
+    const task = await rig.start([call('bare'), ending], { hooks: { 'bare.run': lose } });
+    const id = await unknown(task);
+    await rig.neverLanded(id);
+    await task.ends();
+    await refused(rig.admin.operations.resolve(id, { outcome: 'happened' }), 'wrong_status');
+    await rig.admin.operations.resolve(id, { outcome: 'happened', reason: 'It is on the statement' });
+    expect((await task.reaches(({ steps }) => steps[0].status === status)).steps[0].error).toBeUndefined();
   });
 });
 
@@ -212,7 +253,7 @@ describe('an undo follows the same table', () => {
     const task = await rig.start([call('bare')], { hooks: { 'bare.undo': lose } });
     const { id } = await rig.admin.operations.undo((await task.ends()).steps[0].operationId);
     await until(async () => (await rig.admin.operations.show(id)).status === 'unknown');
-    await rig.admin.operations.resolve(id, { outcome: 'did_not_happen' });
+    await rig.neverLanded(id);
     expect(await task.show()).toMatchObject({ status: 'completed', steps: [{ status: 'compensation_failed' }] });
   });
 });

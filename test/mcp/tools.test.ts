@@ -131,7 +131,8 @@ test.concurrent('a write in flight in a crash is unknown and is not sent again, 
     detail: expect.stringMatching(/exit code 3.*out of memory/),
   });
 
-  await rig.admin.operations.resolve(approval.operationId, { outcome: 'did_not_happen' });
+  await rig.neverLanded(approval.operationId);
+  rig.clock.aheadMs = 0;
   expect(statuses(await task.ends())).toEqual(['denied', 'failed', 'read']);
   const meta = { 'palier/operationId': approval.operationId, 'palier/token': expect.stringMatching(/^ey/) };
   expect(crashing.calls('put')).toMatchObject([{ meta }]);

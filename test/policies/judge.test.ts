@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { z } from 'zod';
 import * as schemas from '../../src/domain/policy.ts';
-import { explain, judge } from '../../src/policies/judge.ts';
+import { denialWithoutFacts, explain, judge } from '../../src/policies/judge.ts';
 import { approvalTerms, compilePolicy } from '../../src/policies/policy.ts';
 import { callOf, policyOf } from './calls.ts';
 
@@ -111,4 +111,34 @@ test.each([
 
 test.each(Object.entries(schemas))('%s converts to JSON Schema', (_name, schema) => {
   expect(z.toJSONSchema(schema)).toHaveProperty('type');
+});
+
+test('a call that is denied without its facts is never allowed with any', () => {
+  const atom = fc.constantFrom(
+    'input.a',
+    '!input.a',
+    'facts.b',
+    'has(facts.c)',
+    "'c' in facts",
+    'facts.?c.orValue(false)',
+    '[1].exists(x, facts.b)',
+    'amount > 5',
+  );
+  const when = fc
+    .tuple(atom, fc.constantFrom('&&', '||', '==', '&& !'), atom)
+    .map(([a, op, b]) => `(${a}) ${op} (${b})`);
+  const rule = fc.record({ decision: fc.constantFrom('allow', 'require_approval', 'deny'), priority: fc.nat(2), when });
+  const allFacts = [{}, { b: true }, { b: false }, { b: true, c: true }, { b: false, c: false }];
+  let denials = 0;
+  const holds = fc.property(fc.array(rule, { minLength: 1, maxLength: 4 }), fc.boolean(), (rules, a) => {
+    const policy = policyOf(...rules.map((each, at) => ({ id: `r${at}`, ...each })));
+    if (!denialWithoutFacts(policy, callOf({ input: { a } }), ['facts', 'amount'])) return;
+    denials += 1;
+    for (const facts of allFacts) {
+      for (const amount of [1, 9])
+        expect(['deny', 'suspend']).toContain(judge(policy, callOf({ input: { a }, facts, amount })).decision);
+    }
+  });
+  fc.assert(holds, { seed: 1, numRuns: 300 });
+  expect(denials).toBeGreaterThan(30);
 });

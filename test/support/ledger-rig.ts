@@ -21,10 +21,13 @@ async function startWorker(runs, settings, config, tick) {
   const driving = new Map();
   const deciding = new Map();
 
-  function attempt({ queue }, call, signal = stopping.signal) {
+  async function attempt({ queue }, call, signal = stopping.signal) {
     tick();
+    const before = runs.now();
     const context = { cancellationSignal: signal, cancellationDetails: { workerShutdown: true } };
-    return attemptActivity(queues.get(queue), call, context).catch(() => PAUSE_AFTER_FAILURE);
+    const next = await attemptActivity(queues.get(queue), call, context).catch(() => PAUSE_AFTER_FAILURE);
+    // A test may have set the clock forward since the activity read it.
+    return next.do === 'wait' ? { ...next, ms: next.ms - Math.max(0, runs.now() - before) } : next;
   }
 
   /** A decision is abandoned once a signal shows that it is no longer wanted. */

@@ -140,6 +140,11 @@ export function buildRig(world, options, engine) {
 
   rig.approve = (approval, fields = {}, by = rig.approver) =>
     by.approvals.approve(approval.id, { digest: approval.digest, ...fields });
+  /** Moves the clock on to when no request of the operation can land any more, and says that none did. */
+  rig.neverLanded = async (id, fields = {}) => {
+    rig.setClock(Math.max(now(), Date.parse((await rig.admin.operations.show(id)).canLandUntil)));
+    return rig.admin.operations.resolve(id, { outcome: 'did_not_happen', ...fields });
+  };
   rig.usePolicy = (source) => rig.admin.policy.apply({ source });
 
   beforeAll(async () => {

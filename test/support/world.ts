@@ -37,6 +37,8 @@ export function createWorld() {
       input: Input,
       secrets: ['pin'],
       resource: (input) => input.ref,
+      // The tests of a file share a store and a default resource, and some leave a write unsettled for good.
+      concurrent: effect === 'read' ? undefined : true,
       amount: (input) => input.amount,
       facts: hook(`${name}.facts`, () => ({ status: 'open' })),
       run: hook(`${name}.run`, () => ({ id: 'made' })),

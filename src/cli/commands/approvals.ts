@@ -22,8 +22,23 @@ async function idOf({ api, id, fields: { taskId } }: Invocation<{ taskId?: strin
 }
 
 /** What is being decided comes last, next to the question. */
-function view({ ancestry, tool, effect, resource, amount, facts, preview, input, ...context }: Approval): string[] {
-  const call = details({ ...context, tool, effect, resource, amount, facts, preview, input });
+function view({
+  ancestry,
+  tool,
+  effect,
+  resource,
+  amount,
+  facts,
+  preview,
+  input,
+  sameCalls,
+  ...context
+}: Approval): string[] {
+  const warnings = sameCalls.map(
+    ({ taskId = 'Another task', status, at }) =>
+      `Warning: ${taskId} proposed this same call at ${toSeconds(at)}. It is ${status}.`,
+  );
+  const call = [...details({ ...context, tool, effect, resource, amount, facts, preview, input }), ...warnings];
   if (ancestry.length === 0) return call;
   const chain = [...ancestry, context].map(
     ({ taskId, agent, objective }, depth) => `${'  '.repeat(depth + 1)}${taskId} (${agent}): ${objective}`,

@@ -78,8 +78,14 @@ async function exportJournal({ api: connect, fields, flags }: Invocation<z.outpu
     print(flags.json ? jsonLines({ entries, out }) : [`Wrote ${counted(entries, 'entry', 'entries')} to ${out}.`]);
 }
 
-function report({ ok, entries, chains, problems }: JournalReport): string[] {
-  if (ok) return [`The journal is intact: ${counted(entries, 'entry', 'entries')} in ${counted(chains, 'chain')}.`];
+function report({ ok, entries, chains, prunedValues, problems }: JournalReport): string[] {
+  const pruned =
+    prunedValues > 0 ? [`The retention rule has deleted ${counted(prunedValues, 'value')} behind them.`] : [];
+  if (ok)
+    return [
+      `The journal is intact: ${counted(entries, 'entry', 'entries')} in ${counted(chains, 'chain')}.`,
+      ...pruned,
+    ];
   return table(problems, { chain: (at) => at.chain, entry: (at) => at.seq, problem: (at) => at.problem });
 }
 

@@ -5,7 +5,7 @@ import { useAction } from '../loading.ts';
 import { Dialog, ReasonField } from '../parts/dialog.tsx';
 import { Text } from '../parts/text.tsx';
 import { useKeys } from '../shell/keys.ts';
-import { Call, Intent, Stakes, UnseenWarning } from './call.tsx';
+import { Call, Intent, SameCalls, Stakes, UnseenWarning } from './call.tsx';
 import { Grounds, Objective, Sources, TrackRecord } from './context.tsx';
 import { EditDialog, ErrorKindField } from './edit.tsx';
 import { headlineOf } from './headline.ts';
@@ -30,7 +30,7 @@ function standingOf({ status, approvers, needed, closedBy }: Approval, obstacle:
     case 'rejected':
       return `Rejected by ${closedBy}. The call will not run.`;
     case 'edited':
-      return `Edited by ${closedBy}. The edited call is judged again, with that approval.`;
+      return `Edited by ${closedBy}. The edited call is judged again, with that approval if its facts are the same.`;
     case 'expired':
       return 'This request expired. The call will not run.';
     case 'withdrawn':
@@ -100,6 +100,7 @@ export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approv
     >
       <Stakes briefing={{ ...briefing, resource }} />
       <UnseenWarning values={[input, preview, resource]} />
+      <SameCalls calls={approval.sameCalls} />
       <div class="columns">
         <Call input={input} facts={facts} preview={preview}>
           {hidden.length > 0 && (

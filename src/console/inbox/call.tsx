@@ -1,13 +1,15 @@
 import type { ComponentChildren } from 'preact';
 import type { Briefing } from '../../domain/console.ts';
+import type { Approval } from '../../domain/views.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Preview } from '../parts/preview.tsx';
 import { Notice } from '../parts/states.tsx';
 import { LongText } from '../parts/text.tsx';
+import { Moment } from '../parts/time.tsx';
 import { Value } from '../parts/value.tsx';
 import { pathTo } from '../shell/address.ts';
 import { holdsUnseen } from '../unseen.ts';
-import { figure } from '../wording.ts';
+import { figure, phrase } from '../wording.ts';
 
 export function Intent({ briefing: { agent, tool, declaration }, verb }: { briefing: Briefing; verb: string }) {
   return (
@@ -61,6 +63,15 @@ export function UnseenWarning({ values }: { values: unknown[] }) {
       This call holds invisible or direction-changing characters. Each is shown by its number, where it stands.
     </Notice>
   );
+}
+
+export function SameCalls({ calls }: { calls: Approval['sameCalls'] }) {
+  return calls.map(({ taskId, status, at }) => (
+    <Notice key={`${taskId} ${at}`} tone="warn">
+      {taskId ? <a href={pathTo('tasks', taskId)}>{taskId}</a> : 'Another task'} proposed this same call{' '}
+      <Moment at={at} />: {phrase(status).toLowerCase()}.
+    </Notice>
+  ));
 }
 
 export function Part({ title, look = '', children }: { title: string; look?: string; children: ComponentChildren }) {

@@ -6,6 +6,7 @@ import { useAction } from '../loading.ts';
 import { answersIn, submitOnChord } from '../parts/dialog.tsx';
 import { Notice } from '../parts/states.tsx';
 import { LongText, Text } from '../parts/text.tsx';
+import { Moment } from '../parts/time.tsx';
 import { Value } from '../parts/value.tsx';
 import { pathTo } from '../shell/address.ts';
 import { useKeys } from '../shell/keys.ts';
@@ -87,6 +88,12 @@ export function WaitItem({ briefing, onward }: Deciding) {
       {operation?.lateAnswer !== undefined && (
         <Notice tone="warn">
           An attempt has since reported that it happened. <Value value={operation.lateAnswer} />
+        </Notice>
+      )}
+      {Date.now() < Date.parse(operation?.canLandUntil ?? '') && (
+        <Notice tone="info">
+          Its request can still land. You can say that it did not happen <Moment at={String(operation?.canLandUntil)} />
+          .
         </Notice>
       )}
       <div class="columns">

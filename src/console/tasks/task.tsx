@@ -41,7 +41,7 @@ function Controls({ task }: { task: Task }) {
 
 /** What the task waits for, with the way to the place where it is answered. */
 function Waits({ task }: { task: Task }) {
-  const { id, suspension, question, handover, error, ending } = task;
+  const { id, suspension, question, handover, queued, error, ending } = task;
   const items = useLoad([id, task.updatedAt], () => api.inbox.list({ taskId: id })).value?.items ?? [];
   const wait = items.find(({ kind }) => kind !== 'review');
   const reviews = items.filter(({ kind }) => kind === 'review');
@@ -57,6 +57,19 @@ function Waits({ task }: { task: Task }) {
         <Notice tone="warn">
           <strong>{title}.</strong> <LongText>{detail || ''}</LongText>{' '}
           {wait && <a href={pathTo('inbox', wait.id)}>Open in the inbox</a>}
+        </Notice>
+      )}
+      {queued && (
+        <Notice tone="info">
+          Step {queued.step} waits for another write
+          {queued.resource && (
+            <>
+              {' '}
+              to <Text>{queued.resource}</Text>
+            </>
+          )}
+          {queued.behind && `, which is ${phrase(queued.behind.status).toLowerCase()}`}.{' '}
+          {queued.behind?.taskId && <a href={pathTo('tasks', queued.behind.taskId)}>See its task</a>}
         </Notice>
       )}
       {reviews[0] && (

@@ -81,7 +81,9 @@ async function attend(driving: Driving, task: Task, playback: Playback): Promise
   if (reason === 'unknown_outcome' && operationId) {
     // On a starved machine a write can miss its heartbeats. The tools' log is the system of record here.
     const hasHappened = playback.log.some((ran) => ran.operationId === operationId && !ran.isRefused);
-    await owner.operations.resolve(operationId, { outcome: hasHappened ? 'happened' : 'did_not_happen' });
+    const { canLandUntil = '' } = await owner.operations.show(operationId, {});
+    if (!hasHappened && Date.now() < Date.parse(canLandUntil)) await sleep(1000);
+    else await owner.operations.resolve(operationId, { outcome: hasHappened ? 'happened' : 'did_not_happen' });
   } else if (task.status === 'suspended') {
     await owner.tasks.reply(task.id, { message: 'Go on with the next recorded call.' });
   } else if (task.status === 'handed_over') {

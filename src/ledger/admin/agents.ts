@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import { PalierError } from '../../domain/errors.ts';
 import { canonical } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
@@ -66,17 +67,14 @@ export async function activateAgent(change: RightsChange, name: string, reason: 
 
 function ringTasksOf(change: RightsChange, name: string): Promise<void> {
   const { identity, version } = splitAgentName(name);
-  const own = version === undefined ? { identity } : { identity, version };
-  // Their descendants are held with them.
+  // The tasks below one of them are held with it, and that can have ended while one of its drafts is being applied.
   return ringTasks(change, (where) =>
-    where(
-      'teamId',
-      'in',
+    where.exists(
       where
-        .selectFrom('tasks')
-        .select('teamId')
-        .where('wakeAt', 'is not', null)
-        .where((is) => is.and(own)),
+        .selectFrom('tasks as above')
+        .select('above.id')
+        .where((is) => is.and({ 'above.identity': identity, 'above.version': version }))
+        .where(sql<boolean>`(above.id in (tasks.id, tasks.root_id) or above.root_id = tasks.root_id)`),
     ),
   );
 }

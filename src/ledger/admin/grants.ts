@@ -74,7 +74,19 @@ export async function revokeGrant(
   grant: GrantRow,
   reason: string | undefined,
 ): Promise<GrantRow> {
-  if (grant.revokedBy !== null) return grant;
+  if (grant.revokedBy !== null) {
+    const successor = change.rights.grantFor(
+      change.rights.agent(grant.fingerprint),
+      grant.useCase,
+      grant.category,
+      change.now,
+    );
+    if (!successor) return grant;
+    throw new PalierError(
+      'wrong_status',
+      `The grant ${grant.id} is no longer the one in force: ${successor.id} is, at the tier ${successor.tier}. Revoke that.`,
+    );
+  }
   const revokedBy = change.actor.subject;
   await change.tx.updateTable('grants').set({ revokedBy }).where('id', '=', grant.id).execute();
   change.note('grant.revoked', {

@@ -3,8 +3,9 @@ import type { JsonObject } from '../../domain/json.ts';
 import type { Approve, Reject } from '../../domain/requests.ts';
 import type { StepRow, WaitRow } from '../../store/tables.ts';
 import { recordEvidence } from '../evidence/record.ts';
+import { openSecrets, readPayloads, requirePayload } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
-import { noteStep, safeCode, stopStep } from '../task/steps.ts';
+import { noteStep, stopStep, typedCode } from '../task/steps.ts';
 import { closeWait } from '../task/waits.ts';
 import { applyEdit } from './edit.ts';
 import { keepGroupsOfVoter } from './named.ts';
@@ -23,12 +24,21 @@ export async function requirePending(change: TaskChange, id: string, digest?: st
   return [approval, await change.step(String(approval.operationId))];
 }
 
+/** Nobody vouches for what they could not be shown, even if a worker still has it in memory. */
+async function requireIntact({ tx, ledger, task }: TaskChange, approval: WaitRow): Promise<void> {
+  const refs = Object.values(termsOf(approval).refs);
+  const texts = await readPayloads(tx, ledger.keyring, refs);
+  for (const ref of refs) if (ref) requirePayload(texts, ref);
+  openSecrets(ledger.keyring, task);
+}
+
 export async function approve(change: TaskChange, id: string, request: Approve): Promise<void> {
   const { subject } = change.actor;
   if (subject === change.task.startedBy) {
     throw new PalierError('self_approval', `${subject} started this task, so somebody else has to approve its calls.`);
   }
   const [approval, step] = await requirePending(change, id, request.digest);
+  await requireIntact(change, approval);
   const isEdited =
     request.input && (await applyEdit(change, step, approval, request.input as JsonObject, request.reason));
   if (!isEdited && (await approversOf(change, id)).includes(subject)) {
@@ -46,10 +56,10 @@ export async function reject(change: TaskChange, id: string, request: Reject): P
   const { subject, keyId } = change.actor;
   closeWait(change, approval, 'rejected');
   noteStep(change, 'approval.rejected', step, { approvalId: id, keyId });
-  const errorKind = safeCode(change, request.errorKind ?? 'rejected');
+  const errorKind = request.errorKind === undefined ? 'rejected' : typedCode(change, request.errorKind);
   await recordEvidence(change, step, { source: 'approval', verdict: 'wrong', errorKind });
   const message =
     request.reason === undefined ? `Rejected by ${subject}.` : `Rejected by ${subject}: ${request.reason}`;
-  await stopStep(change, step, 'rejected', { code: 'rejected', message });
+  await stopStep(change, step, 'rejected', { code: 'rejected', message, isTyped: request.reason !== undefined });
   change.ring('approval', id);
 }

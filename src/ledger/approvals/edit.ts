@@ -84,6 +84,7 @@ export async function applyEdit(
   await stopStep(change, step, 'edited', {
     code: 'edited',
     message: reason ? `${message} Reason: ${reason}` : message,
+    isTyped: reason !== undefined,
   });
 
   const successor = addStep(change, step.tool, proposed, step);

@@ -4,6 +4,7 @@ import { agentName } from '../../domain/words.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import { approvalFault, approversOf } from '../approvals/validity.ts';
 import type { EntryData } from '../journal/append.ts';
+import { mustWait } from '../operations/locks.ts';
 import type { TaskChange } from '../task/change.ts';
 import { type Job, jobFor } from '../task/job.ts';
 import { move, noteStep, withdrawApproval } from '../task/steps.ts';
@@ -83,6 +84,8 @@ export async function claimWrite(
   operation: OperationRow,
   gathered: Gathered,
 ): Promise<Claim | undefined> {
+  // The policy may have come to read the tree's steps since the write got its turn.
+  if (await mustWait(change, step)) return undefined;
   const judged = judgedOn(step);
   if (!(await recordGathered(change, step, gathered))) return undefined;
   if (judgedOn(step) !== judged) return outdate(change, step, operation, 'facts_changed');

@@ -1,4 +1,5 @@
 import type { StepError } from '../../domain/decision.ts';
+import { operationIdOf } from '../../domain/ids.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
 import { courseOf } from '../../policies/tiers.ts';
@@ -9,9 +10,10 @@ import { queueReview } from '../reviews/queue.ts';
 import type { TaskChange } from '../task/change.ts';
 import { noteStep, stopStep } from '../task/steps.ts';
 import { suspend } from '../task/waits.ts';
+import { mayHaveRelatives } from '../team/tree.ts';
 import { capDenial } from './caps.ts';
 import { type Standing, standingOf } from './standing.ts';
-import { verdictOn } from './verdict.ts';
+import { situationOf, verdictIn } from './verdict.ts';
 
 /** How many of the reads before a write its journal entry lists. */
 const MAX_SOURCES = 100;
@@ -35,6 +37,11 @@ function refusalIn({ decision, code, rules, reason }: Verdict): Course | undefin
   return { course: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
 }
 
+/** Neither the agent nor the editor has asked for a call on such facts, so no grant can stand in for a person. */
+async function isUnseenEdit(change: TaskChange, { taskId, editedFrom, factsRef }: StepRow): Promise<boolean> {
+  return editedFrom !== null && (await change.step(operationIdOf(taskId, editedFrom))).factsRef !== factsRef;
+}
+
 async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict, standing: Standing): Promise<Course> {
   const { effect } = change.rights.tool(step);
   if (effect === 'read') {
@@ -43,8 +50,8 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
     return { course: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
   }
   await change.saveRows();
-  const hasRelatives = change.ancestors.length > 0 || change.task.childCount > 0 || change.origin !== undefined;
-  if (hasRelatives) await change.ledger.store.engine.lock(change.tx, `call:${step.callDigest}`, 'exclusive');
+  if (mayHaveRelatives(change.task))
+    await change.ledger.store.engine.lock(change.tx, `call:${step.callDigest}`, 'exclusive');
   const twins = await runCompiled(change.tx, 'twins', [step.callDigest, step.id], ([digest, id]) =>
     change.tx
       .selectFrom('steps')
@@ -68,19 +75,20 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
     isRepeat,
+    isUnseenEdit: await isUnseenEdit(change, step),
   });
   if (course.course === 'deny') return { course: 'deny', error: { code: 'grant_exceeded', message: course.why } };
   return course.course === 'ask' ? { course: 'ask', why: course.why, isRepeat } : { course: course.course };
 }
 
 /** Policy, then grant, then caps. It runs when a call is proposed, and again in the transaction of every claim. */
-export async function rule(change: TaskChange, step: StepRow): Promise<Ruling> {
+export async function rule(change: TaskChange, step: StepRow, known?: Verdict): Promise<Ruling> {
   const { rights } = change;
   if (!rights.policy) {
     const error = { code: 'no_policy', message: 'No policy has been applied, so every call is denied.' };
     return { course: 'deny', error, rules: [], grounds: { decision: 'deny' } };
   }
-  const verdict = await verdictOn(change, step, rights.policy.compiled);
+  const verdict = known ?? (await verdictIn(situationOf(change, step), rights.policy.compiled));
   const standing = standingOf(change, step);
   let course = refusalIn(verdict) ?? (await allowedCourse(change, step, verdict, standing));
 
@@ -110,10 +118,15 @@ async function sourcesOf({ tx }: TaskChange, step: StepRow): Promise<number[]> {
   return reads.map(({ seq }) => seq).reverse();
 }
 
-export async function noteRuling(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {
+export async function noteRuling(
+  change: TaskChange,
+  step: StepRow,
+  ruling: Ruling,
+  more: EntryData = {},
+): Promise<void> {
   const sources = step.effect === 'read' ? undefined : await sourcesOf(change, step);
   const refs = { input: step.inputRef, facts: step.factsRef, resource: step.resourceRef };
-  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.course, sources }, refs);
+  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.course, sources, ...more }, refs);
 }
 
 /** Carries out a ruling that stops or holds the call. Says false if the ruling lets it go on. */

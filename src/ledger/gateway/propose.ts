@@ -1,4 +1,3 @@
-import type { Json } from '../../domain/json.ts';
 import type { Outcome } from '../../domain/outcome.ts';
 import type { StepRow } from '../../store/tables.ts';
 import { confirm, requestApproval } from '../approvals/request.ts';
@@ -6,33 +5,20 @@ import { termsOf } from '../approvals/terms.ts';
 import type { TaskChange } from '../task/change.ts';
 import { type Job, jobFor } from '../task/job.ts';
 import { move, noteStep } from '../task/steps.ts';
-import { type Gathered, recordGathered, recordMishap } from './gather.ts';
+import type { GatherJob } from './gather.ts';
+import { type Gathered, gatherJobFor, recordGathered, recordMishap } from './gather.ts';
 import { noteRuling, type Ruling, refuse, rule } from './judge.ts';
 
-export interface ProposalJob extends Job {
-  /** For an edited call: the input that the editor looked at. Its facts show whether what they saw still holds. */
-  editedInput?: Json;
-}
-
-export async function beginProposal(change: TaskChange, step: StepRow): Promise<ProposalJob> {
+export function beginProposal(change: TaskChange, step: StepRow): Promise<GatherJob> {
   // An earlier try stopped between judging and previewing.
   if (step.state === 'prepare') move(change, step, 'outdated');
-  const job = await jobFor(change, step);
-  if (!step.approvalId) return job;
-  return { ...job, editedInput: await change.open(termsOf(await change.wait(step.approvalId)).refs.input) };
+  return gatherJobFor(change, step);
 }
 
-/** The editor's vote counts only for the very input that they wrote, and only if the facts that they saw still hold. */
-async function editorsVoteHolds(
-  change: TaskChange,
-  step: StepRow,
-  written: string,
-  seen: Gathered | undefined,
-): Promise<boolean> {
-  if (!step.approvalId || seen?.kind !== 'answered' || step.inputRef !== written) return false;
-  const { facts } = seen.particulars;
-  const factsRef = facts === null ? null : change.sealPart(change.rights.tool(step), 'facts', facts);
-  return factsRef === termsOf(await change.wait(step.approvalId)).refs.facts;
+/** The editor's vote counts only for the very input that they wrote, and only over the facts that they saw. */
+async function editorsVoteHolds(change: TaskChange, step: StepRow, written: string): Promise<boolean> {
+  if (!step.approvalId || step.inputRef !== written) return false;
+  return step.factsRef === termsOf(await change.wait(step.approvalId)).refs.facts;
 }
 
 async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {
@@ -49,15 +35,10 @@ async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling
 }
 
 /** Judges a write. Gives a job if its preview is to run next. */
-export async function judgeProposal(
-  change: TaskChange,
-  step: StepRow,
-  gathered: Gathered,
-  seenByEditor?: Gathered,
-): Promise<Job | undefined> {
+export async function judgeProposal(change: TaskChange, step: StepRow, gathered: Gathered): Promise<Job | undefined> {
   const written = step.inputRef;
   if (!(await recordGathered(change, step, gathered))) return undefined;
-  if (!(await editorsVoteHolds(change, step, written, seenByEditor))) step.approvalId = null;
+  if (!(await editorsVoteHolds(change, step, written))) step.approvalId = null;
 
   const ruling = await rule(change, step);
   await noteRuling(change, step, ruling);

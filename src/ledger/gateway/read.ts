@@ -4,7 +4,7 @@ import type { StepRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
 import { type Job, jobFor } from '../task/job.ts';
 import { resetTries } from '../task/retry.ts';
-import { noteStep } from '../task/steps.ts';
+import { noteStep, setError } from '../task/steps.ts';
 import { reserveCap } from './caps.ts';
 import { type Gathered, recordGathered, recordMishap } from './gather.ts';
 import { noteRuling, refuse, rule } from './judge.ts';
@@ -19,18 +19,21 @@ export async function claimRead(change: TaskChange, step: StepRow, gathered: Gat
   return jobFor(change, step);
 }
 
-/** A read that was allowed is recorded even if its task has been suspended since. */
+/** A read that was allowed is recorded even if its task has been suspended, handed over or cancelled since. */
 export async function recordRead(change: TaskChange, job: Job, outcome: Outcome): Promise<void> {
-  const step = change.openStep;
-  if (step?.id !== job.step.id || step.revision !== job.step.revision) return;
-  if (outcome.kind !== 'answered') return recordMishap(change, step, outcome);
-  closeRead(change, step, outcome.value);
+  const step = await change.step(job.step.id);
+  const wasInterrupted = step.errorCode === 'interrupted' && change.task.prunedAt === null;
+  if (outcome.kind === 'answered' && (wasInterrupted || step.revision === job.step.revision))
+    closeRead(change, step, outcome.value);
+  else if (outcome.kind !== 'answered' && step.revision === job.step.revision)
+    await recordMishap(change, step, outcome);
 }
 
 export function closeRead(change: TaskChange, step: StepRow, output: Json): void {
+  if (step.isOpen) resetTries(change);
+  setError(change, step, undefined);
   step.status = 'read';
   step.isOpen = 0;
   step.outputRef = change.sealPart(change.rights.tool(step), 'output', output);
-  resetTries(change);
   noteStep(change, 'step.read', step, {}, { output: step.outputRef });
 }

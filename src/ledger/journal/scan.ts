@@ -1,5 +1,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import type { Stored } from '../../store/tables.ts';
+import type { JsonObject } from '../../domain/json.ts';
+import { isObject } from '../../domain/json.ts';
+import type { JournalRow, Stored } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
 
 const BATCH = 1000;
@@ -39,4 +41,19 @@ export function entriesUpTo({ store }: Ledger, position: number): AsyncGenerator
       .limit(limit)
       .execute(),
   );
+}
+
+/** An entry's `data` or `digests`. It gives nothing if the row has been damaged past reading. */
+export function fieldsOf(json: string): JsonObject | undefined {
+  try {
+    const fields: unknown = JSON.parse(json);
+    return isObject(fields) ? (fields as JsonObject) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The values behind an entry: the ref of each, by name. */
+export function refsOf({ digests }: Pick<JournalRow, 'digests'>): Record<string, string> {
+  return Object.fromEntries(Object.entries(fieldsOf(digests) ?? {}).map(([name, ref]) => [name, String(ref)]));
 }

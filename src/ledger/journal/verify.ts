@@ -2,11 +2,15 @@ import { sql } from 'kysely';
 import type { Checkpoint, JournalReport } from '../../domain/views.ts';
 import type { JournalRow, Tables } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
+import { readPayloads } from '../payloads.ts';
 import { chainOf, hashOf } from './append.ts';
 import { checkpointProblem } from './checkpoint.ts';
-import { entriesUpTo, finalPosition, inBatches } from './scan.ts';
+import { entriesUpTo, finalPosition, inBatches, refsOf } from './scan.ts';
 
 const MAX_PROBLEMS = 100;
+
+/** Their values are decrypted together, and each can be a megabyte. */
+const ENTRIES_AT_ONCE = 100;
 
 type Head = Pick<JournalRow, 'seq' | 'hash'>;
 
@@ -50,7 +54,43 @@ function tasksWithoutChain({ store }: Ledger): Promise<{ id: string }[]> {
     .execute();
 }
 
-/** Finds edited, removed and reordered entries. Only a checkpoint shows an end that was cut off with all its traces. */
+/** The journal's own word counts, and not the task's row, which whoever deleted a value could have changed too. */
+async function wasPrunedAfter({ store, keyring }: Ledger, { chain, seq }: JournalRow): Promise<boolean> {
+  const later = store.db.selectFrom('journal').selectAll().where('chain', '=', chain).where('seq', '>', seq);
+  const pruning = await later.where(sql`type || ''`, '=', 'task.pruned').executeTakeFirst();
+  return pruning !== undefined && hashOf(keyring, pruning) === pruning.hash;
+}
+
+/** The values behind these entries that cannot be read, each with what became of it. */
+async function* lostValues(ledger: Ledger, entries: readonly JournalRow[]) {
+  const { store, keyring } = ledger;
+  const values = entries.flatMap((entry) => Object.entries(refsOf(entry)).map(([name, ref]) => ({ entry, name, ref })));
+  const texts = await readPayloads(
+    store.db,
+    keyring,
+    values.map(({ ref }) => ref),
+  );
+  const lost = values.filter(({ ref }) => !texts.has(ref));
+  if (lost.length === 0) return;
+  const rows = await store.db
+    .selectFrom('payloads')
+    .select('ref')
+    .where(
+      'ref',
+      'in',
+      lost.map(({ ref }) => ref),
+    )
+    .execute();
+  const pruned = new Map<string, boolean>();
+  // Newest first, since a chain that was pruned after one entry was pruned after all before it.
+  for (const { entry, name, ref } of lost.toReversed()) {
+    if (!pruned.get(entry.chain)) pruned.set(entry.chain, await wasPrunedAfter(ledger, entry));
+    const fate = rows.some((row) => row.ref === ref) ? 'altered' : pruned.get(entry.chain) ? 'pruned' : 'removed';
+    yield { entry, name, fate };
+  }
+}
+
+/** Finds edited, removed and reordered entries, and the loss or change of a value behind one. Only a checkpoint shows an end that was cut off with all its traces. */
 export async function verifyJournal(ledger: Ledger, checkpoint?: Checkpoint): Promise<JournalReport> {
   const problems: JournalReport['problems'] = [];
   const report = (problem: string | undefined, where: { chain?: string; seq?: number } = {}): void => {
@@ -58,16 +98,27 @@ export async function verifyJournal(ledger: Ledger, checkpoint?: Checkpoint): Pr
   };
 
   const heads = new Map<string, Head>();
-  let entries = 0;
+  let [entries, prunedValues] = [0, 0];
+  const unchecked: JournalRow[] = [];
+  const checkValues = async (): Promise<void> => {
+    for await (const { entry, name, fate } of lostValues(ledger, unchecked.splice(0))) {
+      if (fate === 'pruned') prunedValues += 1;
+      else
+        report(`The value "${name}" of this ${entry.type} entry was ${fate}.`, { chain: entry.chain, seq: entry.seq });
+    }
+  };
   for await (const entry of entriesUpTo(ledger, await finalPosition(ledger))) {
     const { chain, seq, hash } = entry;
-    report(entryProblem(ledger, entry, heads.get(chain) ?? { seq: 0, hash: '' }), { chain, seq });
+    const problem = entryProblem(ledger, entry, heads.get(chain) ?? { seq: 0, hash: '' });
+    report(problem, { chain, seq });
     heads.set(chain, { seq, hash });
     entries += 1;
+    if (!problem && unchecked.push(entry) === ENTRIES_AT_ONCE) await checkValues();
   }
+  await checkValues();
   for await (const { name, seq } of cutChains(ledger)) report("The chain's end was removed.", { chain: name, seq });
   for (const { id } of await tasksWithoutChain(ledger)) report("The task's chain was removed.", { chain: chainOf(id) });
   if (checkpoint) report(await checkpointProblem(ledger, checkpoint));
 
-  return { ok: problems.length === 0, entries, chains: heads.size, problems };
+  return { ok: problems.length === 0, entries, chains: heads.size, prunedValues, problems };
 }

@@ -1,12 +1,11 @@
+import { WAIT_KINDS } from '../../domain/waits.ts';
 import { hasEnded, type OperationStatus, TaskStatus } from '../../domain/words.ts';
-import type { WaitKind } from '../../store/tables.ts';
 import { PALIER } from '../actor.ts';
 import type { Ledger } from '../ledger.ts';
 import { listCaps } from '../views/caps.ts';
 import type { Sample } from './families.ts';
 import { APPROVAL_OUTCOMES } from './samples.ts';
 
-const WAIT_KINDS: WaitKind[] = ['approval', 'question', 'suspension', 'unknown_outcome', 'handover'];
 const UNSETTLED: OperationStatus[] = ['proposed', 'ready', 'sending', 'unknown'];
 const OPEN = TaskStatus.options.filter((status) => !hasEnded(status));
 

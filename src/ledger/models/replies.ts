@@ -44,7 +44,10 @@ async function store(change: TaskChange, by: AgentManifest, reply: Answered, isK
   }
   // Without a decision there is no parsed call from which to learn what its words must not show.
   const text = answer.decisions.length > 0 ? textOf(answer) : '';
-  const refs = { text: change.sealReason(text || undefined), problem: change.sealReason(answer.problem) };
+  const refs = {
+    text: text ? change.sealText(text) : null,
+    problem: answer.problem ? change.sealText(answer.problem) : null,
+  };
   change.note('model.answered', { ...data, decisions: answer.decisions.length, digest: answerRef }, refs);
   return row;
 }

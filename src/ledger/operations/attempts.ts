@@ -3,18 +3,21 @@ import type { Outcome } from '../../domain/outcome.ts';
 import { commonGround } from '../../policies/settlement.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import type { Claim } from '../gateway/claim.ts';
+import type { GatherJob } from '../gateway/gather.ts';
+import { gatherJobFor } from '../gateway/gather.ts';
 import { raiseAlert } from '../task/alerts.ts';
 import type { TaskChange } from '../task/change.ts';
-import { type Job, jobFor } from '../task/job.ts';
+import { jobFor } from '../task/job.ts';
 import { resetTries, retryLater } from '../task/retry.ts';
 import { noteStep } from '../task/steps.ts';
 import { suspend } from '../task/waits.ts';
 import { currentOperation, settlementOf, settlementUsed } from './doubt.ts';
+import { acquireLock } from './locks.ts';
 import { recordHappened, recordNotHappened } from './outcomes.ts';
 import { markUnknown } from './unknown.ts';
 
 /** How long past its deadline a live attempt may take to record what it learnt. */
-const RECORD_GRACE_MS = 2000;
+export const RECORD_GRACE_MS = 2000;
 
 /** One activity attempt, as Temporal sees it. */
 export interface Holder {
@@ -25,7 +28,7 @@ export interface Holder {
   tools: readonly ToolManifest[];
 }
 
-export interface OperationJob extends Job {
+export interface OperationJob extends GatherJob {
   operation: OperationRow;
 }
 
@@ -33,6 +36,7 @@ export interface OperationJob extends Job {
 export async function takeUp(change: TaskChange, step: StepRow, holder: Holder): Promise<OperationJob | undefined> {
   const operation = await currentOperation(change, step);
   if (operation.holder > holder.scheduledAt) return undefined;
+  if (operation.status === 'ready' && !(await acquireLock(change, step))) return undefined;
   if (operation.status === 'sending') {
     const lostAt = Number(operation.attemptDeadlineAt) + RECORD_GRACE_MS;
     if (!holder.isRetry && change.now < lostAt) {
@@ -49,7 +53,8 @@ export async function takeUp(change: TaskChange, step: StepRow, holder: Holder):
     operation.status === 'unknown' ? commonGround(settlementUsed(operation), declared) : declared,
   );
   operation.holder = holder.scheduledAt;
-  return { ...(await jobFor(change, step)), operation };
+  const isJudged = operation.kind === 'write' && operation.status === 'ready';
+  return { screen: undefined, ...(await (isJudged ? gatherJobFor : jobFor)(change, step)), operation };
 }
 
 /** The job's operation, if no other activity has taken it up and nothing has changed it since. */
@@ -83,6 +88,8 @@ async function recordLate(
   if (!didHappen) return;
 
   operation.lateRef = lateRef;
+  // From here on it counts toward caps, and the same call again needs an approval.
+  if (step.cap === 'released') step.cap = 'posted';
   const { idempotentWindowMs } = settlementUsed(operation);
   const agrees = operation.status === 'happened' || operation.status === 'unknown' || operation.status === 'sending';
   if (agrees && (operation.attempt === attempt || idempotentWindowMs !== undefined)) return;
@@ -90,7 +97,7 @@ async function recordLate(
     kind: 'late_effect',
     occasion: `${operation.id} ${attempt}`,
     operationId: operation.id,
-    message: `Attempt ${attempt} of ${step.tool} took effect after it had been given up. Check the target for an effect too many.`,
+    message: `Attempt ${attempt} of ${step.tool} took effect after it had been given up. Check the target for an effect too many${operation.status === 'failed' ? `, and record it with "palier operation resolve ${operation.id} happened"` : ''}.`,
   });
 }
 

@@ -1,6 +1,7 @@
 import { undoIdOf } from '../../domain/ids.ts';
 import type { Settlement, ToolManifest } from '../../domain/manifest.ts';
 import type { Doubt } from '../../policies/settlement.ts';
+import { landsBy } from '../../policies/settlement.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
 
@@ -22,4 +23,9 @@ export function doubtOf(change: TaskChange, step: StepRow, operation: OperationR
   if (since === null || deadlineAt === null) throw new Error(`${operation.id} has no attempt in doubt.`);
   const tool = change.rights.tool(step);
   return { settlement: settlementUsed(operation), timeoutMs: tool.timeoutMs, since, deadlineAt };
+}
+
+/** Until when the newest attempt of an operation can take effect. */
+export function canLandUntil(operation: OperationRow): number {
+  return landsBy(settlementUsed(operation), Number(operation.attemptDeadlineAt));
 }

@@ -1,10 +1,10 @@
-import type { StepError } from '../../domain/decision.ts';
 import type { Json } from '../../domain/json.ts';
 import type { Mishap } from '../../domain/outcome.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import { queueIfDue } from '../reviews/queue.ts';
 import { raiseAlert } from '../task/alerts.ts';
 import type { TaskChange } from '../task/change.ts';
+import type { Failure } from '../task/steps.ts';
 import { move, noteStep, setError, stopStep } from '../task/steps.ts';
 import { closeWait, suspend } from '../task/waits.ts';
 import { personsWait } from './unknown.ts';
@@ -12,12 +12,12 @@ import { personsWait } from './unknown.ts';
 // The two ways in which an operation is settled for good.
 
 /** How it came to be known. */
-export type Witness = 'answer' | 'lookup' | 'person';
+export type Witness = 'answer' | 'lookup' | 'person' | 'store';
 
 /** What a write that happened gave back: a value, nothing, or something unusable. */
 export type Result = { kind: 'answered'; value: Json | undefined } | Extract<Mishap, { kind: 'invalid' }>;
 
-function settle(change: TaskChange, operation: OperationRow, status: 'happened' | 'failed', error?: StepError): void {
+function settle(change: TaskChange, operation: OperationRow, status: 'happened' | 'failed', error?: Failure): void {
   operation.status = status;
   operation.settledAt = change.now;
   operation.doubtSince = null;
@@ -42,7 +42,8 @@ function finishUndo(change: TaskChange, step: StepRow, undo: OperationRow, by: W
   }
 }
 
-export function recordHappened(
+/** All that follows from a write's having happened, but for the move of its step. */
+export function markHappened(
   change: TaskChange,
   step: StepRow,
   operation: OperationRow,
@@ -50,23 +51,33 @@ export function recordHappened(
   by: Witness,
 ): void {
   settle(change, operation, 'happened');
-  if (operation.kind === 'undo') {
-    finishUndo(change, step, operation, by);
-    return;
-  }
-
-  const tool = change.rights.tool(step);
   step.status = 'executed';
   step.hasHappened = 1;
   step.cap = 'posted';
-  step.dueAt = change.now + tool.verifyTimeoutMs;
   if (result.kind === 'invalid') setError(change, step, result);
-  else if (result.value !== undefined) step.outputRef = change.sealPart(tool, 'output', result.value);
-  move(change, step, 'happened');
+  else if (result.value !== undefined)
+    step.outputRef = change.sealPart(change.rights.tool(step), 'output', result.value);
   const data = { attempt: operation.attempt, by, code: step.errorCode };
   noteStep(change, 'step.executed', step, data, { output: step.outputRef, reason: step.errorRef });
   queueIfDue(change, step);
+}
 
+export function recordHappened(
+  change: TaskChange,
+  step: StepRow,
+  operation: OperationRow,
+  result: Result,
+  by: Witness,
+): void {
+  if (operation.kind === 'undo') {
+    settle(change, operation, 'happened');
+    finishUndo(change, step, operation, by);
+    return;
+  }
+  const tool = change.rights.tool(step);
+  move(change, step, 'happened');
+  markHappened(change, step, operation, result, by);
+  step.dueAt = change.now + tool.verifyTimeoutMs;
   if (result.kind === 'invalid' || !tool.hasVerify) move(change, step, 'checked');
   if (result.kind === 'invalid') {
     const reason = result.code === 'interface_changed' ? result.code : 'invalid_result';
@@ -78,7 +89,7 @@ export async function recordNotHappened(
   change: TaskChange,
   step: StepRow,
   operation: OperationRow,
-  error: StepError,
+  error: Failure,
   by: Witness,
 ): Promise<void> {
   settle(change, operation, 'failed', error);

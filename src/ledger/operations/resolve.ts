@@ -7,12 +7,13 @@ import { canBeUndone } from '../../domain/transitions.ts';
 import { hasEnded } from '../../domain/words.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import { recordEvidence } from '../evidence/record.ts';
+import { requireUnpruned } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
 import { resetTries } from '../task/retry.ts';
-import { move, noteStep, safeCode } from '../task/steps.ts';
+import { move, noteStep, setError, typedCode } from '../task/steps.ts';
 import { closeWait } from '../task/waits.ts';
-import { doubtOf } from './doubt.ts';
-import { recordHappened, recordNotHappened } from './outcomes.ts';
+import { canLandUntil, doubtOf } from './doubt.ts';
+import { markHappened, recordHappened, recordNotHappened } from './outcomes.ts';
 import { startUndo } from './undo.ts';
 import { canResend, personsWait } from './unknown.ts';
 
@@ -47,14 +48,33 @@ function retry(change: TaskChange, step: StepRow, operation: OperationRow): void
   }
 }
 
+/** A write that was closed on a person's word, or that has answered since it was closed. */
+function wasGivenUp({ status, lateRef, errorCode }: OperationRow): boolean {
+  return status === 'failed' && (lateRef !== null || errorCode === 'did_not_happen');
+}
+
+/** The write joins those that happened, and shares their fate. Its task has gone on since, so it is not verified. */
+function correct(change: TaskChange, step: StepRow, operation: OperationRow, value: Json | undefined): void {
+  const { task, link } = change;
+  requireUnpruned(task);
+  setError(change, step, undefined);
+  markHappened(change, step, operation, { kind: 'answered', value }, 'person');
+  const isUndone = hasEnded(task.status) && (!task.keep || link?.recall === 'done');
+  if (isUndone && canBeUndone(step.effect)) startUndo(change, step, `task_${task.ending}`);
+}
+
 export async function resolveOperation(change: TaskChange, id: string, request: Resolve): Promise<void> {
   const operation = await change.operation(id);
   const step = await change.step(operation.stepId);
   const isFailedUndo = operation.kind === 'undo' && operation.status === 'failed';
-  if (operation.status !== 'unknown' && !(isFailedUndo && request.outcome !== 'did_not_happen')) {
+  const isCorrection = request.outcome === 'happened' && operation.kind === 'write' && wasGivenUp(operation);
+  if (operation.status !== 'unknown' && !isCorrection && !(isFailedUndo && request.outcome !== 'did_not_happen')) {
     throw wrongStatus(
       `The operation ${id} is ${operation.status}. Only an unknown outcome or a failed undo is resolved.`,
     );
+  }
+  if (isCorrection && operation.lateRef === null && request.reason === undefined) {
+    throw wrongStatus(`${id} was found not to have happened. To say otherwise, give a reason.`);
   }
   if (request.output !== undefined && request.outcome !== 'happened') {
     throw new PalierError('invalid_request', 'output: goes only with the outcome "happened".');
@@ -64,15 +84,21 @@ export async function resolveOperation(change: TaskChange, id: string, request: 
     throw wrongStatus(`An attempt of ${id} has since reported that it happened. To say otherwise, give a reason.`);
   }
 
+  if (request.outcome === 'did_not_happen' && change.now < canLandUntil(operation)) {
+    const until = new Date(canLandUntil(operation)).toISOString();
+    throw wrongStatus(`The request of ${id} can still land until ${until}. Look at the target after that.`);
+  }
+
   const reason = change.sealReason(request.reason);
   noteStep(change, 'operation.resolved', step, { operationId: id, outcome: request.outcome }, { reason });
   if (request.outcome === 'happened') {
     const lateAnswer = operation.lateRef === null ? undefined : await change.open(operation.lateRef);
     const value = request.output === undefined ? lateAnswer : (request.output as Json);
-    recordHappened(change, step, operation, { kind: 'answered', value }, 'person');
+    if (isCorrection) correct(change, step, operation, value);
+    else recordHappened(change, step, operation, { kind: 'answered', value }, 'person');
   } else if (request.outcome === 'did_not_happen') {
     const message = `${change.actor.subject} found that this did not happen. ${request.reason ?? ''}`.trim();
-    await recordNotHappened(change, step, operation, { code: 'did_not_happen', message }, 'person');
+    await recordNotHappened(change, step, operation, { code: 'did_not_happen', message, isTyped: true }, 'person');
   } else {
     retry(change, step, operation);
   }
@@ -98,6 +124,6 @@ export async function undoOperation(change: TaskChange, id: string, { reason, er
   if (!step.hasHappened) throw wrongStatus(`${id} did not happen, so there is nothing to undo.`);
   startUndo(change, step, 'requested', change.sealReason(reason));
   if (errorKind !== undefined)
-    await recordEvidence(change, step, { source: 'undo', verdict: 'wrong', errorKind: safeCode(change, errorKind) });
+    await recordEvidence(change, step, { source: 'undo', verdict: 'wrong', errorKind: typedCode(change, errorKind) });
   change.ring('control', newId('undo'));
 }

@@ -24,7 +24,7 @@ export async function callPerson(change: TaskChange, step: StepRow, operation: O
   if (personsWait(change, operation)) return;
   const what = operation.kind === 'undo' ? `the undo of ${step.tool}` : step.tool;
   const advice = `Check at the target, then run "palier operation resolve ${operation.id}".`;
-  const cause = await change.open(operation.errorRef);
+  const cause = await change.quoteText(operation.errorRef);
   const detailRef = change.sealText(`Nobody knows whether ${what} happened. ${advice} The cause: ${cause}`);
   const operationId = operation.id;
   const wait = openWait(change, { kind: 'unknown_outcome', reason: 'unknown_outcome', detailRef, operationId });

@@ -14,10 +14,10 @@ type Doubt = 'verification_failed' | 'verification_timeout';
 /** A write that was settled with no output may have a `verify` that needs one, and so can only ever throw. */
 const TRIES_WITHOUT_OUTPUT = 5;
 
-async function leaveUnverified(
+export async function leaveUnverified(
   change: TaskChange,
   step: StepRow,
-  code: Doubt | 'no_output',
+  code: Doubt | 'no_output' | 'damaged',
   reasonRef: string | null,
 ): Promise<void> {
   noteStep(change, 'step.unverified', step, { code }, { reason: reasonRef });

@@ -37,6 +37,7 @@ function pendingState({ step, waitsFor }: Progress): string {
   if (step.status === 'awaiting_approval') return 'Nothing has run yet: the call waits for a person to approve it.';
   if (step.status === 'unknown') return 'It is not yet known whether the call took effect. Do not try another way.';
   if (step.state === 'undo') return 'The call ran, and is being undone.';
+  if (step.lockState === 'waiting') return 'Nothing has run yet: the call waits for another write to settle.';
   if (step.state === 'verify') return 'The call ran, and is being checked at the system of record.';
   return waitsFor === 'person' ? 'The task is held for a person, and the call with it.' : 'The call is under way.';
 }

@@ -5,6 +5,7 @@ import { chainOf } from '../journal/append.ts';
 import type { Rights } from '../rights.ts';
 import type { TaskChange } from '../task/change.ts';
 import { readMailbox, takeIn } from '../team/mailbox.ts';
+import { errorOf } from '../team/results.ts';
 import type { OutsideAgent } from './keys.ts';
 
 // Why a call is not taken. It then becomes no step, and nothing runs.
@@ -34,7 +35,7 @@ export async function endingRefusal(change: TaskChange, agent: OutsideAgent): Pr
   if (task.ending !== 'failed' && task.ending !== 'cancelled') return undefined;
   const opensAt = (await endedAt(change)) + agent.outside.idleMs;
   if (hasEnded(task.status) && now >= opensAt) return undefined;
-  const { message } = (await change.open(task.errorRef)) as { message: string };
+  const { message } = await errorOf(change, task);
   const fate = `The task ${task.id} ${task.ending === 'failed' ? 'failed' : 'was cancelled'} (${task.errorCode}): ${message}`;
   const when = `This key opens no other task before ${new Date(opensAt).toISOString()}.`;
   return new PalierError('task_closed', `${NOT_TAKEN} ${when} ${fate}`);

@@ -86,7 +86,7 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
         id,
         requestDigest: draft.id,
         teamId: `task:${id}`,
-        applies: draft.id,
+        applies: { operationId: draft.id, from: task },
         after: await stillApplying(change),
         onPrerequisiteFailure: 'run',
       },

@@ -46,5 +46,5 @@ export async function endIfApplied(change: TaskChange): Promise<void> {
   const step = await change.step(operationIdOf(task.id, task.stepCount - 1));
   if (step.status === 'executed' || step.status === 'verified')
     return endTask(change, { status: 'completed', output: await change.open(step.outputRef) });
-  await failTask(change, step.errorCode ?? step.status, String(await change.open(step.errorRef)));
+  await failTask(change, step.errorCode ?? step.status, await change.quoteText(step.errorRef));
 }

@@ -8,7 +8,7 @@ import { editedCall } from '../approvals/edit.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import { requireUnpruned } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
-import { noteStep, safeCode } from '../task/steps.ts';
+import { noteStep, typedCode } from '../task/steps.ts';
 import { newReview } from './queue.ts';
 
 export function storedReview({ tx }: TaskChange, id: string): Promise<ReviewRow | undefined> {
@@ -59,7 +59,7 @@ export async function submitReview(change: TaskChange, step: StepRow, request: S
   if (input && !(await editedCall(change, step, input as JsonObject)))
     throw new PalierError('invalid_edit', 'The correction changes nothing.');
 
-  const errorKind = safeCode(change, request.errorKind ?? 'unspecified');
+  const errorKind = request.errorKind === undefined ? 'unspecified' : typedCode(change, request.errorKind);
   const fields = {
     status: verdict,
     errorKind: verdict === 'correct' ? null : errorKind,

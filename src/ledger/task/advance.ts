@@ -1,8 +1,10 @@
 import { taskQueueOf } from '../../domain/ids.ts';
 import type { Action, Next, Spawn, Work } from '../../domain/protocol.ts';
-import { agentName, hasEnded, type TaskStatus } from '../../domain/words.ts';
-import type { StepRow, WaitKind } from '../../store/tables.ts';
+import { statusWhile } from '../../domain/waits.ts';
+import { agentName, hasEnded } from '../../domain/words.ts';
+import type { StepRow } from '../../store/tables.ts';
 import { currentOperation, settlementOf } from '../operations/doubt.ts';
+import { mustWait, releaseLocks } from '../operations/locks.ts';
 import { needsOnlyPerson } from '../operations/unknown.ts';
 import { applyIdleness, idleAt } from '../outside/idle.ts';
 import { endIfApplied } from '../reviews/origin.ts';
@@ -24,14 +26,6 @@ const HEARTBEAT_MS = 2000;
 const CAUTIOUS_HEARTBEAT_MS = 10_000;
 
 const LOOK_AGAIN_MS = 60_000;
-
-const STATUS_WHILE: [WaitKind, TaskStatus][] = [
-  ['handover', 'handed_over'],
-  ['unknown_outcome', 'suspended'],
-  ['suspension', 'suspended'],
-  ['question', 'awaiting_reply'],
-  ['approval', 'awaiting_approval'],
-];
 
 function actionFor(step: StepRow): Action {
   if (step.state === 'undo' || step.state === 'verify') return step.state;
@@ -95,6 +89,8 @@ function nextWake(change: TaskChange, work: Work | undefined): number {
   if (task.mailDueAt !== null) times.push(task.mailDueAt);
   const waitsUntil = change.pending().length === 0 && openBuiltIn(change)?.dueAt;
   if (waitsUntil) times.push(waitsUntil);
+  // The write ahead rings when it has settled, unless it rings one that has no worker.
+  if (change.openStep?.lockState === 'waiting') times.push(now + LOOK_AGAIN_MS);
   const idle = idleAt(change);
   if (idle !== undefined) times.push(idle);
   // Children ring when they are done. A task that is only waiting for them still looks by itself now and then.
@@ -112,15 +108,19 @@ export async function advance(change: TaskChange): Promise<Next> {
   await endIfApplied(change);
   await applyIdleness(change);
   await applyDeadlines(change);
+  // A deadline may have given the task to a fallback, for which the holds are to be looked at anew.
+  applyHolds(change);
   const spawn = await workWithOthers(change);
   await checkForLoops(change);
   if (task.ending) await windDown(change, task.ending);
 
-  const work = await dueWork(change);
+  const due = await dueWork(change);
+  await releaseLocks(change);
+  const isQueued = change.openStep?.lockState === 'waiting' && (await mustWait(change, change.openStep));
+  const work = isQueued ? undefined : due;
   task.state = change.openStep?.state ?? 'observe';
   if (!hasEnded(task.status)) {
-    const withPerson = STATUS_WHILE.find(([kind]) => change.pending(kind).length > 0)?.[1];
-    task.status = withPerson ?? (waitsOnTasks(change) ? 'blocked' : 'running');
+    task.status = statusWhile(change.pending()) ?? (isQueued || waitsOnTasks(change) ? 'blocked' : 'running');
   } else if (!change.openStep && change.link?.recall !== 'asked' && task.mailDueAt === null) {
     task.wakeAt = null;
     return { do: 'end', status: task.status };

@@ -2,16 +2,34 @@ import type { PastStep } from '../../domain/decision.ts';
 import { type Json, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
-import { createMasker, type Part, pathsFor, secretValues } from '../../domain/masking.ts';
+import {
+  createMasker,
+  createTypedMasker,
+  type Part,
+  pathsFor,
+  secretValues,
+  unguessable,
+} from '../../domain/masking.ts';
+import type { WaitKind } from '../../domain/waits.ts';
 import { insertRows, runCompiled } from '../../store/compiled.ts';
 import type { Db } from '../../store/engine.ts';
 import type { ReviewRow } from '../../store/tables/autonomy.ts';
-import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
+import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitRow } from '../../store/tables.ts';
 import { TrackedRows } from '../../store/tracked-rows.ts';
 import type { Actor } from '../actor.ts';
 import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/append.ts';
 import type { Ledger } from '../ledger.ts';
-import { openSecrets, type Payload, payloadValue, readPayloads, requirePayload, sealSecrets } from '../payloads.ts';
+import {
+  DAMAGED,
+  openSecrets,
+  type Payload,
+  payloadValue,
+  readPayloads,
+  requirePayload,
+  sealSecrets,
+  secretsUnlessDamaged,
+  unlessDamaged,
+} from '../payloads.ts';
 import type { RegisteredAgent, Rights } from '../rights.ts';
 
 /** Past this many, a secret is still masked in its own field, but no longer where it is repeated. */
@@ -81,12 +99,18 @@ export class TaskChange {
     return this.origin?.ancestors ?? this.ancestors;
   }
 
-  /** The step being worked on. Only undos can be open several at a time, and they go newest first. */
+  /** The secret values seen so far. If their list is damaged there are none, and no value of the task is shown. */
+  get secrets(): string[] {
+    this.#secrets ??= secretsUnlessDamaged(this.ledger.keyring, this.task);
+    return this.#secrets ?? [];
+  }
+
+  /** The step being worked on. Only undos can be open several at a time, and they go newest first unless one has begun. */
   get openStep(): StepRow | undefined {
     return this.steps
       .all()
       .filter((step) => step.isOpen)
-      .sort((a, b) => b.seq - a.seq)[0];
+      .sort((a, b) => Number(b.lockState === 'held') - Number(a.lockState === 'held') || b.seq - a.seq)[0];
   }
 
   /** Whether anything has happened to the task in this transaction. An ignored signal is journaled, and is nothing. */
@@ -120,8 +144,8 @@ export class TaskChange {
   }
 
   /** Stores a value encrypted, and gives its keyed digest. Equal values of one task get equal digests. */
-  seal(value: Json, paths: readonly string[] = []): string {
-    const payload: Payload = paths.length > 0 ? { value, paths } : { value };
+  seal(value: Json, paths: readonly string[] = [], { isTyped = false } = {}): string {
+    const payload: Payload = { value, ...(paths.length > 0 && { paths }), ...(isTyped && { isTyped }) };
     const ref = this.ledger.keyring.digest('payload', [this.task.id, payload]);
     const text = JSON.stringify(payload);
     this.#texts.set(ref, text);
@@ -131,8 +155,11 @@ export class TaskChange {
     return ref;
   }
 
-  sealPart(tool: Pick<ToolManifest, 'secrets'>, part: Part, value: Json): string {
-    return this.seal(value, pathsFor(tool.secrets, part));
+  sealPart(tool: Pick<ToolManifest, 'secrets' | 'builtIn'>, part: Part, value: Json): string {
+    // What is delegated is a child's input, and is as secret here as it will be there.
+    const children = (part === 'input' && tool.builtIn?.agents.flatMap((name) => this.rights.versions(name))) || [];
+    const delegated = this.rights.secretInputsOf(children).map((path) => `input.${path}`);
+    return this.seal(value, [...pathsFor(tool.secrets, part), ...delegated]);
   }
 
   /** Error text is masked before it is stored, since the agent reads it too. */
@@ -140,21 +167,37 @@ export class TaskChange {
     return this.seal(this.mask(text));
   }
 
+  /** A person's words. A short secret in them is masked only when they are shown, along with all that looks like it. */
+  sealTyped(text: string): string {
+    return this.seal(this.maskTyped(text), [], { isTyped: true });
+  }
+
   sealReason(reason: string | undefined): string | undefined {
-    return reason === undefined ? undefined : this.sealText(reason);
+    return reason === undefined ? undefined : this.sealTyped(reason);
   }
 
-  mask(text: string, maxLength: number = LIMITS.textLength): string {
-    return storableText(createMasker(this.#knownSecrets()).text(storableText(text, 100_000)), maxLength);
+  mask(text: string, maxLength: number = LIMITS.textLength, secrets: string[] = this.secrets): string {
+    return storableText(createMasker(secrets).text(storableText(text, 100_000)), maxLength);
   }
 
+  maskTyped(text: string): string {
+    return this.mask(text, LIMITS.textLength, unguessable(this.secrets));
+  }
+
+  /** A value that is to be acted on. It throws if that is damaged. */
   async open(ref: string | null): Promise<Json> {
-    if (ref === null) return null;
-    const { keyring, payloads } = this.ledger;
-    const text =
-      this.#texts.get(ref) ?? payloads.get(ref) ?? requirePayload(await readPayloads(this.tx, keyring, [ref]), ref);
-    payloads.set(ref, text);
-    return payloadValue(text);
+    return ref === null ? null : payloadValue(await this.#text(ref));
+  }
+
+  /** A value that only explains something, to be repeated in another. It gives nothing if that is damaged. */
+  async quote(ref: string | null): Promise<Json | undefined> {
+    const text = ref && (await unlessDamaged(() => this.#text(ref)));
+    const payload: Payload | undefined = text ? JSON.parse(text) : undefined;
+    return payload?.isTyped ? createTypedMasker(this.secrets).value(payload.value) : payload?.value;
+  }
+
+  async quoteText(ref: string | null): Promise<string> {
+    return String((await this.quote(ref)) ?? DAMAGED);
   }
 
   note(type: string, data: EntryData = {}, refs: EntryRefs = {}): void {
@@ -212,16 +255,20 @@ export class TaskChange {
     return row;
   }
 
-  #knownSecrets(): string[] {
-    this.#secrets ??= openSecrets(this.ledger.keyring, this.task);
-    return this.#secrets;
+  async #text(ref: string): Promise<string> {
+    const { keyring, payloads } = this.ledger;
+    const text =
+      this.#texts.get(ref) ?? payloads.get(ref) ?? requirePayload(await readPayloads(this.tx, keyring, [ref]), ref);
+    payloads.set(ref, text);
+    return text;
   }
 
   #learn(values: readonly string[]): void {
     if (values.length === 0) return;
-    const known = this.#knownSecrets();
+    const known = this.secrets;
     const all = [...new Set([...known, ...values])].slice(0, MAX_KNOWN_SECRETS);
-    if (all.length === known.length) return;
+    // A damaged list is left for its backup to replace.
+    if (all.length === known.length || !this.#secrets) return;
     this.#secrets = all;
     this.task.secrets = sealSecrets(this.ledger.keyring, this.task.id, all);
   }

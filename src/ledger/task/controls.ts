@@ -34,7 +34,12 @@ export function cancelTask(change: TaskChange, reason: string | undefined, keep:
   if (change.task.ending === 'cancelled' && change.task.keep === Number(keep)) return;
   requireOpen(change);
   const message = reason ?? `Cancelled by ${change.actor.subject}.`;
-  endTask(change, { status: 'cancelled', error: { code: 'cancelled', message, retryable: false }, keep });
+  endTask(change, {
+    status: 'cancelled',
+    error: { code: 'cancelled', message, retryable: false },
+    keep,
+    isTyped: reason !== undefined,
+  });
   change.ring('control', newId('cancel'));
 }
 
@@ -78,7 +83,7 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
   const [asked] = waits;
   if (!asked) throw wrongStatus(change, 'waiting for a reply');
 
-  const question = String(await change.open(asked.detailRef));
+  const question = await change.quoteText(asked.detailRef);
   const { bodyRef } = await storeMessage(
     change,
     { taskId: change.task.id, sender: change.actor.subject },
@@ -89,7 +94,7 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
   const step = change.openStep;
   const cause = waits.find((wait) => wait.operationId === step?.id);
   if (step && cause && !(await isInFlight(change, step))) {
-    await stopStep(change, step, 'denied', { code: cause.reason, message: String(await change.open(cause.detailRef)) });
+    await stopStep(change, step, 'denied', { code: cause.reason, message: await change.quoteText(cause.detailRef) });
   }
   lift(change, waits);
   change.ring('message', newId('reply'));
@@ -99,7 +104,7 @@ export async function relaunchTask(change: TaskChange, to: AgentManifest, reason
   const { task, now } = change;
   requireOpen(change);
   useCaseOf(to, task.useCase);
-  for (const wait of change.pending('handover')) closeWait(change, wait, 'answered');
+  for (const wait of change.pending('question', 'suspension', 'handover')) closeWait(change, wait, 'answered');
   await reassign(change, to, 'relaunched', reason);
   if (task.deadlineAt <= now) task.deadlineAt = now + to.limits.deadlineMs;
   change.ring('control', newId('relaunch'));
@@ -118,6 +123,6 @@ export async function completeTask(change: TaskChange, output: Json, reason: str
     children.filter(({ status }) => status !== 'completed' && status !== 'shadowed'),
   );
   if (children.some(({ hasShadowed }) => hasShadowed)) change.task.hasShadowed = 1;
-  endTask(change, { status: 'completed', output });
+  endTask(change, { status: 'completed', output, isTyped: true });
   change.ring('control', newId('complete'));
 }

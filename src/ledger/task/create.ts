@@ -1,7 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
-import { pathsFor } from '../../domain/masking.ts';
 import { agentName } from '../../domain/words.ts';
 import { insertRows } from '../../store/compiled.ts';
 import type { TaskRow } from '../../store/tables.ts';
@@ -10,6 +9,7 @@ import { requireUnpruned } from '../payloads.ts';
 import { addAwaits } from '../team/awaits.ts';
 import { ancestorIdsOf } from '../team/family.ts';
 import { readAtGates } from '../team/gate.ts';
+import { rootOf } from '../team/tree.ts';
 import { type Setting, TaskChange } from './change.ts';
 
 /** The use case that a request means: the one it names, else the agent's only one, else `default`. */
@@ -37,11 +37,13 @@ export interface NewTask {
   after: string[];
   onPrerequisiteFailure: 'fail' | 'run' | undefined;
   parent?: TaskRow;
-  applies?: string;
+  /** The drafted operation that it is to run, and the task that drafted it. */
+  applies?: { operationId: string; from: TaskRow };
 }
 
 function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
   const { id, requestDigest, useCase, teamId, agent, parent } = spec;
+  const above = parent ?? spec.applies?.from;
   const isBlocked = spec.after.length > 0;
   return {
     ...{
@@ -61,7 +63,8 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
       secrets: null,
     },
     parentId: parent?.id ?? null,
-    applies: spec.applies ?? null,
+    applies: spec.applies?.operationId ?? null,
+    rootId: above ? rootOf(above) : null,
     ancestors: JSON.stringify(parent ? [...ancestorIdsOf(parent), parent.id] : []),
     status: isBlocked ? 'blocked' : 'running',
     state: 'observe',
@@ -87,9 +90,8 @@ export async function createTask(setting: Setting, starter: Actor, spec: NewTask
     spec.parent ? { subject: agentName(spec.parent), keyId: null } : starter,
   );
   if (spec.parent) change.learnSecretsOf(spec.parent);
-  task.objectiveRef = change.seal(spec.objective);
-  // A task's input usually carries what its tools will be given, under the same names.
-  task.inputRef = change.seal(spec.input, [...new Set(agent.tools.flatMap((tool) => pathsFor(tool.secrets, 'input')))]);
+  task.objectiveRef = change.seal(spec.objective, [], { isTyped: true });
+  task.inputRef = change.seal(spec.input, setting.rights.secretInputsOf([agent]), { isTyped: true });
   for (const prerequisite of await readAtGates(change, after)) requireUnpruned(prerequisite);
   await addAwaits(change, after, 'end', null);
 
@@ -100,7 +102,7 @@ export async function createTask(setting: Setting, starter: Actor, spec: NewTask
     useCase,
     keyId,
     parentId,
-    applies: spec.applies,
+    applies: task.applies,
     after: after.length > 0 ? after : undefined,
   };
   change.note('task.started', data, { objective: task.objectiveRef, input: task.inputRef });

@@ -1,10 +1,11 @@
+import { rulesOf } from '../../domain/waits.ts';
 import type { WaitRow } from '../../store/tables.ts';
 import { raiseAlert } from './alerts.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
 import { goOnWithoutAgent, handOver } from './handover.ts';
 import { noteStep, stopStep } from './steps.ts';
-import { closeWait } from './waits.ts';
+import { closeWait, isHandedOver } from './waits.ts';
 
 async function expireApproval(change: TaskChange, approval: WaitRow): Promise<void> {
   const step = await change.step(String(approval.operationId));
@@ -24,13 +25,14 @@ async function remind(change: TaskChange, wait: WaitRow): Promise<void> {
 }
 
 async function expire(change: TaskChange, wait: WaitRow): Promise<void> {
-  if (wait.kind === 'approval') return expireApproval(change, wait);
-  if (wait.kind === 'handover' || wait.kind === 'unknown_outcome') await remind(change, wait);
-  const summary = `Nobody answered in time: ${await change.open(wait.detailRef)}`;
-  const agentIsOut = wait.reason === 'agent_suspended' && change.now < change.task.deadlineAt;
-  await (agentIsOut ? goOnWithoutAgent : handOver)(change, wait.reason, summary);
-  // It is still open if a person has to end it, or has the task already.
-  if (wait.status === 'pending') wait.deadlineAt = change.now + change.agent.limits.suspendedMs;
+  const { task, now } = change;
+  const { onExpiry } = rulesOf(wait);
+  if (onExpiry === 'expire_call') return expireApproval(change, wait);
+  if (onExpiry === 'remind') await remind(change, wait);
+  else if (!isHandedOver(change)) closeWait(change, wait, 'expired');
+  const summary = `Nobody answered in time: ${await change.quoteText(wait.detailRef)}`;
+  await (onExpiry === 'fall_back' && now < task.deadlineAt ? goOnWithoutAgent : handOver)(change, wait.reason, summary);
+  if (wait.status === 'pending') wait.deadlineAt = now + change.agent.limits.suspendedMs;
 }
 
 /** Acts on every deadline that has passed. Workflow timers only prompt this; the store's times decide. */
@@ -39,7 +41,7 @@ export async function applyDeadlines(change: TaskChange): Promise<void> {
   for (const wait of change.pending()) {
     if (wait.status === 'pending' && wait.deadlineAt <= now) await expire(change, wait);
   }
-  const isWithPerson = change.pending('question', 'suspension', 'unknown_outcome', 'handover').length > 0;
+  const isWithPerson = change.pending().some((wait) => rulesOf(wait).onExpiry !== 'expire_call');
   if (task.deadlineAt <= now && !isWithPerson) {
     await failTask(change, 'deadline_exceeded', `The task did not end by ${new Date(task.deadlineAt).toISOString()}.`, {
       retryable: true,

@@ -7,23 +7,31 @@ import { resetTries } from './retry.ts';
 import { safeCode } from './steps.ts';
 import { closeWait } from './waits.ts';
 
-export type Ending =
-  { status: 'completed'; output: Json } | { status: 'failed' | 'cancelled'; error: TaskError; keep: boolean };
+/** `isTyped` if a person wrote the output, or the error's message. */
+export type Ending = (
+  | { status: 'completed'; output: Json }
+  | { status: 'failed' | 'cancelled'; error: TaskError; keep: boolean }
+) & { isTyped?: boolean };
 
 /** Decides how a task ends. From here on it makes no new call; it closes once `windDown` finds nothing left to do. */
 export function endTask(change: TaskChange, ending: Ending): void {
   const { task } = change;
+  const { isTyped = false } = ending;
   if (task.ending) return;
   if (ending.status === 'completed') {
     task.ending = task.hasShadowed ? 'shadowed' : 'completed';
     task.keep = 1;
-    task.outputRef = change.seal(ending.output);
+    task.outputRef = change.seal(ending.output, [], { isTyped });
   } else {
     const { code, message, ...rest } = ending.error;
     task.ending = ending.status;
     task.keep = ending.keep ? 1 : 0;
     task.errorCode = safeCode(change, code);
-    task.errorRef = change.seal({ code: task.errorCode, message: change.mask(message), ...rest });
+    task.errorRef = change.seal(
+      { code: task.errorCode, message: isTyped ? change.maskTyped(message) : change.mask(message), ...rest },
+      [],
+      { isTyped },
+    );
   }
   task.sleep = null;
   for (const wait of change.pending('question', 'suspension', 'handover')) closeWait(change, wait, 'withdrawn');
@@ -37,7 +45,7 @@ async function causeOf(change: TaskChange): Promise<Cause | undefined> {
   const { id: taskId, stepCount } = change.task;
   const step = stepCount > 0 ? await change.step(operationIdOf(taskId, stepCount - 1)) : undefined;
   if (step?.errorCode)
-    return { taskId, tool: step.tool, code: step.errorCode, message: String(await change.open(step.errorRef)) };
+    return { taskId, tool: step.tool, code: step.errorCode, message: await change.quoteText(step.errorRef) };
   const failed = (await childrenOf(change)).filter(({ status }) => status === 'failed');
   return (await resultsOf(change, failed)).find(({ error }) => error?.cause)?.error?.cause;
 }

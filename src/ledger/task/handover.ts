@@ -1,28 +1,30 @@
 import type { AgentManifest } from '../../domain/manifest.ts';
+import { rulesOf } from '../../domain/waits.ts';
 import { agentName } from '../../domain/words.ts';
 import type { TaskRow } from '../../store/tables.ts';
-import { closeDelegation } from '../team/family.ts';
+import { closeDelegation, ringDescendants } from '../team/family.ts';
 import { raiseAlert } from './alerts.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
 import { dropOpenStep } from './steps.ts';
-import { closeWait, openWait } from './waits.ts';
+import { closeWait, isHandedOver, openWait } from './waits.ts';
 
 /** Agents may name each other as fallback, so a task changes hands only so often before it goes to a person. */
 const MAX_FALLBACKS = 3;
 
-async function releaseAgent(change: TaskChange, code: string, message: string): Promise<void> {
-  for (const wait of change.pending('question', 'suspension')) closeWait(change, wait, 'expired');
+async function releaseAgent(change: TaskChange, code: string, what: string): Promise<void> {
   await closeDelegation(change);
-  await dropOpenStep(change, { code, message });
+  await dropOpenStep(change, code, what);
   change.task.turn += 1;
   resetTries(change);
 }
 
 /** Gives the task, with its steps and drafts, to a person. Nothing is undone. */
 export async function handOver(change: TaskChange, reason: string, summary: string): Promise<void> {
-  if (change.task.ending || change.pending('handover').length > 0) return;
-  await releaseAgent(change, 'handed_over', 'The task was handed over to a person before this call had run.');
+  if (change.task.ending || isHandedOver(change)) return;
+  for (const wait of change.pending('question', 'suspension'))
+    if (!rulesOf(wait).survivesHandover) closeWait(change, wait, 'expired');
+  await releaseAgent(change, 'handed_over', 'The task was handed over to a person');
   const detailRef = change.sealText(summary);
   const deadlineAt = change.now + change.agent.limits.suspendedMs;
   const wait = openWait(change, { kind: 'handover', reason, detailRef, deadlineAt });
@@ -40,7 +42,9 @@ export async function reassign(
 ): Promise<void> {
   const { task, agent } = change;
   const { identity, version, fingerprint } = to;
-  await releaseAgent(change, 'reassigned', `The task went to ${agentName(to)} before this call had run.`);
+  await releaseAgent(change, 'reassigned', `The task went to ${agentName(to)}`);
+  // Its descendants are bound by its agent's rights, and may have been held with that agent.
+  await ringDescendants(change);
   Object.assign(task, {
     identity,
     version,
@@ -62,7 +66,7 @@ export async function goOnWithoutAgent(change: TaskChange, reason: string, summa
     !rights.suspensionOf(fallback) &&
     task.fallbacks < MAX_FALLBACKS;
   // What a person has to answer or look into does not go away with the agent.
-  const needsPerson = change.pending('question', 'suspension').some((wait) => wait.reason !== reason);
+  const needsPerson = change.pending('question', 'suspension').length > 0;
   if (!fallback || !canTakeOver || needsPerson) return handOver(change, reason, summary);
 
   task.fallbacks += 1;

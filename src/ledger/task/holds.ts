@@ -1,7 +1,8 @@
+import { rulesOf } from '../../domain/waits.ts';
 import { agentName, type SuspensionReason } from '../../domain/words.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';
-import { closeWait, suspend } from './waits.ts';
+import { closeWait, isHandedOver, suspend } from './waits.ts';
 
 /** The suspensions that follow from the rights, and last as long as their cause: each with why it applies, if it does. */
 export function holdsOn({
@@ -16,7 +17,7 @@ export function holdsOn({
     .find(Boolean);
   const gone = agent.isCurrent ? task.isUnserved && 'has no worker' : 'has changed since this task started';
   return [
-    ['parent_suspended', suspendedAncestor && `Its ancestor ${suspendedAncestor} is suspended. Resume that.`],
+    ['parent_suspended', suspendedAncestor && `${suspendedAncestor}, above it, was suspended. Resume that.`],
     [
       'agent_suspended',
       suspension && `${suspension.agent} was suspended by ${suspension.suspendedBy}: ${suspension.reason}`,
@@ -36,11 +37,12 @@ export function holdsOn({
 
 /** The kill switch. It is read in every transaction, so no worker can miss it. */
 export function applyHolds(change: TaskChange): void {
-  if (change.task.ending || change.pending('handover').length > 0) return;
+  if (change.task.ending) return;
   for (const [reason, why] of holdsOn(change)) {
     const held = change.pending('suspension').find((wait) => wait.reason === reason);
     if (why) {
-      suspend(change, reason, why);
+      const isMoot = isHandedOver(change) && !rulesOf({ kind: 'suspension', reason }).survivesHandover;
+      if (!isMoot) suspend(change, reason, why);
     } else if (held) {
       closeWait(change, held, 'answered');
       resetTries(change);

@@ -1,9 +1,11 @@
 import type { Json } from '../../domain/json.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
+import { rememberSecrets } from '../../domain/masking.ts';
 import type { Action, Next } from '../../domain/protocol.ts';
 import { type Hook, mayRun } from '../../domain/transitions.ts';
 import { agentName } from '../../domain/words.ts';
 import type { StepRow } from '../../store/tables.ts';
+import { openSecrets } from '../payloads.ts';
 import type { TaskChange } from './change.ts';
 
 export interface TaskFacts {
@@ -31,6 +33,7 @@ export function isDue(due: Next, action: Action, at: number): boolean {
 
 export async function taskFactsOf(change: TaskChange): Promise<TaskFacts> {
   const { id, useCase, objectiveRef, inputRef } = change.task;
+  rememberSecrets(openSecrets(change.ledger.keyring, change.task));
   const objective = String(await change.open(objectiveRef));
   return { id, agent: agentName(change.task), objective, useCase, input: await change.open(inputRef) };
 }

@@ -1,6 +1,7 @@
 import { FailureCode, type StepError } from '../../domain/decision.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
+import { createTypedMasker } from '../../domain/masking.ts';
 import { nextState, type StepEvent } from '../../domain/transitions.ts';
 import { agentName, type StepStatus } from '../../domain/words.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
@@ -78,9 +79,12 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     proposedRef: inputRef,
     inputRef,
     callDigest: null,
+    sameCallDigest: null,
     factsRef: null,
     resourceRef: null,
     resourceDigest: null,
+    lockState: null,
+    lockedResource: null,
     amount: null,
     previewRef: null,
     outputRef: null,
@@ -113,9 +117,17 @@ export function safeCode(change: TaskChange, code: string): string {
   return FailureCode.safeParse(code).success && change.mask(code) === code ? code : 'tool_error';
 }
 
-export function setError(change: TaskChange, row: StepRow | OperationRow, error: StepError | undefined): void {
+/** The same for a code that a person gives. */
+export function typedCode(change: TaskChange, code: string): string {
+  return createTypedMasker(change.secrets).text(code) === code ? safeCode(change, code) : 'tool_error';
+}
+
+/** `isTyped` if its message holds a person's words. */
+export type Failure = StepError & { isTyped?: boolean };
+
+export function setError(change: TaskChange, row: StepRow | OperationRow, error: Failure | undefined): void {
   row.errorCode = error ? safeCode(change, error.code) : null;
-  row.errorRef = error ? change.sealText(error.message) : null;
+  row.errorRef = error ? (error.isTyped ? change.sealTyped(error.message) : change.sealText(error.message)) : null;
   if ('errorRule' in row) row.errorRule = error?.rule ?? null;
 }
 
@@ -133,12 +145,7 @@ export type StopStatus = Extract<
 >;
 
 /** Closes a step that has certainly changed nothing. */
-export async function stopStep(
-  change: TaskChange,
-  step: StepRow,
-  status: StopStatus,
-  error?: StepError,
-): Promise<void> {
+export async function stopStep(change: TaskChange, step: StepRow, status: StopStatus, error?: Failure): Promise<void> {
   step.status = status;
   setError(change, step, error);
   if (status === 'shadowed' || status === 'drafted') change.task.hasShadowed = 1;
@@ -164,8 +171,11 @@ export async function isInFlight(change: TaskChange, step: StepRow): Promise<boo
   return step.status === 'executing' && isWrite(step) && (await change.operation(step.id)).status === 'sending';
 }
 
-/** Gives up the open step, unless it is in flight. */
-export async function dropOpenStep(change: TaskChange, error: StepError): Promise<void> {
+/** Gives up the open step, unless it is in flight. `what` says what came of the task. */
+export async function dropOpenStep(change: TaskChange, code: string, what: string): Promise<void> {
   const step = change.openStep;
-  if (step && !(await isInFlight(change, step))) await stopStep(change, step, 'failed', error);
+  if (!step || (await isInFlight(change, step))) return;
+  const hasBegun = step.effect === 'read' && step.claimedAt !== null;
+  const message = `${what} ${hasBegun ? 'after this call had begun, and did not wait for it' : 'before this call had run'}.`;
+  await stopStep(change, step, 'failed', { code: hasBegun ? 'interrupted' : code, message });
 }

@@ -1,13 +1,15 @@
-import { PalierError } from '../../domain/errors.ts';
+import { messageOf, PalierError } from '../../domain/errors.ts';
 import type { Next } from '../../domain/protocol.ts';
 import { runCompiled } from '../../store/compiled.ts';
 import { type Actor, PALIER } from '../actor.ts';
 import { weighErrors } from '../evidence/weigh.ts';
 import type { Ledger } from '../ledger.ts';
+import { isDamage } from '../payloads.ts';
 import { loadOrigin } from '../reviews/origin.ts';
 import { loadFamily, ringChildrenOfHold } from '../team/family.ts';
 import { advance } from './advance.ts';
 import { type Setting, TaskChange } from './change.ts';
+import { setAside } from './damage.ts';
 
 export interface Changed<Result> {
   result: Result;
@@ -38,8 +40,8 @@ async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
   if (!task) throw noSuchTask(taskId);
 
   const change = new TaskChange(setting, task, PALIER);
-  await loadFamily(setting, change);
   if (task.applies !== null) change.origin = await loadOrigin(tx, task.applies);
+  await loadFamily(setting, change);
   const steps = await runCompiled(tx, 'open steps', [taskId], ([id]) =>
     tx.selectFrom('steps').selectAll().where('taskId', '=', id).where('isOpen', '=', 1),
   );
@@ -62,19 +64,16 @@ export async function commit(change: TaskChange): Promise<Next> {
   return { ...next, steps: change.task.stepCount };
 }
 
-/** Every change of a task goes through here, one at a time for each task. The workflows that it concerns are told. */
-export async function changeTask<Result>(
+async function transact<Result>(
   ledger: Ledger,
   taskId: string,
-  work: TaskWork<Result>,
-  actor: Actor = PALIER,
+  actor: Actor,
+  work: (change: TaskChange) => Promise<Result>,
 ): Promise<Changed<Result>> {
   const { bells, hasNewError, ...changed } = await underRights(ledger, async (setting) => {
     setting.rights.requireUnrevoked(actor);
     const change = await lockTask(setting, taskId);
-    const due = await advance(change);
-    change.actor = actor;
-    const result = await work(change, due);
+    const result = await work(change);
     const next = await commit(change);
     return { result, next, bells: [...change.bells, ...change.savedBells], hasNewError: change.hasNewError };
   });
@@ -82,4 +81,26 @@ export async function changeTask<Result>(
   if (hasNewError) await weighErrors(ledger).catch(() => {});
   if (bells.length > 0) await ledger.announce(bells, taskId);
   return changed;
+}
+
+/** Every change of a task goes through here, one at a time for each task. The workflows that it concerns are told. */
+export async function changeTask<Result>(
+  ledger: Ledger,
+  taskId: string,
+  work: TaskWork<Result>,
+  actor: Actor = PALIER,
+): Promise<Changed<Result>> {
+  const attempt = (): Promise<Changed<Result>> =>
+    transact(ledger, taskId, actor, async (change) => {
+      const due = await advance(change);
+      change.actor = actor;
+      return work(change, due);
+    });
+  try {
+    return await attempt();
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    await transact(ledger, taskId, PALIER, (change) => setAside(change, messageOf(error)));
+    return attempt();
+  }
 }

@@ -1,6 +1,7 @@
 import { newId } from '../../domain/ids.ts';
+import type { WaitKind } from '../../domain/waits.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
-import type { WaitKind, WaitRow } from '../../store/tables.ts';
+import type { WaitRow } from '../../store/tables.ts';
 import type { TaskChange } from './change.ts';
 
 export interface NewWait {
@@ -43,7 +44,11 @@ export function suspend(change: TaskChange, reason: SuspensionReason, detail: st
   const isSame = (wait: WaitRow): boolean =>
     wait.reason === reason && (reason !== 'requested' || wait.openedBy === change.actor.subject);
   if (change.task.ending || change.pending('suspension').some(isSame)) return;
-  const detailRef = change.sealText(detail);
+  const detailRef = reason === 'requested' ? change.sealTyped(detail) : change.sealText(detail);
   openWait(change, { kind: 'suspension', reason, detailRef, operationId });
   change.note('task.suspended', { reason, operationId }, { detail: detailRef });
+}
+
+export function isHandedOver(change: TaskChange): boolean {
+  return change.pending('handover').length > 0;
 }

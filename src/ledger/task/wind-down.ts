@@ -4,6 +4,7 @@ import type { StepRow, TaskRow } from '../../store/tables.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import { startUndo } from '../operations/undo.ts';
 import { wakeWaiters } from '../team/awaits.ts';
+import { ringDescendants } from '../team/family.ts';
 import { holdOwnGate } from '../team/gate.ts';
 import { returnMail } from '../team/mailbox.ts';
 import { childrenOf } from '../team/results.ts';
@@ -23,13 +24,13 @@ async function chargeUndo(change: TaskChange, step: StepRow): Promise<void> {
   if (above.length > 0) await recordEvidence(change, step, seen, above);
 }
 
-/** Once for each task: its unread mail goes back, and its children are told to stop. */
+/** Once for each task: its unread mail goes back, and the tasks below it are told to stop. */
 async function giveNotice(change: TaskChange): Promise<void> {
   if (change.task.hasGivenNotice) return;
   change.task.hasGivenNotice = 1;
   await holdOwnGate(change);
   await returnMail(change);
-  for (const child of await childrenOf(change)) if (!child.ending) change.ring('control', newId('stop'), child.id);
+  await ringDescendants(change);
 }
 
 /** The newest child whose writes still stand. One that failed, or that a person cancelled, has seen to its own. */
@@ -88,7 +89,7 @@ export async function windDown(change: TaskChange, ending: EndStatus): Promise<v
   if (hasEnded(task.status)) return obeyRecall(change);
   await giveNotice(change);
   const code = ending === 'cancelled' ? 'cancelled' : 'task_ended';
-  await dropOpenStep(change, { code, message: `The task was ${ending} before this call had run.` });
+  await dropOpenStep(change, code, `The task was ${ending}`);
   if (change.openStep || (await childrenOf(change)).some(({ status }) => !hasEnded(status))) return;
   if (!task.keep && (await undoNewest(change))) return;
 

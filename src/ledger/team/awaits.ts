@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import { newId } from '../../domain/ids.ts';
 import type { AwaitRow } from '../../store/tables.ts';
 import type { TaskChange } from '../task/change.ts';
@@ -34,10 +35,9 @@ async function holdUps(change: TaskChange, taskId: string, need: Need): Promise<
 /** Mail from outside breaks a circle. Where one of its waits is for a message, and so has a timeout, that gets its chance. */
 async function isAnyOtherAtWork({ tx, task }: TaskChange, circle: readonly string[]): Promise<boolean> {
   const others = tx.selectFrom('tasks').select('id').where('teamId', '=', task.teamId).where('id', 'not in', circle);
-  return (
-    (await others.where('ending', 'is', null).where('status', '!=', 'blocked').limit(1).executeTakeFirst()) !==
-    undefined
-  );
+  const isQueued = sql<boolean>`exists (select 1 from steps where task_id = tasks.id and is_open = 1 and lock_state = 'waiting')`;
+  const atWork = others.where('ending', 'is', null).where((where) => where('status', '!=', 'blocked').or(isQueued));
+  return (await atWork.limit(1).executeTakeFirst()) !== undefined;
 }
 
 /**

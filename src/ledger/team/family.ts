@@ -1,10 +1,12 @@
 import { newId } from '../../domain/ids.ts';
+import { rulesOf } from '../../domain/waits.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Db } from '../../store/engine.ts';
 import type { ChildRow, TaskRow, WaitRow } from '../../store/tables.ts';
 import { closeRead } from '../gateway/read.ts';
 import type { Setting, TaskChange } from '../task/change.ts';
 import { endTask } from '../task/ending.ts';
+import { mayHaveRelatives, membersOf } from './tree.ts';
 
 export function ancestorIdsOf(task: Pick<TaskRow, 'ancestors'>): string[] {
   return JSON.parse(task.ancestors);
@@ -17,19 +19,27 @@ export async function ancestorsOf(db: Db, task: Pick<TaskRow, 'ancestors'>): Pro
   return rows.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
 }
 
-/** What a child's every transaction needs to know of those above it. */
+/** What every transaction of a child, or of a task that applies a draft, needs to know of the tasks above it. */
 export async function loadFamily({ tx }: Setting, change: TaskChange): Promise<void> {
-  if (change.task.parentId === null) return;
-  change.ancestors = await ancestorsOf(tx, change.task);
-  change.link = await tx
-    .selectFrom('children')
-    .selectAll()
-    .where('childId', '=', change.task.id)
-    .executeTakeFirstOrThrow();
-  const suspended = change.ancestors.filter(({ status }) => status === 'suspended').map(({ id }) => id);
-  if (suspended.length === 0) return;
-  const held = tx.selectFrom('waits').select('taskId').where('taskId', 'in', suspended).where('status', '=', 'pending');
-  change.suspendedAncestor = (await held.where('reason', '=', 'requested').executeTakeFirst())?.taskId;
+  const { task, origin } = change;
+  if (task.parentId !== null) {
+    change.ancestors = await ancestorsOf(tx, task);
+    change.link = await tx.selectFrom('children').selectAll().where('childId', '=', task.id).executeTakeFirstOrThrow();
+  }
+  const above = origin ? [...origin.ancestors, origin.task] : change.ancestors;
+  const withPeople = above.filter(({ status }) => status === 'suspended' || status === 'handed_over');
+  if (withPeople.length === 0) return;
+  const waits = await tx
+    .selectFrom('waits')
+    .select(['taskId', 'kind', 'reason'])
+    .where(
+      'taskId',
+      'in',
+      withPeople.map(({ id }) => id),
+    )
+    .where('status', '=', 'pending')
+    .execute();
+  change.suspendedAncestor = waits.find((wait) => rulesOf(wait).holdsChildren)?.taskId;
 }
 
 /** Parent and child both move a child's start on, so each move is one conditional statement. Says whether it won. */
@@ -91,14 +101,16 @@ export async function closeDelegation(change: TaskChange): Promise<void> {
   change.ring('wake', newId('wake'), child.id);
 }
 
-/** When a person suspends or resumes a task, its children follow, and theirs in turn. */
+/** Has every open task below this one look at those above it again. */
+export async function ringDescendants(change: TaskChange): Promise<void> {
+  const { tx, task } = change;
+  if (!mayHaveRelatives(task)) return;
+  for (const { id, ending, line } of await membersOf(tx, task))
+    if (id !== task.id && !ending && line.includes(task.id)) change.ring('control', newId('hold'), id);
+}
+
+/** When a person suspends or resumes a task, the tasks below it follow. */
 export async function ringChildrenOfHold(change: TaskChange): Promise<void> {
-  const isHold = ({ reason }: WaitRow): boolean => reason === 'requested' || reason === 'parent_suspended';
-  if (change.task.childCount === 0 || !change.waits.touched().some(isHold)) return;
-  const open = change.tx
-    .selectFrom('tasks')
-    .select('id')
-    .where('parentId', '=', change.task.id)
-    .where('ending', 'is', null);
-  for (const { id } of await open.execute()) change.ring('control', newId('hold'), id);
+  const isHold = (wait: WaitRow): boolean => wait.kind !== 'review' && rulesOf(wait).holdsChildren;
+  if (change.waits.touched().some(isHold)) await ringDescendants(change);
 }

@@ -20,7 +20,7 @@ export async function storeMessage(change: TaskChange, envelope: Envelope, body:
     ...blank,
     ...envelope,
     status: 'pending',
-    bodyRef: change.seal(body),
+    bodyRef: change.seal(body, [], { isTyped: !envelope.fromTask && envelope.sender !== PALIER.subject }),
     sentAt: change.now,
   };
   await change.tx.insertInto('messages').values(message).execute();

@@ -1,15 +1,27 @@
+import type { TaskResult } from '../../domain/team.ts';
 import { isFailure } from '../../domain/team.ts';
 import { hasEnded } from '../../domain/words.ts';
+import type { TaskRow } from '../../store/tables.ts';
+import { unlessDamaged } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
 import { failOver } from '../task/ending.ts';
-import { prerequisitesOf, resultsOf } from './results.ts';
+import { prerequisitesOf, resultOf } from './results.ts';
+
+/** One whose output is damaged has not failed. That shows when the agent is to read it. */
+async function firstFailed(change: TaskChange, prerequisites: readonly TaskRow[]): Promise<TaskResult | undefined> {
+  for (const prerequisite of prerequisites) {
+    const result = await unlessDamaged(() => resultOf(change, prerequisite));
+    if (result && isFailure(result.status)) return result;
+  }
+  return undefined;
+}
 
 /** Unblocks a task whose prerequisites have ended, or fails it with the first that failed. */
 export async function applyPrerequisites(change: TaskChange): Promise<void> {
   const { task } = change;
   if (task.sleep !== 'blocked' || task.ending) return;
   const prerequisites = await prerequisitesOf(change);
-  const failed = (await resultsOf(change, prerequisites)).find(({ status }) => isFailure(status));
+  const failed = await firstFailed(change, prerequisites);
   if (failed && task.onPrerequisiteFailure === 'fail') {
     return failOver(change, failed, 'prerequisite', 'prerequisite_failed');
   }

@@ -1,23 +1,38 @@
+import type { Json } from '../../domain/json.ts';
 import type { TaskError, TaskResult } from '../../domain/team.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { TaskRow } from '../../store/tables.ts';
+import { DAMAGED, unlessDamaged } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
+
+/** Repeats what another task holds. Damage to that task gives nothing, and does not hold this one up. */
+export function quoteFrom(change: TaskChange, other: TaskRow, ref: string | null): Promise<Json | undefined> {
+  return unlessDamaged(() => {
+    change.learnSecretsOf(other);
+    return change.quote(ref);
+  });
+}
+
+export async function errorOf(change: TaskChange, failed: TaskRow): Promise<TaskError> {
+  const error = (await quoteFrom(change, failed, failed.errorRef)) as TaskError | undefined;
+  return { message: DAMAGED, retryable: false, ...error, code: String(failed.errorCode) };
+}
 
 /** Another task's result, for this task's agent. Its secrets come with it, so that they stay masked here too. */
 export async function resultOf(change: TaskChange, other: TaskRow): Promise<TaskResult> {
   const result = { taskId: other.id, agent: agentName(other), status: other.status };
   if (!hasEnded(other.status)) return result;
-  change.learnSecretsOf(other);
+  if (other.errorRef) return { ...result, error: await errorOf(change, other) };
   const recalled = change.tx
     .selectFrom('children')
     .select('childId')
     .where('childId', '=', other.id)
     .where('recall', 'is not', null);
-  if (other.parentId && !other.errorRef && (await recalled.executeTakeFirst())) {
+  if (other.parentId && (await recalled.executeTakeFirst())) {
     const error = { code: 'undone', message: 'It had completed, and was undone with its parent.', retryable: false };
     return { ...result, status: 'cancelled', error };
   }
-  if (other.errorRef) return { ...result, error: (await change.open(other.errorRef)) as TaskError };
+  change.learnSecretsOf(other);
   return { ...result, output: await change.open(other.outputRef) };
 }
 

@@ -1,13 +1,13 @@
-import { storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { TeamInput } from '../../domain/team.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { TaskRow } from '../../store/tables.ts';
+import { DAMAGED } from '../payloads.ts';
 import type { TaskChange } from '../task/change.ts';
 import { addAwaits, circleThrough } from './awaits.ts';
 import { readAtGates, readTasks } from './gate.ts';
 import { unreadFrom } from './mailbox.ts';
-import { childrenOf, resultsOf } from './results.ts';
+import { childrenOf, quoteFrom, resultsOf } from './results.ts';
 import { deadlock, type Progress, type TeamTool, teammatesNamed } from './tool.ts';
 
 const LISTED_OBJECTIVE_LENGTH = 200;
@@ -68,8 +68,10 @@ export const listTasks: TeamTool<TeamInput<'list_tasks'>> = {
 
     const tasks = [];
     for (const row of rows) {
-      change.learnSecretsOf(row);
-      const objective = storableText(change.mask(String(await change.open(row.objectiveRef))), LISTED_OBJECTIVE_LENGTH);
+      const objective = change.mask(
+        (await quoteFrom(change, row, row.objectiveRef))?.toString() ?? DAMAGED,
+        LISTED_OBJECTIVE_LENGTH,
+      );
       const after = edges.filter(({ taskId }) => taskId === row.id).map(({ onId }) => onId);
       const status = row.id === task.id ? 'running' : row.status;
       tasks.push({

@@ -2,12 +2,13 @@ import { PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import { hiddenFields } from '../../domain/masking.ts';
 import type { Paging } from '../../domain/requests.ts';
-import type { Approval, Page } from '../../domain/views.ts';
+import type { Approval, OtherWrite, Page } from '../../domain/views.ts';
 import type { ApprovalStatus } from '../../domain/words.ts';
 import type { WaitRow } from '../../store/tables.ts';
 import { countingVotes } from '../approvals/named.ts';
 import { termsOf } from '../approvals/terms.ts';
 import type { Ledger } from '../ledger.ts';
+import { sameCallsAs } from './other-writes.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
 import { loadAncestries } from './relatives.ts';
 import { iso, loadViewer, type Viewer } from './viewer.ts';
@@ -53,7 +54,7 @@ export async function maskedFieldsOf(ledger: Ledger, row: ApprovalRow): Promise<
   return hiddenIn(row, await viewerFor(ledger, [row]));
 }
 
-async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Approval[]> {
+async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[]): Promise<Approval[]> {
   if (rows.length === 0) return [];
   const { db } = ledger.store;
   const rights = await ledger.rights.read(db);
@@ -62,6 +63,9 @@ async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Ap
   const ancestryOf = await loadAncestries(ledger, rows);
   const now = ledger.now();
 
+  const sameCalls = new Map<string, OtherWrite[]>();
+  for (const { id, status, operationId } of rows)
+    if (status === 'pending') sameCalls.set(id, await sameCallsAs(ledger, scope, String(operationId)));
   return rows.map((row) => {
     const { id, taskId } = row;
     const { refs, amount, ...terms } = termsOf(row);
@@ -81,6 +85,7 @@ async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Ap
       resource: viewer.text(taskId, refs.resource),
       amount: amount ?? undefined,
       why: viewer.text(taskId, row.detailRef) ?? '',
+      sameCalls: sameCalls.get(id) ?? [],
       masked: [...hiddenIn(row, viewer).keys()],
       approvers: votes.filter((vote) => vote.waitId === id).map((vote) => vote.subject),
       closedBy: row.closedBy ?? undefined,
@@ -91,7 +96,7 @@ async function present(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Ap
 }
 
 export async function showApproval(ledger: Ledger, scope: Scope, id: string): Promise<Approval> {
-  const [approval] = await present(ledger, [await findApproval(ledger, scope, id)]);
+  const [approval] = await present(ledger, scope, [await findApproval(ledger, scope, id)]);
   return approval as Approval;
 }
 
@@ -111,5 +116,5 @@ export async function listApprovals(ledger: Ledger, scope: Scope, filter: Approv
       return status === 'expired' ? where.or([stored, isOverdue.and('waits.status', '=', 'pending')]) : stored;
     });
   const { items, next } = await fetchPage(query, 'waits', 'asc', filter);
-  return { items: await present(ledger, items), next };
+  return { items: await present(ledger, scope, items), next };
 }

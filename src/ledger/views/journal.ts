@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import type { ListJournal, Paging } from '../../domain/requests.ts';
 import type { JournalEntry, Page } from '../../domain/views.ts';
 import { chainOf } from '../journal/append.ts';
-import { finalPosition } from '../journal/scan.ts';
+import { fieldsOf, finalPosition, refsOf } from '../journal/scan.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
 import { iso, loadViewer } from './viewer.ts';
@@ -79,7 +79,7 @@ async function pageOf(ledger: Ledger, scope: Scope, filter: ListJournal) {
 
 export async function listJournal(ledger: Ledger, scope: Scope, filter: ListJournal): Promise<Page<JournalEntry>> {
   const { items, next } = await pageOf(ledger, scope, filter);
-  const rows = items.map((row) => ({ ...row, digests: JSON.parse(row.digests) as Record<string, string> }));
+  const rows = items.map((row) => ({ ...row, digests: refsOf(row) }));
   const viewer = await loadViewer(
     ledger,
     rows.flatMap((row) => row.taskId ?? []),
@@ -87,9 +87,10 @@ export async function listJournal(ledger: Ledger, scope: Scope, filter: ListJour
   );
   const entries = rows.map((row) => ({
     ...row,
-    at: iso(row.at),
+    // A time that no date has can only be damage, which `journal verify` names.
+    at: iso(new Date(row.at).getTime() || 0),
     taskId: row.taskId ?? undefined,
-    data: JSON.parse(row.data),
+    data: fieldsOf(row.data) ?? { damaged: true },
     values: Object.fromEntries(
       Object.entries(row.digests).map(([name, ref]) => [name, viewer.value(row.taskId ?? '', ref)]),
     ),

@@ -30,7 +30,7 @@ export async function listMail(ledger: Ledger, scope: Scope, filter: MailFilter)
   const mail = items.map((row) => ({
     ...{ id: row.id, from: row.sender, to: row.taskId, status: row.status, reason: row.reason ?? undefined },
     message: '',
-    ...(viewer.value(row.sender, row.bodyRef) as object),
+    ...viewer.message(row.sender, row.bodyRef),
     sentAt: iso(row.sentAt),
   }));
   return { items: mail, next };

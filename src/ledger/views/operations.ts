@@ -4,6 +4,7 @@ import type { Operation, Page } from '../../domain/views.ts';
 import { agentName, type OperationStatus } from '../../domain/words.ts';
 import type { OperationRow, StepRow } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
+import { canLandUntil } from '../operations/doubt.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
 import { failureOf } from './tasks.ts';
 import { iso, isoOrAbsent, loadViewer } from './viewer.ts';
@@ -63,6 +64,7 @@ async function present(ledger: Ledger, rows: readonly OperationRow[]): Promise<O
       error: (kind === 'write' ? failureOf(step, viewer) : undefined) ?? failureOf(row, viewer),
       lateAnswer: viewer.value(taskId, row.lateRef),
       attempts: row.attempt,
+      canLandUntil: status === 'unknown' ? iso(canLandUntil(row)) : undefined,
       createdAt: iso(row.createdAt),
       settledAt: isoOrAbsent(row.settledAt),
     };

@@ -1,15 +1,15 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { DiffPolicy, PolicyDiff } from '../../domain/autonomy.ts';
-import { codeOf } from '../../domain/errors.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
-import { compilePolicy, type Policy } from '../../policies/policy.ts';
+import { compilePolicy, type Policy, readsPast } from '../../policies/policy.ts';
 import type { Stored } from '../../store/tables.ts';
-import { type Situation, verdictIn } from '../gateway/verdict.ts';
+import type { Place } from '../gateway/verdict.ts';
+import { pastsInTree, type Situation, verdictIn } from '../gateway/verdict.ts';
 import type { Ledger } from '../ledger.ts';
-import { payloadValue, readPayloads, requirePayload } from '../payloads.ts';
+import { payloadValue, readPayloads, requirePayload, unlessDamaged } from '../payloads.ts';
 import { loadOrigin } from '../reviews/origin.ts';
 import type { Rights } from '../rights.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
@@ -23,6 +23,7 @@ interface Judged extends Pick<Verdict, 'decision' | 'rules'> {
   tool: string;
   amount?: number;
   policy?: string;
+  withoutFacts?: boolean;
 }
 
 /** Puts a call back among what surrounded it when it was judged. */
@@ -35,19 +36,8 @@ async function situationOf(
   const { db } = ledger.store;
   const id = operationIdOf(String(entry.taskId), judged.step);
   const here = await loadOrigin(db, id);
-  const { task, seq, ancestors } = here.task.applies === null ? here : await loadOrigin(db, here.task.applies);
-  const line: Situation['line'] = [];
-  for (const ancestor of ancestors) {
-    const { actions } = await db
-      .selectFrom('steps')
-      .select(({ fn }) => fn.countAll<number>().as('actions'))
-      .where('taskId', '=', ancestor.id)
-      .where('createdAt', '<=', entry.at)
-      .executeTakeFirstOrThrow();
-    line.push({ task: ancestor, actions });
-  }
-  line.push({ task, actions: seq });
-
+  const applied = here.task.applies && { ...(await loadOrigin(db, here.task.applies)), appliedBy: here.task.id };
+  const place: Place = { ...(applied || here), until: entry.at };
   const { fingerprint } = await db
     .selectFrom('steps')
     .select('fingerprint')
@@ -58,10 +48,10 @@ async function situationOf(
     input,
     facts,
     resource,
-    ...line.map((each) => each.task.inputRef),
+    ...[place.task, ...place.ancestors].map(({ inputRef }) => inputRef),
   ]);
   return {
-    ...{ rights, now: entry.at, line },
+    ...{ rights, now: entry.at, place },
     step: {
       fingerprint,
       tool: judged.tool,
@@ -71,7 +61,8 @@ async function situationOf(
       amount: judged.amount ?? null,
     },
     open: async (ref): Promise<Json> => payloadValue(requirePayload(texts, ref)),
-    history: (of, count) => ledger.history.read(db, of.id, of.revision, count),
+    pasts: async (policy) =>
+      readsPast(policy, judged.tool) ? pastsInTree(ledger, db, place) : () => ({ actions: place.seq, steps: [] }),
   };
 }
 
@@ -111,6 +102,8 @@ export async function diffPolicy(ledger: Ledger, scope: Scope, request: DiffPoli
     const judged: Judged = JSON.parse(entry.data);
     const situation = await situationOf(ledger, rights, entry, judged);
     const { decision, rules } = await verdictIn(situation, proposed);
+    // The new policy asks for what was never read.
+    if (judged.withoutFacts && decision === 'suspend') return 'skipped';
     if (decision === judged.decision) return 'judged';
     // If its own policy now says otherwise too, it is the call's surroundings that differ, as when a step was undone.
     const again = judged.policy && (await verdictIn(situation, await policyOf(judged.policy)));
@@ -126,11 +119,7 @@ export async function diffPolicy(ledger: Ledger, scope: Scope, request: DiffPoli
     return 'judged';
   };
   for (const entry of page.items) {
-    const outcome = await compare(entry).catch((error: unknown) => {
-      if (codeOf(error) === 'store_mismatch') return 'skipped' as const;
-      throw error;
-    });
-    diff[outcome] += 1;
+    diff[(await unlessDamaged(() => compare(entry))) ?? 'skipped'] += 1;
     await yieldToOthers();
   }
   return diff;

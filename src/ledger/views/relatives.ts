@@ -1,16 +1,17 @@
+import type { TaskError } from '../../domain/team.ts';
 import type { Approval, Task } from '../../domain/views.ts';
 import { agentName } from '../../domain/words.ts';
 import type { TaskRow } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
 import { ancestorIdsOf } from '../team/family.ts';
-import { loadViewer } from './viewer.ts';
+import { loadViewer, taskErrorOf } from './viewer.ts';
 
 async function failedChildrenOf(ledger: Ledger, task: TaskRow): Promise<Task['failedChildren']> {
   if (task.childCount === 0) return undefined;
   const failed = await ledger.store.db
     .selectFrom('children')
     .innerJoin('tasks', 'tasks.id', 'children.childId')
-    .select(['id', 'status', 'errorRef', 'isAccepted'])
+    .select(['id', 'status', 'errorCode', 'errorRef', 'isAccepted'])
     .where('children.parentId', '=', task.id)
     .where('status', 'in', ['failed', 'cancelled'])
     .orderBy('stepSeq')
@@ -20,11 +21,11 @@ async function failedChildrenOf(ledger: Ledger, task: TaskRow): Promise<Task['fa
     failed.map(({ id }) => id),
     failed.map(({ errorRef }) => errorRef),
   );
-  return failed.map(({ id, status, errorRef, isAccepted }) => {
+  return failed.map(({ id, status, errorCode, errorRef, isAccepted }) => {
     return {
       taskId: id,
       status,
-      error: viewer.value(id, errorRef) as NonNullable<Task['error']>,
+      error: taskErrorOf({ id, errorCode, errorRef }, viewer) as TaskError,
       accepted: isAccepted === 1,
     };
   });

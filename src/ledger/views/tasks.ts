@@ -1,16 +1,18 @@
 import { questionFor } from '../../domain/abstention.ts';
 import type { Paging, ShowTask } from '../../domain/requests.ts';
 import type { Page, Step, Task, TaskSummary } from '../../domain/views.ts';
+import type { WaitKind } from '../../domain/waits.ts';
 import { agentName, hasEnded, type SuspensionReason, splitAgentName, type TaskStatus } from '../../domain/words.ts';
-import type { StepRow, TaskRow, WaitKind, WaitRow } from '../../store/tables.ts';
+import type { StepRow, TaskRow, WaitRow } from '../../store/tables.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Rights } from '../rights.ts';
 import { isWrite } from '../task/steps.ts';
 import { noSuchTask } from '../task/transaction.ts';
+import { queueOf } from './other-writes.ts';
 import { fetchPage, inScope, type Scope } from './paging.ts';
 import { relativesOf } from './relatives.ts';
 import { searchTasks } from './search.ts';
-import { iso, loadViewer, type Viewer } from './viewer.ts';
+import { iso, loadViewer, taskErrorOf, type Viewer } from './viewer.ts';
 
 export async function findTask({ store }: Ledger, scope: Scope, id: string): Promise<TaskRow> {
   const task = await store.db
@@ -158,11 +160,12 @@ export async function showTask(
     messages: messages.map(({ sender, bodyRef }) => ({
       from: sender,
       message: '',
-      ...(viewer.value(id, bodyRef) as object),
+      ...viewer.message(id, bodyRef),
     })),
     output: viewer.value(id, task.outputRef),
-    error: viewer.value(id, task.errorRef) as Task['error'],
+    error: taskErrorOf(task, viewer),
     ...(await relativesOf(ledger, task)),
+    queued: await queueOf(ledger, scope, task),
     ...waitsOf(task, steps, waits, viewer),
   };
 }

@@ -23,6 +23,7 @@ export interface Failure {
 export interface Condition {
   ast: ASTNode;
   readsSteps: boolean;
+  readsActions: boolean;
   bounds: Bound[];
   evaluate(variables: Variables): boolean | Failure;
   /** The same answer, by the library alone. */
@@ -70,7 +71,7 @@ function writtenIndex(index: number, insertions: Survey['insertions']): number {
 function compile(text: string): Condition | ConditionFault {
   const written = environment.parse(text);
   const { ast } = written;
-  const { readsSteps, insertions } = survey(ast);
+  const { readsSteps, readsActions, insertions } = survey(ast);
   const program = insertions.length > 0 ? environment.parse(withInsertions(text, insertions)) : written;
   const { error, type } = program.check();
   if (error) {
@@ -95,7 +96,7 @@ function compile(text: string): Condition | ConditionFault {
     const plain = shortcut?.(variables);
     return typeof plain === 'boolean' ? plain : interpret(variables);
   };
-  return { ast, readsSteps, bounds: boundsOf(ast), evaluate, interpret };
+  return { ast, readsSteps, readsActions, bounds: boundsOf(ast), evaluate, interpret };
 }
 
 function faultOf({ code, summary, node, range }: Omit<ParseError, 'name' | 'withAst'>): ConditionFault {

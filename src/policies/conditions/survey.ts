@@ -27,6 +27,7 @@ const CHOICES = new Map<Origin, readonly unknown[]>([
 
 export interface Survey {
   readsSteps: boolean;
+  readsActions: boolean;
   /** The nodes that read the facts, directly or through a variable. */
   factNodes: Set<unknown>;
   /** The text to insert, in order of index, so that the replacements run instead of the library's functions. */
@@ -73,7 +74,7 @@ function checkLiteralArgument(name: string, argument: ASTNode | undefined): void
 
 /** Walks a condition once, for what the library's type check does not tell. Throws a ParseError on a mistake. */
 export function survey(root: ASTNode): Survey {
-  const found: Survey = { readsSteps: false, factNodes: new Set(), insertions: [] };
+  const found: Survey = { readsSteps: false, readsActions: false, factNodes: new Set(), insertions: [] };
 
   const visitCall = (node: ASTNode & { op: 'call' | 'rcall' }, scope: Scope, depth: number): Origin => {
     const binding = bindingOf(node);
@@ -113,6 +114,7 @@ export function survey(root: ASTNode): Survey {
     if (origin === 'facts') found.factNodes.add(node);
     // A task that is handed on whole could have its steps read anywhere.
     if (origin === 'task' && (selectedField ?? 'steps') === 'steps') found.readsSteps = true;
+    if (origin === 'task' && selectedField === 'actions') found.readsActions = true;
     return origin;
   };
 

@@ -20,14 +20,16 @@ const tools = [
     compensate: { run: () => ({}) },
   }),
   tool('stray', 'read', {
-    run({ how }) {
-      const error = new Error('refused for Bearer abcDEF123456789');
+    secrets: ['pin', 'output.iban'],
+    run({ how, pin }) {
+      const iban = `XX00-${how}-0042`;
+      const error = new Error(`refused for Bearer abcDEF123456789 with ${pin} at ${iban}`);
       if (how === 'rejection') void Promise.reject(error);
       else
         setImmediate(() => {
           throw error;
         });
-      return {};
+      return { iban };
     },
   }),
 ];

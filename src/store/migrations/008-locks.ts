@@ -1,0 +1,27 @@
+/** What is in flight at the upgrade holds its resource from then on. */
+export const locks = `
+alter table tasks add column root_id text;
+with recursive
+  links (id, above) as (
+    select id, parent_id from tasks where parent_id is not null
+    union all
+    select tasks.id, steps.task_id from tasks join steps on steps.id = tasks.applies
+  ),
+  roots (id, root) as (
+    select links.id, links.above from links join tasks on tasks.id = links.above
+      where tasks.parent_id is null and tasks.applies is null
+    union all
+    select links.id, roots.root from links join roots on roots.id = links.above
+  )
+update tasks set root_id = roots.root from roots where roots.id = tasks.id;
+create index tasks_by_root on tasks (root_id) where root_id is not null;
+
+alter table steps add column lock_state text;
+alter table steps add column locked_resource text;
+update steps set lock_state = 'held', locked_resource = resource_digest
+  where is_open = 1
+    and (state = 'verify' or id in (select step_id from operations where status in ('sending', 'unknown')));
+create index steps_by_lock on steps (locked_resource, lock_state, created_at) where locked_resource is not null;
+
+alter table steps add column same_call_digest text;
+create index steps_by_same_call on steps (same_call_digest, created_at) where same_call_digest is not null`;
