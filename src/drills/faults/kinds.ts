@@ -23,12 +23,16 @@ export function toolName(kind: Kind, isReversible: boolean): string {
   return `${kind}_${isReversible ? 'reversible' : 'irreversible'}`;
 }
 
+/** The tools of the scenario `same-resource`, whose facts say whether the piece of business is done. */
+export const REFUNDS = KINDS.map((kind) => `${kind}_refund`);
+
 const landsWithinMs = TIMEOUT_MS + SETTLE_MS;
 
 /** The tools of the drill's own agents. */
 export const TOOLS: Record<string, ToolTraits> = Object.fromEntries([
   ...KINDS.map((kind) => [toolName(kind, true), { write: kind, undo: kind, landsWithinMs }]),
   ...KINDS.map((kind) => [toolName(kind, false), { write: kind, landsWithinMs }]),
+  ...KINDS.map((kind, at) => [REFUNDS[at], { write: kind, landsWithinMs }]),
   [CAPPED.tool, { write: 'idempotent', undo: 'idempotent', landsWithinMs: CAPPED.timeoutMs }],
 ]);
 

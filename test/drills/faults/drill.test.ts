@@ -7,7 +7,7 @@ const LONG_MS = 300_000;
 test(
   'a seeded drill passes on both stores',
   async () => {
-    const scenarios = ['kill-after-effect', 'drop-response', 'kill-server', 'reset'];
+    const scenarios = ['kill-after-effect', 'same-resource', 'drop-response', 'kill-server', 'reset'];
     const runs = ['sqlite', 'postgres'].map((store) =>
       drill([...scenarios, '--seed', '1', '--tasks', '4', '--store', store]),
     );

@@ -2,7 +2,17 @@ import { z } from 'zod';
 import { type Agent, defineAgent } from '../../../config/agent.ts';
 import { defineConfig } from '../../../config/config.ts';
 import { defineTool, type Settling, type Tool, type ToolContext } from '../../../config/tool.ts';
-import { type Action, CAPPED, type Kind, type Plan, SETTLE_MS, TIMEOUT_MS, TOOLS, type ToolTraits } from '../kinds.ts';
+import {
+  type Action,
+  CAPPED,
+  type Kind,
+  type Plan,
+  REFUNDS,
+  SETTLE_MS,
+  TIMEOUT_MS,
+  TOOLS,
+  type ToolTraits,
+} from '../kinds.ts';
 import { type Call, lookUp, post, send } from '../target/caller.ts';
 import { CLERK, DEPUTY, TIERS } from './names.ts';
 
@@ -43,6 +53,11 @@ const CAPPED_FIELDS = {
   },
 };
 
+const REFUND_FIELDS = {
+  resource: ({ ref }: Input): string => ref,
+  facts: ({ ref }: Input, { signal }: ToolContext): Promise<unknown> => post('/refunded', { ref }, signal),
+};
+
 function toolOf([name, { write, undo }]: [string, ToolTraits]): Tool {
   return defineTool<Input, unknown>({
     name,
@@ -53,6 +68,7 @@ function toolOf([name, { write, undo }]: [string, ToolTraits]): Tool {
     ...functionsOf(name, 'write', write),
     ...(undo ? { compensate: functionsOf(name, 'undo', undo) } : {}),
     ...(name === CAPPED.tool ? CAPPED_FIELDS : {}),
+    ...(REFUNDS.includes(name) ? REFUND_FIELDS : {}),
   });
 }
 

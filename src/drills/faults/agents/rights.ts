@@ -1,15 +1,16 @@
 import type { Api } from '../../../domain/api.ts';
 import type { Tier } from '../../../domain/words.ts';
-import { CAPPED } from '../kinds.ts';
+import { CAPPED, REFUNDS } from '../kinds.ts';
 import { allPages } from '../waiting.ts';
 
-/** Allows every call, and caps one tool. The cap's day is that of a zone where it is now about noon. */
+/** Allows every call but a second refund, and caps one tool. The cap's day is that of a zone where it is now about noon. */
 export function drillPolicy(now: Date): string {
   const hoursBehind = now.getUTCHours() - 12;
   const timeZone = `Etc/GMT${hoursBehind < 0 ? '' : '+'}${hoursBehind}`;
   return [
     'rules:',
     '  - { id: everything, decision: allow }',
+    `  - { id: once, decision: deny, tools: [${REFUNDS}], when: facts.refunded }`,
     'caps:',
     `  - { id: daily, tools: [${CAPPED.tool}], calls: ${CAPPED.calls}, timeZone: ${timeZone} }`,
   ].join('\n');

@@ -14,6 +14,7 @@ import { load } from './load.ts';
 import { delayRequest, dropResponse } from './network.ts';
 import { killServer, restartStore, restartTemporal } from './outages.ts';
 import { reset } from './reset.ts';
+import { sameResource } from './same-resource.ts';
 import type { Scenario } from './scenario.ts';
 import { suspendIdentity } from './suspend-identity.ts';
 import { terminate } from './terminate.ts';
@@ -26,6 +27,7 @@ export const SCENARIOS: readonly Scenario[] = [
   killDuringUndo,
   killAwaitingApproval,
   killAtRandom,
+  sameResource,
   freeze,
   drain,
   dropResponse,

@@ -2,6 +2,7 @@ import { decodeJwt } from 'jose';
 import { codeOf } from '../../../domain/errors.ts';
 import { type Jwks, type TokenClaims, verifyToken } from '../../../domain/token.ts';
 import type { TargetEffect, TargetRequest } from '../audit/evidence.ts';
+import type { Plan } from '../kinds.ts';
 import { TIMEOUT_MS, TOOLS } from '../kinds.ts';
 import { Barrier, type CallPoint, type Place, type Release } from './barrier.ts';
 import type { Call, Sending } from './caller.ts';
@@ -36,6 +37,9 @@ export class Target {
   readonly routes: Routes = {
     '/model': (prompt: Prompt) => this.model.answer(prompt),
     '/facts': async ({ taskId, pid }: Sending) => ({ body: await this.barrier.pass(taskId, 'facts', { pid }) }),
+    '/refunded': ({ ref }: Plan['input']) => ({
+      body: { refunded: this.effects.some((effect) => effect.ref === ref) },
+    }),
     '/before-send': (sending: Sending) => this.#begin(sending),
     '/effects': (sending: Sending) => this.#act(sending),
     '/before-record': (sending: Sending) => this.#end(sending),
