@@ -1,0 +1,406 @@
+import { markPresent } from '../../src/ledger/presence.ts';
+import { sweep } from '../../src/signals/sweep.ts';
+import { settle } from './settle.ts';
+import { AGENTS, CATEGORIES, PEOPLE, POLICIES, policySource, randomScript } from './setup.ts';
+import { COMMIT_FAULTS } from './simulation.ts';
+import { CALL_FAULTS, SEND_FAULTS } from './target.ts';
+
+// All that can happen. `draw` gives the fields of one action, or nothing if none is possible now. `apply` carries one out
+// as far as it still can be, since a shrunk sequence has lost much of what led up to it, and gives the names of the
+// faults that it brought on work in flight. One that is `alone` runs beside no other.
+
+const MAX_OPEN_TASKS = 7;
+const ENDED = ['completed', 'shadowed', 'failed', 'cancelled'];
+
+const isOpen = ({ status }) => !ENDED.includes(status);
+const withStatus = (tasks, ...statuses) => tasks.filter(({ status }) => statuses.includes(status));
+const isBusy = (sim) => sim.attempts.length > 0 || sim.target.network.length > 0;
+const sometimes = (random, percent, kinds) => (random.between(1, 100) <= percent ? random.pick(kinds) : undefined);
+const about = (random, tasks, fields = {}) => tasks.length > 0 && { task: random.pick(tasks).id, ...fields };
+
+const drawFaults = (random, { faultiness }) => ({
+  commit: sometimes(random, faultiness, COMMIT_FAULTS),
+  call: sometimes(random, faultiness / 2, CALL_FAULTS),
+  send: sometimes(random, 55, SEND_FAULTS),
+});
+
+/** Keeps in the action only the faults that it met. */
+async function stepWith(action, step) {
+  const { commit, call, send } = action;
+  const met = await step({ commit, call, send });
+  Object.assign(action, { commit: met.commit, call: met.call, send: met.send });
+  return Object.values(met);
+}
+
+const steering = (weight, verb, candidates, drawFields = () => ({}), fixed = {}) => ({
+  weight,
+  draw: (random, { tasks }) => {
+    const task = random.pick(candidates(tasks));
+    return task && { task: task.id, by: random.pick(['owner', task.startedBy]), ...drawFields(random) };
+  },
+  async apply(sim, { do: _verb, task, by, ...fields }) {
+    const done = await sim.request({ verb, task, by, ...fields }, (api) =>
+      api.tasks[verb](task, { ...fixed, ...fields }),
+    );
+    return done && [`${verb} by ${by === 'owner' ? 'the owner' : 'the starter'}`];
+  },
+});
+const held = (tasks) => withStatus(tasks, 'suspended', 'handed_over', 'awaiting_reply');
+
+/** A change of rights hits work in flight if an activity or a request is under way. */
+const ofRights = (weight, name, draw, ask) => ({
+  weight,
+  draw,
+  apply: async (sim, action) => (await ask(sim, action)) && isBusy(sim) && [name],
+});
+
+export async function issueKey(sim, subject) {
+  sim.keys[subject] = await sim.admin.keys.create({ subject, roles: PEOPLE[subject] });
+}
+
+export function grant(sim, { agent, category, tier }) {
+  const terms = { agent, category, tier, maxAmount: tier === 'auto' ? 100 : undefined };
+  return sim.request({ verb: 'grant', by: 'owner', ...terms }, (api) =>
+    api.grants.add({ ...terms, override: 'Simulated' }),
+  );
+}
+
+export function applyPolicy(sim, { policy }) {
+  return sim.request({ verb: 'policy', policy }, (api) => api.policy.apply({ source: policySource(policy) }));
+}
+
+export async function vote(sim, { task, by, edit, rejects }) {
+  const [seen] = (await sim.admin.approvals.list({ taskId: task, status: 'pending' })).items;
+  if (!seen) return false;
+  const { id, digest } = seen;
+  if (rejects) return sim.request({ verb: 'reject', task, by, seen }, (api) => api.approvals.reject(id, { digest }));
+  return sim.request({ verb: 'approve', task, by, seen, edit }, (api) =>
+    api.approvals.approve(id, { digest, input: edit }),
+  );
+}
+
+/** The person looks at the target and says what is there, without asking whether a request is still on its way. */
+export function resolve(sim, id, isRetry) {
+  const outcome = isRetry ? 'retry' : sim.target.effectOf(id) ? 'happened' : 'did_not_happen';
+  return sim.request({ verb: 'resolve', by: 'owner', id, outcome }, (api) => api.operations.resolve(id, { outcome }));
+}
+
+const stepsWhere = (sim, fields) =>
+  sim.db
+    .selectFrom('steps')
+    .select(['taskId', 'seq'])
+    .where((where) => where.and(fields))
+    .orderBy('taskId')
+    .orderBy('seq')
+    .execute();
+
+async function operationAt(sim, task, step) {
+  const row = sim.db.selectFrom('steps').select('id').where('taskId', '=', task).where('seq', '=', step);
+  return (await row.executeTakeFirst())?.id ?? 'none';
+}
+
+export const ACTIONS = {
+  start: {
+    weight: 9,
+    draw(random, { tasks, nextId }) {
+      const open = tasks.filter(isOpen);
+      const after = random.between(1, 8) === 1 ? random.pick(open)?.id : undefined;
+      const by = random.pick(['starter', 'both']);
+      return open.length < MAX_OPEN_TASKS && { task: nextId(), by, after, script: randomScript(random) };
+    },
+    async apply(sim, { task, by, after, script }) {
+      const request = { id: task, agent: 'lead', objective: 'Work', input: { script }, after: after && [after] };
+      await sim.request({ verb: 'start', task, by }, (api) => api.tasks.start(request));
+    },
+  },
+
+  run: {
+    weight: 150,
+    draw(random, { sim, ...mood }) {
+      const task = random.pick([...sim.runs.keys()].filter((id) => sim.canRun(id)));
+      return task && { task, steps: random.pick([1, 1, 2, 4]), ...drawFaults(random, mood) };
+    },
+    apply: (sim, action) =>
+      stepWith(action, async (faults) => {
+        const met = {};
+        for (let left = action.steps ?? 1; left > 0 && sim.canRun(action.task); left -= 1) {
+          // The commit that is to go wrong is the last, so that every one of an activity's gets its turn.
+          const due = {
+            call: !met.call && faults.call,
+            send: !met.send && faults.send,
+            commit: left === 1 && faults.commit,
+          };
+          Object.assign(met, await sim.run(action.task, due));
+        }
+        return met;
+      }),
+  },
+
+  /** Temporal gives an attempt up, and its worker goes on all the same. */
+  repeat: {
+    weight: 14,
+    draw: (random, { sim }) =>
+      about(
+        random,
+        sim.attempts.filter((each) => !each.isAbandoned).map(({ run }) => ({ id: run.taskId })),
+      ),
+    async apply(sim, { task }) {
+      const attempt = sim.attemptOf(task);
+      if (!attempt) return undefined;
+      attempt.isAbandoned = true;
+      attempt.run.attempt += 1;
+      return ['repeated activity'];
+    },
+  },
+
+  thaw: {
+    weight: 14,
+    draw: (random, { sim, ...mood }) =>
+      about(
+        random,
+        sim.attempts.filter((each) => each.isAbandoned && each.canStep).map(({ run }) => ({ id: run.taskId })),
+        drawFaults(random, mood),
+      ),
+    async apply(sim, action) {
+      const attempt = sim.attempts.find((each) => each.isAbandoned && each.canStep && each.run.taskId === action.task);
+      return attempt && ['late worker', ...(await stepWith(action, (faults) => sim.step(attempt, faults)))];
+    },
+  },
+
+  reset: {
+    weight: 3,
+    draw: (random, { tasks }) => about(random, tasks.filter(isOpen)),
+    async apply(sim, { task }) {
+      const run = sim.runs.get(task);
+      if (run?.status !== 'RUNNING') return undefined;
+      sim.runs.start(task, run.queue);
+      sim.runs.get(task).bells.push(...run.bells, { signal: 'approval', ref: 'apr_forged' });
+      return ['workflow reset'];
+    },
+  },
+
+  kill: {
+    weight: 2,
+    alone: true,
+    draw: (random) => ({ worker: random.between(0, 1) }),
+    async apply(sim, { worker }) {
+      const hits = sim.attempts.some((attempt) => attempt.worker === worker);
+      await sim.killWorker(worker);
+      return hits && ['killed worker'];
+    },
+  },
+
+  deliver: {
+    weight: 8,
+    draw: (random, { sim }) =>
+      about(
+        random,
+        sim.target.network.map(({ send }) => ({ id: send.taskId })),
+      ),
+    async apply(sim, { task }) {
+      const message = sim.target.network.find(({ send }) => send.taskId === task);
+      if (message) await sim.deliver(message);
+    },
+  },
+
+  wait: {
+    weight: 16,
+    alone: true,
+    draw: (random) => ({
+      ms: random.weighted([
+        [30, 600],
+        [20, 9000],
+        [12, 31_000],
+        [5, 45_000],
+        [3, 660_000],
+        [0.2, 11_000_000],
+      ]),
+    }),
+    async apply(sim, { ms }) {
+      const hits = isBusy(sim);
+      await sim.passTime(ms);
+      return hits && ['jump in time'];
+    },
+  },
+
+  /** What is recorded meanwhile is left to the sweep. */
+  outage: {
+    weight: 2,
+    alone: true,
+    draw: (random, { sim }) => (sim.runs.isDown || random.between(1, 3) === 1) && { isDown: !sim.runs.isDown },
+    async apply(sim, { isDown }) {
+      sim.runs.isDown = isDown;
+      return isDown && isBusy(sim) && ['lost signals'];
+    },
+  },
+
+  sweep: {
+    weight: 2,
+    draw: () => ({}),
+    async apply(sim) {
+      await markPresent(
+        sim.desk.ledger,
+        sim.versions.map(({ manifest }) => manifest.fingerprint),
+      );
+      await sweep(sim.desk, 30_000);
+    },
+  },
+
+  settle: { weight: 1, alone: true, draw: () => ({}), apply: (sim) => settle(sim) },
+
+  vote: {
+    weight: 24,
+    draw(random, { tasks }) {
+      const edit = sometimes(random, 25, [{ order: random.between(1, 3) }, { amount: random.between(1, 9) }]);
+      const by = random.pick(['first', 'second', 'both']);
+      return about(random, withStatus(tasks, 'awaiting_approval'), { by, edit, rejects: sometimes(random, 6, [true]) });
+    },
+    apply: async (sim, action) =>
+      (await vote(sim, action)) && (action.rejects ? ['rejection'] : action.edit && ['edit']),
+  },
+
+  cancel: steering(
+    2,
+    'cancel',
+    (tasks) => tasks.filter(isOpen),
+    (random) => ({ keep: random.between(1, 5) === 1 }),
+  ),
+  suspend: steering(5, 'suspend', (tasks) => tasks.filter(isOpen)),
+  resume: steering(8, 'resume', held),
+  reply: steering(8, 'reply', held, undefined, { message: 'Go on' }),
+  complete: steering(0.5, 'complete', held),
+  relaunch: steering(
+    1,
+    'relaunch',
+    (tasks) => tasks.filter(isOpen),
+    (random) => ({ agent: random.pick(AGENTS) }),
+  ),
+
+  resolve: {
+    weight: 12,
+    async draw(random, { sim }) {
+      const unknown = sim.db.selectFrom('operations').select('taskId as id').where('status', '=', 'unknown');
+      return about(random, await unknown.orderBy('taskId').execute(), { isRetry: sometimes(random, 15, [true]) });
+    },
+    async apply(sim, { task, isRetry }) {
+      const [operation] = (await sim.admin.operations.list({ taskId: task, status: 'unknown' })).items;
+      return operation && (await resolve(sim, operation.id, isRetry)) && ['resolution'];
+    },
+  },
+
+  undo: {
+    weight: 2,
+    async draw(random, { sim }) {
+      const step = random.pick(await stepsWhere(sim, { effect: 'reversible', hasHappened: 1, isOpen: 0 }));
+      return step && { task: step.taskId, step: step.seq };
+    },
+    async apply(sim, { task, step }) {
+      const id = await operationAt(sim, task, step);
+      const ask = (api) =>
+        api.operations.undo(id, {}).catch(() => api.operations.resolve(`${id}:undo`, { outcome: 'retry' }));
+      return (await sim.request({ verb: 'undo', by: 'owner', id }, ask)) && isBusy(sim) && ['undo'];
+    },
+  },
+
+  apply: {
+    weight: 5,
+    async draw(random, { sim }) {
+      const step = random.pick(await stepsWhere(sim, { status: 'drafted' }));
+      const edit = sometimes(random, 25, [{ order: random.between(1, 3) }]);
+      return step && { task: step.taskId, step: step.seq, by: random.pick(['first', 'both']), edit };
+    },
+    async apply(sim, { task, step, by, edit }) {
+      const id = await operationAt(sim, task, step);
+      const seen = await sim.admin.reviews.show(id).catch(() => undefined);
+      const verdict = { verdict: edit ? 'corrected' : 'correct', input: edit, apply: true };
+      await sim.request({ verb: 'apply', task, by, id, seen, edit }, (api) => api.reviews.submit(id, verdict));
+    },
+  },
+
+  grant: ofRights(
+    3,
+    'change of tier',
+    (random) => {
+      const tier = random.pick(['draft', 'approval', 'auto', 'auto', 'auto']);
+      return { agent: random.pick(AGENTS), category: random.pick(CATEGORIES), tier };
+    },
+    grant,
+  ),
+
+  /** Of one of the latest grants, which may have been replaced since. */
+  revoke: ofRights(
+    0.7,
+    'revoked grant',
+    (random) => ({ back: random.between(1, 4) }),
+    (sim, { back }) => {
+      const { agent, category, answer } = sim.record.requests.filter(({ verb }) => verb === 'grant').at(-back);
+      const fields = { verb: 'grant', by: 'owner', agent, category, tier: 'shadow' };
+      return sim.request(fields, (api) => api.grants.revoke(answer.id, {}));
+    },
+  ),
+
+  revokeKey: {
+    ...ofRights(
+      0.7,
+      'revoked key',
+      (random) => ({ of: random.pick(['starter', 'both', 'first']) }),
+      async (sim, { of }) => {
+        const { id } = sim.keys[of];
+        await sim.request({ verb: 'revokeKey', id }, (api) => api.keys.revoke(id, {}));
+        await issueKey(sim, of);
+        return true;
+      },
+    ),
+  },
+
+  policy: ofRights(
+    2,
+    'change of policy',
+    (random) => ({ policy: random.pick(['usual', ...Object.keys(POLICIES)]) }),
+    applyPolicy,
+  ),
+
+  killSwitch: ofRights(
+    3,
+    'kill switch',
+    (random) => ({ agent: random.pick(AGENTS), isOn: random.between(1, 5) === 1 }),
+    async (sim, { agent, isOn }) => {
+      const ask = (api) => api.agents[isOn ? 'suspend' : 'reinstate'](agent, {});
+      return (await sim.request({ verb: 'killSwitch', by: 'owner', agent, isOn }, ask)) && isOn;
+    },
+  ),
+
+  /** Somebody else changes an order at the target. */
+  reopen: {
+    weight: 3,
+    draw: (random) => ({ order: random.between(1, 3), more: random.between(0, 1) }),
+    async apply(sim, { order, more }) {
+      Object.assign(sim.target.orders[order], { refunded: false, total: sim.target.orders[order].total + more });
+    },
+  },
+
+  damage: {
+    weight: 0.15,
+    alone: true,
+    draw: (random, { tasks }) =>
+      about(random, tasks.filter(isOpen), { back: random.between(1, 6), alters: random.pick([true, false]) }),
+    async apply(sim, { task, back, alters }) {
+      const entries = await sim.db
+        .selectFrom('journal')
+        .select('digests')
+        .where('taskId', '=', task)
+        .orderBy('seq')
+        .execute();
+      const ref = entries.flatMap(({ digests }) => Object.values(JSON.parse(digests))).at(-back);
+      if (!ref) return undefined;
+      const change = alters
+        ? sim.db.updateTable('payloads').set({ sealed: Buffer.alloc(64) })
+        : sim.db.deleteFrom('payloads');
+      await change.where('ref', '=', ref).execute();
+      sim.record.damaged.push({ task, ref });
+      sim.desk.ledger.payloads.clear();
+      for (const worker of [0, 1]) await sim.killWorker(worker);
+      return ['damaged value'];
+    },
+  },
+};

@@ -1,0 +1,69 @@
+import { z } from 'zod';
+import { defineAgent, defineTool, teamTools } from '../../src/index.ts';
+import { PIN, TIMEOUT_MS, WRITES } from './setup.ts';
+
+const Input = z.object({ order: z.int(), amount: z.number().optional(), pin: z.string().optional() });
+const MINUTE_MS = 60_000;
+
+function writeTool(target, name, traits) {
+  const { does, effect, category, facts, verify, preview, lookup, settleMs, windowMs } = traits;
+  const functions = (action) => ({
+    run: (input, context) => target.send(name, action, input, context),
+    lookup: lookup && ((_input, { operationId }) => target.lookUp(operationId)),
+    settleMs,
+    idempotent: windowMs && { windowMs },
+  });
+  return defineTool({
+    ...{ name, effect, category, input: Input, secrets: ['pin'], timeoutMs: TIMEOUT_MS },
+    ...functions('write'),
+    facts: facts ? ({ order }) => target.facts(name, order) : undefined,
+    resource: does === 'bonus' ? undefined : ({ order }) => `orders/${order}`,
+    amount: (input, known) => (does === 'refund' ? known.total : (input.amount ?? 0)),
+    preview: preview && ((input) => target.read(() => input)),
+    verify: verify ? (_input, { operationId }) => target.verify(operationId) : undefined,
+    compensate: effect === 'irreversible' ? undefined : functions('undo'),
+  });
+}
+
+/** A person's reply moves the script on too, so that no question is asked for ever. */
+function nextDecision({ input, steps, messages, children }) {
+  const made = steps.filter(({ editedFrom }) => editedFrom === undefined).length;
+  const move = input.script[made + messages.filter(({ question }) => question !== undefined).length];
+  if (move === undefined) return { done: 'done', accept: children.map(({ taskId }) => taskId) };
+  if (Array.isArray(move))
+    return { call: 'delegate', input: { agent: 'aide', objective: 'Help', input: { script: move, pin: PIN } } };
+  const [word, order, amount] = move.split(' ');
+  const others = {
+    ask: { ask: 'Shall I go on?' },
+    abstain: { abstain: 'missing_data' },
+    handOver: { handOver: 'Over to you' },
+    fail: { fail: 'gave_up' },
+    wait: { call: 'wait_for_tasks' },
+    mail: { call: 'send_message', input: { to: 'parent', message: 'News' } },
+  };
+  return others[word] ?? { call: word, input: { order: Number(order), amount: Number(amount ?? 0), pin: PIN } };
+}
+
+export function configFor(target) {
+  const tools = [
+    ...Object.entries(WRITES).map(([name, traits]) => writeTool(target, name, traits)),
+    defineTool({
+      name: 'look',
+      effect: 'read',
+      input: Input,
+      secrets: ['pin'],
+      run: (input) => target.read(() => input),
+    }),
+    teamTools.delegate({ agents: ['aide'] }),
+    teamTools.waitForTasks(),
+    teamTools.sendMessage(),
+  ];
+  const agent = (fields) =>
+    defineAgent({
+      ...{ version: '1', owner: 'owner', tools, ...fields },
+      limits: { suspendedMs: 10 * MINUTE_MS, deadlineMs: 180 * MINUTE_MS, unreachableMs: 20_000 },
+      decide: (context) => target.read(() => nextDecision(context)),
+    });
+  const agents = [agent({ identity: 'lead', fallback: 'aide' }), agent({ identity: 'aide', quick: true })];
+  return { environment: 'development', agents };
+}
