@@ -14,7 +14,7 @@ const GUESSES = '7314 7315 7316, 97316 or x7316, by tiger or puppy';
 
 /** All that is shown of a task to which people have typed guesses in every place, before and after a tool gave the secret. */
 async function shownWith(code) {
-  const script = [{ ask: 'Which?' }, call('fetch'), call('pay'), call('pay', { amount: 2 })];
+  const script = [{ ask: 'Which?' }, call('fetch'), call('pay'), call('pay', { amount: 2 }), { ask: 'More?' }];
   const task = await rig.start(script, {
     objective: GUESSES,
     input: [GUESSES, 7315, 7316],
