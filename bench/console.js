@@ -1,6 +1,6 @@
 // How fast each page's API calls answer on a large store, from a server in a process of its own.
 import { fileURLToPath } from 'node:url';
-import { startProcess } from '../dist/stack/processes.js';
+import { startProcess } from '../dist/devtools/stack/processes.js';
 import { fill } from './console/fill.js';
 import { runOriginals } from './console/originals.js';
 import { timePages } from './console/pages.js';

@@ -5,8 +5,8 @@ import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
-import { startPostgres } from '../dist/stack/postgres.js';
-import { startTemporal } from '../dist/stack/temporal.js';
+import { startPostgres } from '../dist/devtools/stack/postgres.js';
+import { startTemporal } from '../dist/devtools/stack/temporal.js';
 
 /** Reads `--json`, and options that are whole numbers (`{ fallback, max }`) or text (`{ fallback }`). */
 function readOptions(wanted) {

@@ -1,6 +1,6 @@
 // The time from a prerequisite's `task.completed` to its dependant's `task.woken`, down a chain of tasks.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allPages } from '../dist/drills/faults/waiting.js';
+import { allPages } from '../dist/devtools/drills/waiting.js';
 import { defineAgent } from '../dist/index.js';
 import { benchmark, completed } from './stage.js';
 

@@ -1,4 +1,4 @@
-// Compiles src/ into dist/ and bundles the workflows, the console and the command line. Work whose inputs have not changed is skipped.
+// Compiles the source into dist/ and bundles the workflows, the console and the command line. Work whose inputs have not changed is skipped.
 // With PALIER_BUILD_LAX=1, type errors are shown but do not stop the build.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
@@ -14,9 +14,14 @@ const BUNDLE = 'workflow-bundle.js';
 const TOOLING = ['tsconfig.json', 'package-lock.json', 'scripts/build.js', 'scripts/bundle-cli.js'];
 const dist = join(root, 'dist');
 
+function sourceFiles() {
+  const filesOf = (path) => (path.endsWith('.ts') ? [path] : filesIn(join(root, path)).map((file) => join(path, file)));
+  return readJson('tsconfig.json').include.flatMap(filesOf);
+}
+
 async function build() {
   const last = readJson(STAMP) ?? {};
-  const sources = digestOf(join(root, 'src')) + digestOf(root, TOOLING);
+  const sources = digestOf(root, [...sourceFiles(), ...TOOLING]);
   if (last.sources === sources && last.dist === digestOf(dist)) return;
 
   console.error('Building Palier...');
@@ -34,7 +39,7 @@ async function compile() {
   const tsc = join(root, 'node_modules/typescript', readJson('node_modules/typescript/package.json').bin.tsc);
   const statuses = [
     ['--outDir', staging],
-    ['--project', 'src/console'],
+    ['--project', 'server/console'],
   ].map((flags) => spawnSync(process.execPath, [tsc, ...flags], { cwd: root, stdio: ['ignore', 2, 2] }).status);
   const typesHold = statuses.every((status) => status === 0);
   const tolerated = process.env.PALIER_BUILD_LAX === '1' && !statuses.includes(null) && existsSync(staging);
@@ -49,7 +54,7 @@ async function bundleConsole(outdir) {
   const { build: bundle } = await import('esbuild');
   const preact = readFileSync(join(root, 'node_modules/preact/LICENSE'), 'utf8');
   await bundle({
-    absWorkingDir: join(root, 'src/console'),
+    absWorkingDir: join(root, 'server/console'),
     entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'],
     loader: { '.html': 'copy', '.svg': 'copy' },
     footer: { js: `/*! This file holds Preact, under this licence:\n\n${preact}*/` },

@@ -10,8 +10,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { z } from 'zod';
+import { startTemporal } from '../dist/devtools/stack/temporal.js';
 import { createClient, createWorker, defineAgent, defineTool, teamTools } from '../dist/index.js';
-import { startTemporal } from '../dist/stack/temporal.js';
 
 const tool = (name, effect, more = {}) => defineTool({ name, effect, input: z.object({}), run: () => 'ok', ...more });
 const tools = [
@@ -109,7 +109,7 @@ async function record(services, temporal, save) {
 }
 
 const root = new URL('..', import.meta.url).pathname;
-const sources = readdirSync(join(root, 'src/workflows')).map((name) => readFileSync(join(root, 'src/workflows', name)));
+const sources = readdirSync(join(root, 'workflows')).map((name) => readFileSync(join(root, 'workflows', name)));
 const folder = join(
   root,
   'test/histories',

@@ -6,7 +6,7 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { build } from 'esbuild';
-import { createDatabase, startPostgres } from '../dist/stack/postgres.js';
+import { createDatabase, startPostgres } from '../dist/devtools/stack/postgres.js';
 import { MUTANTS } from '../test/simulator/mutants.js';
 import { root, runScript } from './project.js';
 

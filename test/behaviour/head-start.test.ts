@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { suspendTask } from '../../src/ledger/task/controls.ts';
-import { changeTask } from '../../src/ledger/task/transaction.ts';
+import { suspendTask } from '../../ledger/tasks/controls.ts';
+import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { ALLOW_ALL, statuses, useRig } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';

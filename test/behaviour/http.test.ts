@@ -1,10 +1,10 @@
-import { createLogger } from '../../src/config/log.ts';
-import { LIMITS } from '../../src/domain/limits.ts';
-import { listRoutes, ROUTES } from '../../src/domain/routes.ts';
-import { createClient, defineOutsideAgent, verifyToken } from '../../src/index.ts';
-import { createApp } from '../../src/server/app.ts';
-import { listen } from '../../src/server/server.ts';
-import { freePort } from '../../src/stack/processes.ts';
+import { createLogger } from '../../config/log.ts';
+import { freePort } from '../../devtools/stack/processes.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { listRoutes, ROUTES } from '../../domain/routes.ts';
+import { createClient, defineOutsideAgent, verifyToken } from '../../index.ts';
+import { createApp } from '../../server/app.ts';
+import { listen } from '../../server/server.ts';
 import { refused, useRig } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { NothingHappened } from '../../src/index.ts';
+import { NothingHappened } from '../../index.ts';
 import { ALLOW_ALL, useRig } from '../support/rig.ts';
 import { call, createWorld, TIERS } from '../support/world.ts';
 

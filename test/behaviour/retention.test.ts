@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { createClient } from '../../src/index.ts';
-import { upkeep } from '../../src/signals/upkeep.ts';
-import { findPostgres } from '../../src/stack/postgres.ts';
+import { findPostgres } from '../../devtools/stack/postgres.ts';
+import { createClient } from '../../index.ts';
+import { upkeep } from '../../worker/upkeep.ts';
 import { freshDatabase } from '../support/databases.ts';
 import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';

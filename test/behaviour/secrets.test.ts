@@ -1,4 +1,4 @@
-import { NothingHappened } from '../../src/index.ts';
+import { NothingHappened } from '../../index.ts';
 import { refused, useRig } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';
 

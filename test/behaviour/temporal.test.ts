@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { approve } from '../../src/ledger/approvals/decide.ts';
-import { startTask } from '../../src/ledger/task/start.ts';
-import { changeTask } from '../../src/ledger/task/transaction.ts';
+import { approve } from '../../ledger/approvals/decide.ts';
+import { startTask } from '../../ledger/tasks/start.ts';
+import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { refused, statuses, useRig } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';

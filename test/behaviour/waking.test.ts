@@ -1,5 +1,5 @@
-import { completeTask } from '../../src/ledger/task/controls.ts';
-import { changeTask } from '../../src/ledger/task/transaction.ts';
+import { completeTask } from '../../ledger/tasks/controls.ts';
+import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { refused, statuses, useRig } from '../support/rig.ts';
 import { alertsOf, allTeamTools, delegate, send, startPlan, startTeam, waitForTasks } from '../support/teams.ts';
 import { until } from '../support/until.ts';

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { NOUNS } from '../../src/cli/api.ts';
-import { inert } from '../../src/cli/terminal.ts';
-import { listRoutes } from '../../src/domain/routes.ts';
-import { freePort } from '../../src/stack/processes.ts';
+import { NOUNS } from '../../cli/api.ts';
+import { inert } from '../../cli/terminal.ts';
+import { freePort } from '../../devtools/stack/processes.ts';
+import { listRoutes } from '../../domain/routes.ts';
 import { scratch } from '../stack/scratch.ts';
 import { CONFIG, palier, ROOT } from './palier.ts';
 

@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { createClient } from '../../src/client/client.ts';
-import { startProcess } from '../../src/stack/processes.ts';
+import { createClient } from '../../client/client.ts';
+import { startProcess } from '../../devtools/stack/processes.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const BIN = join(ROOT, 'bin/palier.js');

@@ -1,5 +1,5 @@
 import pino from 'pino';
-import * as palier from '../../src/index.ts';
+import * as palier from '../../index.ts';
 import { freshDatabase } from '../support/databases.ts';
 import { otherFingerprints, SECRET_KEY } from './config.js';
 import { RELEASES, readJson } from './recordings.js';

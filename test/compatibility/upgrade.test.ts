@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import pino from 'pino';
-import * as palier from '../../src/index.ts';
+import * as palier from '../../index.ts';
 import { freshDatabase } from '../support/databases.ts';
 import { configOf, SECRET_KEY } from './config.js';
 import { restore } from './dumps.js';

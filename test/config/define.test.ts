@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { manifestOf } from '../../src/config/manifest.ts';
-import { resolveSettings } from '../../src/config/settings.ts';
-import { defineAgent, defineConfig, defineTool } from '../../src/index.ts';
+import { manifestOf } from '../../config/manifest.ts';
+import { resolveSettings } from '../../config/settings.ts';
+import { defineAgent, defineConfig, defineTool } from '../../index.ts';
 
 const run = () => null;
 const tool = (fields = {}) => ({ name: 'pay', effect: 'irreversible', input: z.object({}), run, ...fields });

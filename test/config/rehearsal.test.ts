@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { failureOf } from '../../src/activities/models/failures.ts';
-import { createRehearsal } from '../../src/activities/rehearsal.ts';
-import { retryAfterMs } from '../../src/activities/retry-after.ts';
-import { defineAgent, defineTool } from '../../src/index.ts';
+import { createRehearsal } from '../../activities/rehearsal.ts';
+import { defineAgent, defineTool } from '../../index.ts';
+import { failureOf } from '../../integrations/models/failures.ts';
+import { retryAfterMs } from '../../integrations/retry-after.ts';
 import { calls, finish, lastWords, resultsIn, use, useStandIn } from '../models/stand-in.ts';
 
 const standIn = await useStandIn();

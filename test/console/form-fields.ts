@@ -1,6 +1,6 @@
-import { outputOf } from '../../src/console/exact-json.ts';
-import { editOf, fieldsOf, read, textOf } from '../../src/console/inbox/schema-fields.ts';
-import { figure } from '../../src/console/wording.ts';
+import { outputOf } from '../../server/console/exact-json.ts';
+import { editOf, fieldsOf, read, textOf } from '../../server/console/inbox/schema-fields.ts';
+import { figure } from '../../server/console/wording.ts';
 
 const SCHEMA = {
   type: 'object',

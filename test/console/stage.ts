@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { listen } from '../../src/server/server.ts';
+import { listen } from '../../server/server.ts';
 import { startOidc } from '../support/oidc.ts';
 import { useRig } from '../support/rig.ts';
 import { createWorld } from '../support/world.ts';

@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Connection } from '@temporalio/client';
 import pg from 'pg';
-import { findPostgres, startPostgres } from '../../src/stack/postgres.ts';
-import { runProcess, startProcess } from '../../src/stack/processes.ts';
-import { answerOf, firstThatWorks, onPath } from '../../src/stack/programs.ts';
-import { condaInstall } from '../../src/stack/programs-conda.ts';
+import { findPostgres, startPostgres } from '../../devtools/stack/postgres.ts';
+import { runProcess, startProcess } from '../../devtools/stack/processes.ts';
+import { answerOf, firstThatWorks, onPath } from '../../devtools/stack/programs.ts';
+import { condaInstall } from '../../devtools/stack/programs-conda.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const SECRET_NAMES = [

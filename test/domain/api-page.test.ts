@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { listRoutes } from '../../src/domain/routes.ts';
+import { listRoutes } from '../../domain/routes.ts';
 
 test("the manual's table has each route, with its method of the client, and no other", () => {
   const page = readFileSync(new URL('../../docs/api.md', import.meta.url), 'utf8');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { canonical, jsonFault, parseJson, toJson } from '../../src/domain/json.ts';
-import { createKeyring } from '../../src/domain/keyring.ts';
+import { canonical, jsonFault, parseJson, toJson } from '../../domain/json.ts';
+import { createKeyring } from '../../domain/keyring.ts';
 
 test('well-formed JSON passes, and its canonical form does not depend on the order of keys', () => {
   const reversed = (value) =>

@@ -1,5 +1,5 @@
-import { createMasker, hiddenFields, pathsFor, secretValues } from '../../src/domain/masking.ts';
-import { maskShapes } from '../../src/domain/secret-shapes.ts';
+import { createMasker, hiddenFields, pathsFor, secretValues } from '../../domain/masking.ts';
+import { maskShapes } from '../../domain/secret-shapes.ts';
 
 test.each([
   ['Authorization: Bearer abc.def-123', 'Authorization: Bearer [masked]'],

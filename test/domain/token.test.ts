@@ -1,5 +1,5 @@
-import { createKeyring } from '../../src/domain/keyring.ts';
-import { jwksOf, signToken, verifyToken } from '../../src/domain/token.ts';
+import { createKeyring } from '../../domain/keyring.ts';
+import { jwksOf, signToken, verifyToken } from '../../domain/token.ts';
 
 const key = createKeyring('secret').tokenKey;
 const jwks = jwksOf(key);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { mayRun, nextState, TRANSITIONS, transitionDiagram } from '../../src/domain/transitions.ts';
-import { Effect, State } from '../../src/domain/words.ts';
+import { mayRun, nextState, TRANSITIONS, transitionDiagram } from '../../domain/transitions.ts';
+import { Effect, State } from '../../domain/words.ts';
 
 const EVENTS = [...new Set(TRANSITIONS.map(({ event }) => event))];
 const into = (state) => TRANSITIONS.filter(({ to }) => to === state).map(({ from }) => from);

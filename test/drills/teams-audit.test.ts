@@ -1,4 +1,4 @@
-import { audit } from '../../src/drills/faults/audit/audit.ts';
+import { audit } from '../../devtools/drills/audit/audit.ts';
 
 const errorOf = (code, more = {}) => ({ code, message: 'It went wrong', retryable: false, ...more });
 

@@ -2,8 +2,8 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { plainDigest } from '../../src/domain/keyring.ts';
-import { jwksOf, signToken } from '../../src/domain/token.ts';
+import { plainDigest } from '../../domain/keyring.ts';
+import { jwksOf, signToken } from '../../domain/token.ts';
 import { background, ROOT } from '../cli/palier.ts';
 
 // The demo proves something only if the shop would really pay twice.

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { z } from 'zod';
-import { httpTool, verifyToken } from '../../src/index.ts';
+import { httpTool, verifyToken } from '../../index.ts';
 import { blocksOf, importBlock } from '../mcp/guide.ts';
 import { scratch } from '../stack/scratch.ts';
 import { statuses, useRig } from '../support/rig.ts';

@@ -1,4 +1,4 @@
-import { NothingHappened } from '../../src/index.ts';
+import { NothingHappened } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';

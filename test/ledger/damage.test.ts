@@ -1,5 +1,5 @@
-import { sweep } from '../../src/signals/sweep.ts';
-import { upkeep } from '../../src/signals/upkeep.ts';
+import { sweep } from '../../worker/sweep.ts';
+import { upkeep } from '../../worker/upkeep.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, refused, statuses } from '../support/rig.ts';
 import { alertsOf, allTeamTools, delegate, startTeam, waitForTasks } from '../support/teams.ts';

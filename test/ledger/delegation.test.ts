@@ -1,4 +1,4 @@
-import { NothingHappened } from '../../src/index.ts';
+import { NothingHappened } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, refused, statuses } from '../support/rig.ts';
 import { alertsOf, allTeamTools, delegate, startTeam, waitForTasks } from '../support/teams.ts';

@@ -1,6 +1,6 @@
-import { createKeyring } from '../../src/domain/keyring.ts';
-import { jwksOf } from '../../src/domain/token.ts';
-import { NothingHappened, verifyToken } from '../../src/index.ts';
+import { createKeyring } from '../../domain/keyring.ts';
+import { jwksOf } from '../../domain/token.ts';
+import { NothingHappened, verifyToken } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';

@@ -1,8 +1,8 @@
-import { claimWrite } from '../../src/ledger/gateway/claim.ts';
-import { operationStillHeld, recordAttempt, takeUp } from '../../src/ledger/operations/attempts.ts';
-import { settleUnknown } from '../../src/ledger/operations/settle.ts';
-import { assertMayRun } from '../../src/ledger/task/job.ts';
-import { changeTask } from '../../src/ledger/task/transaction.ts';
+import { claimWrite } from '../../ledger/gateway/claim.ts';
+import { operationStillHeld, recordAttempt, takeUp } from '../../ledger/operations/attempts.ts';
+import { settleUnknown } from '../../ledger/operations/settle.ts';
+import { assertMayRun } from '../../ledger/tasks/job.ts';
+import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { LIMITS } from '../../src/domain/limits.ts';
-import { NothingHappened } from '../../src/index.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { NothingHappened } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, statuses } from '../support/rig.ts';
 import { call, createWorld } from '../support/world.ts';

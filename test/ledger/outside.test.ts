@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { buildApi } from '../../src/domain/api.ts';
-import { listRoutes } from '../../src/domain/routes.ts';
-import { Abstention, defineOutsideAgent, defineTool, NothingHappened, teamTools } from '../../src/index.ts';
+import { buildApi } from '../../domain/api.ts';
+import { listRoutes } from '../../domain/routes.ts';
+import { Abstention, defineOutsideAgent, defineTool, NothingHappened, teamTools } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { refused, statuses, taskHandle } from '../support/rig.ts';
 import { gate } from '../support/until.ts';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { createWorker } from '../../src/index.ts';
-import { registerConfig } from '../../src/worker/register.ts';
+import { createWorker } from '../../index.ts';
+import { registerConfig } from '../../worker/register.ts';
 import { freshDatabase } from '../support/databases.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { refused, statuses } from '../support/rig.ts';

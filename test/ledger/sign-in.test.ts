@@ -1,8 +1,8 @@
-import { openDesk } from '../../src/client/desk.ts';
-import { resolveWebSettings } from '../../src/config/web.ts';
-import { listRoutes, ROUTES } from '../../src/domain/routes.ts';
-import { createClient } from '../../src/index.ts';
-import { listen } from '../../src/server/server.ts';
+import { resolveWebSettings } from '../../config/web.ts';
+import { listRoutes, ROUTES } from '../../domain/routes.ts';
+import { createClient } from '../../index.ts';
+import { listen } from '../../server/server.ts';
+import { openDesk } from '../../service/desk.ts';
 import { createBrowser } from '../support/cookie-browser.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ACCOUNTS, startOidc } from '../support/oidc.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Abstention } from '../../src/index.ts';
+import { Abstention } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';

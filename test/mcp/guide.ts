@@ -16,7 +16,7 @@ let imported = 0;
 
 /** Runs a block as a module, with the packages that a reader would have installed. */
 export function importBlock(code, folder) {
-  const locate = (name) => (name === 'palier' ? inProject('src/index.ts') : fileURLToPath(import.meta.resolve(name)));
+  const locate = (name) => (name === 'palier' ? inProject('index.ts') : fileURLToPath(import.meta.resolve(name)));
   const file = join(folder, `block-${imported++}.mjs`);
   writeFileSync(
     file,

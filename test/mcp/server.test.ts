@@ -3,9 +3,9 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport as TransportV1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { LIMITS } from '../../src/domain/limits.ts';
-import { parseHosts, requireKnownSite } from '../../src/server/mcp/origin.ts';
-import { listen } from '../../src/server/server.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { parseHosts, requireKnownSite } from '../../server/mcp/origin.ts';
+import { listen } from '../../server/server.ts';
 import { BIN, palier } from '../cli/palier.ts';
 import { isAlive } from '../stack/process-table.ts';
 import { scratch } from '../stack/scratch.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { outputOf } from '../../src/drills/replay/playback.ts';
-import { defineAgent, defineTool, NothingHappened } from '../../src/index.ts';
+import { outputOf } from '../../devtools/replay/playback.ts';
+import { defineAgent, defineTool, NothingHappened } from '../../index.ts';
 import { recorded } from '../support/recorded-runs.ts';
 import { calls, resultsIn, use } from './stand-in.ts';
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { teamTools } from '../../src/index.ts';
+import { teamTools } from '../../index.ts';
 import { statuses, taskHandle, useRig } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { STARTER_FILES } from '../../src/cli/init-files.ts';
+import { STARTER_FILES } from '../../cli/init-files.ts';
 import { background, devIn, ROOT, run } from '../cli/palier.ts';
 import { scratch } from '../stack/scratch.ts';
 import { calls, finish, use, useStandIn } from './stand-in.ts';

@@ -1,5 +1,5 @@
-import { judge } from '../../src/policies/judge.ts';
-import { compilePolicy } from '../../src/policies/policy.ts';
+import { judge } from '../../policies/judge.ts';
+import { compilePolicy } from '../../policies/policy.ts';
 
 export const NOW = new Date('2030-01-15T12:00:00Z');
 

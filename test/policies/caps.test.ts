@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { capBreach, capsFor, capWindow } from '../../src/policies/caps.ts';
-import { compilePolicy } from '../../src/policies/policy.ts';
+import { capBreach, capsFor, capWindow } from '../../policies/caps.ts';
+import { compilePolicy } from '../../policies/policy.ts';
 
 const capOf = (fields): any => ({ id: 'c', window: 'day', timeZone: 'UTC', ...fields });
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { describeCall, runCases } from '../../src/policies/cases.ts';
-import { checkPolicy } from '../../src/policies/check.ts';
-import { compilePolicy } from '../../src/policies/policy.ts';
+import { describeCall, runCases } from '../../policies/cases.ts';
+import { checkPolicy } from '../../policies/check.ts';
+import { compilePolicy } from '../../policies/policy.ts';
 import { AGENTS, NOW, policyOf } from './calls.ts';
 
 const policy = policyOf({ id: 'reads', decision: 'allow', when: "effect == 'read'" });

@@ -1,6 +1,6 @@
-import { checkPolicy } from '../../src/policies/check.ts';
-import { judge } from '../../src/policies/judge.ts';
-import { compilePolicy } from '../../src/policies/policy.ts';
+import { checkPolicy } from '../../policies/check.ts';
+import { judge } from '../../policies/judge.ts';
+import { compilePolicy } from '../../policies/policy.ts';
 import { AGENTS, callOf } from './calls.ts';
 
 const RULE = 'rules:\n  - id: a\n    decision: allow\n';

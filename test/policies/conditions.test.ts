@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { judge } from '../../src/policies/judge.ts';
-import { readsSteps } from '../../src/policies/policy.ts';
+import { judge } from '../../policies/judge.ts';
+import { readsSteps } from '../../policies/policy.ts';
 import { callOf, policyOf, verdictWhen } from './calls.ts';
 
 /** Both ways round, so that a condition that is always true cannot pass. */

@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { z } from 'zod';
-import { manifestOf } from '../../src/config/manifest.ts';
-import { pickOne, requireFact } from '../../src/domain/candidates.ts';
-import { caseFault, readCriticalCases, resultFor } from '../../src/policies/critical-cases.ts';
-import { DeclineWatch, driftIn, hasDeclined } from '../../src/policies/decline.ts';
-import { cleanSamplesNeeded, errorBound, isWithin } from '../../src/policies/error-bound.ts';
+import { manifestOf } from '../../config/manifest.ts';
+import { pickOne, requireFact } from '../../domain/candidates.ts';
+import { caseFault, readCriticalCases, resultFor } from '../../policies/critical-cases.ts';
+import { DeclineWatch, driftIn, hasDeclined } from '../../policies/decline.ts';
+import { cleanSamplesNeeded, errorBound, isWithin } from '../../policies/error-bound.ts';
 
 const run = (errors, clean) => [...Array(clean).fill(false), ...Array(errors).fill(true)];
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { z } from 'zod';
-import * as schemas from '../../src/domain/policy.ts';
-import { denialWithoutFacts, explain, judge } from '../../src/policies/judge.ts';
-import { approvalTerms, compilePolicy } from '../../src/policies/policy.ts';
+import * as schemas from '../../domain/policy.ts';
+import { denialWithoutFacts, explain, judge } from '../../policies/judge.ts';
+import { approvalTerms, compilePolicy } from '../../policies/policy.ts';
 import { callOf, policyOf } from './calls.ts';
 
 const allow = { id: 'a', decision: 'allow' };

@@ -1,4 +1,4 @@
-import { normaliseResource } from '../../src/policies/resource.ts';
+import { normaliseResource } from '../../policies/resource.ts';
 
 test.each([
   'orders/../payroll',

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { compileCondition } from '../../src/policies/conditions/condition.ts';
-import { shortcutOf } from '../../src/policies/conditions/shortcut.ts';
-import { variablesOf } from '../../src/policies/conditions/variables.ts';
+import { compileCondition } from '../../policies/conditions/condition.ts';
+import { shortcutOf } from '../../policies/conditions/shortcut.ts';
+import { variablesOf } from '../../policies/conditions/variables.ts';
 import { callOf } from './calls.ts';
 
 const of = (...choices) => fc.constantFrom(...choices);

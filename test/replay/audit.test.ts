@@ -1,4 +1,4 @@
-import { Audit } from '../../src/drills/replay/audit.ts';
+import { Audit } from '../../devtools/replay/audit.ts';
 
 /** One approved write that ran once, as the API and the tool would each tell it. */
 function honestCase() {

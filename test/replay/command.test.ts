@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { reportLines } from '../../src/cli/replay-report.ts';
-import { createClient } from '../../src/index.ts';
+import { reportLines } from '../../cli/replay-report.ts';
+import { createClient } from '../../index.ts';
 import { until } from '../support/until.ts';
 import { failing, jsonLines, read, some, useFolder, write } from './samples.ts';
 

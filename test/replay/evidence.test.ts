@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { loadCatalogue } from '../../src/drills/replay/catalogue.ts';
-import { recordEvidence } from '../../src/drills/replay/evidence.ts';
-import { readRuns } from '../../src/drills/replay/runs.ts';
-import { surveyRuns } from '../../src/drills/replay/survey.ts';
-import { listen } from '../../src/server/server.ts';
+import { loadCatalogue } from '../../devtools/replay/catalogue.ts';
+import { recordEvidence } from '../../devtools/replay/evidence.ts';
+import { readRuns } from '../../devtools/replay/runs.ts';
+import { surveyRuns } from '../../devtools/replay/survey.ts';
+import { listen } from '../../server/server.ts';
 import { recorded } from '../support/recorded-runs.ts';
 import { useRig } from '../support/rig.ts';
 import { createWorld } from '../support/world.ts';

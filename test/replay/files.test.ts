@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
-import { Name } from '../../src/domain/words.ts';
-import { loadCatalogue } from '../../src/drills/replay/catalogue.ts';
-import { ExpectedWrites } from '../../src/drills/replay/ground-truth.ts';
-import { toolNameFor } from '../../src/drills/replay/names.ts';
-import { outputOf } from '../../src/drills/replay/playback.ts';
-import { readRuns } from '../../src/drills/replay/runs.ts';
-import { surveyRuns } from '../../src/drills/replay/survey.ts';
+import { loadCatalogue } from '../../devtools/replay/catalogue.ts';
+import { ExpectedWrites } from '../../devtools/replay/ground-truth.ts';
+import { toolNameFor } from '../../devtools/replay/names.ts';
+import { outputOf } from '../../devtools/replay/playback.ts';
+import { readRuns } from '../../devtools/replay/runs.ts';
+import { surveyRuns } from '../../devtools/replay/survey.ts';
+import { Name } from '../../domain/words.ts';
 import { jsonLines, ROOT, read, useFolder, write } from './samples.ts';
 
 const folder = useFolder();

@@ -1,5 +1,5 @@
-import { markPresent } from '../../src/ledger/presence.ts';
-import { sweep } from '../../src/signals/sweep.ts';
+import { markPresent } from '../../ledger/presence.ts';
+import { sweep } from '../../worker/sweep.ts';
 import { settle } from './settle.ts';
 import { AGENTS, CATEGORIES, PEOPLE, POLICIES, policySource, randomScript } from './setup.ts';
 import { COMMIT_FAULTS } from './simulation.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineAgent, defineTool, teamTools } from '../../src/index.ts';
+import { defineAgent, defineTool, teamTools } from '../../index.ts';
 import { PIN, TIMEOUT_MS, WRITES } from './setup.ts';
 
 const Input = z.object({ order: z.int(), amount: z.number().optional(), pin: z.string().optional() });

@@ -31,7 +31,7 @@ export const MUTANTS = {
   },
   'hold-survives': {
     seed: 86,
-    file: 'ledger/task/handover.ts',
+    file: 'ledger/tasks/handover.ts',
     replace: ['if (!rulesOf(wait).survivesHandover)', 'if (true)'],
     finds: ['hold'],
   },

@@ -1,4 +1,4 @@
-import { seeded } from '../../src/drills/faults/random.ts';
+import { seeded } from '../../devtools/drills/random.ts';
 import { ACTIONS, applyPolicy, grant, issueKey, resolve, vote } from './actions.ts';
 import { violationsIn } from './checker.ts';
 import { clock } from './clock.ts';

@@ -1,4 +1,4 @@
-import { deliverOwed } from '../../src/signals/doorbell.ts';
+import { deliverOwed } from '../../ledger/outbox/outbox.ts';
 import { clock } from './clock.ts';
 
 const MAX_STEPS = 5000;

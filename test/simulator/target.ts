@@ -1,5 +1,5 @@
 import { decodeJwt } from 'jose';
-import { NothingHappened } from '../../src/index.ts';
+import { NothingHappened } from '../../index.ts';
 import { CRASH, currentAttempt } from './attempt.ts';
 import { clock } from './clock.ts';
 import { ORDERS, TIMEOUT_MS, WRITES } from './setup.ts';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
-import { startProcess } from '../../src/stack/processes.ts';
+import { startProcess } from '../../devtools/stack/processes.ts';
 import { childrenOf, eventually, isAlive } from './process-table.ts';
 
 async function startParent(scenario) {

@@ -2,7 +2,7 @@
 import { createJiti } from 'jiti';
 
 const jiti = createJiti(import.meta.url);
-const { interrupted, startProcess } = await jiti.import('../../src/stack/processes.ts');
+const { interrupted, startProcess } = await jiti.import('../../devtools/stack/processes.ts');
 
 async function startNode(script) {
   const child = startProcess({
@@ -25,8 +25,8 @@ const scenarios = {
   },
 
   async servers() {
-    const { startTemporal } = await jiti.import('../../src/stack/temporal.ts');
-    const { startPostgres } = await jiti.import('../../src/stack/postgres.ts');
+    const { startTemporal } = await jiti.import('../../devtools/stack/temporal.ts');
+    const { startPostgres } = await jiti.import('../../devtools/stack/postgres.ts');
     const [temporal, postgres] = await Promise.all([startTemporal(), startPostgres({ fsync: false })]);
     return { pids: [temporal.pid, postgres.pid], url: postgres.url };
   },

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
-import { startPostgres } from '../../src/stack/postgres.ts';
+import { startPostgres } from '../../devtools/stack/postgres.ts';
 import { isAlive } from './process-table.ts';
 import { scratch } from './scratch.ts';
 

@@ -11,9 +11,9 @@ import {
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { findPostgres } from '../../src/stack/postgres.ts';
-import { cacheDir } from '../../src/stack/programs.ts';
-import { downloadTemporalCli, findTemporalCli } from '../../src/stack/temporal-cli.ts';
+import { findPostgres } from '../../devtools/stack/postgres.ts';
+import { cacheDir } from '../../devtools/stack/programs.ts';
+import { downloadTemporalCli, findTemporalCli } from '../../devtools/stack/temporal-cli.ts';
 import { scratch } from './scratch.ts';
 
 const DOWNLOAD = `temporal-sdk-typescript-${createRequire(import.meta.url)('@temporalio/worker/package.json').version}`;

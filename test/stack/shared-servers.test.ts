@@ -1,6 +1,6 @@
 import { Connection } from '@temporalio/client';
 import pg from 'pg';
-import { createDatabase } from '../../src/stack/postgres.ts';
+import { createDatabase } from '../../devtools/stack/postgres.ts';
 
 test('the run has a Temporal server', async () => {
   const connection = await Connection.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
-import { startTemporal } from '../../src/stack/temporal.ts';
+import { startTemporal } from '../../devtools/stack/temporal.ts';
 import { until } from '../support/until.ts';
 import { isAlive } from './process-table.ts';
 import { scratch } from './scratch.ts';

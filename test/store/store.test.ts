@@ -1,9 +1,9 @@
 import { sql } from 'kysely';
-import { openLedger } from '../../src/ledger/ledger.ts';
-import { readMeta, writeMeta } from '../../src/store/meta.ts';
-import { migrate } from '../../src/store/migrate.ts';
-import { initial } from '../../src/store/migrations/001-initial.ts';
-import { connectStore } from '../../src/store/store.ts';
+import { openLedger } from '../../ledger/ledger.ts';
+import { readMeta, writeMeta } from '../../ledger/store/meta.ts';
+import { migrate } from '../../ledger/store/migrate.ts';
+import { initial } from '../../ledger/store/migrations/001-initial.ts';
+import { connectStore } from '../../ledger/store/store.ts';
 import { freshDatabase, SECRET_KEY } from '../support/databases.ts';
 
 let database;

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createDatabase } from '../../src/stack/postgres.ts';
+import { createDatabase } from '../../devtools/stack/postgres.ts';
 
 export const SECRET_KEY = 'a secret key that only the tests use, 0123456789';
 

@@ -6,8 +6,8 @@ import stopServers from './global-teardown.js';
 export default async function startServers() {
   cleanEnvironment();
   const jiti = createJiti(import.meta.url);
-  const { findTemporalCli, startTemporal } = await jiti.import('../../src/stack/temporal.ts');
-  const { startPostgres } = await jiti.import('../../src/stack/postgres.ts');
+  const { findTemporalCli, startTemporal } = await jiti.import('../../devtools/stack/temporal.ts');
+  const { startPostgres } = await jiti.import('../../devtools/stack/postgres.ts');
 
   // Temporal is written in Go. Collecting its garbage less often saves a fifth of its processor time.
   process.env.GOGC = '400';

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { openLedger } from '../../src/ledger/ledger.ts';
-import { connectLine } from '../../src/signals/doorbell.ts';
+import { openLedger } from '../../ledger/ledger.ts';
+import { connectLine } from '../../ledger/outbox/outbox.ts';
 import { buildRig } from './rig.ts';
 import { attemptActivity, Runs, serve } from './runs.ts';
 import { until, whileWaiting } from './until.ts';

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { Connection, Client as TemporalClient } from '@temporalio/client';
-import { openDesk } from '../../src/client/desk.ts';
-import { createLogger } from '../../src/config/log.ts';
-import { buildApi } from '../../src/domain/api.ts';
-import { sweepNameOf, upkeepNameOf } from '../../src/domain/ids.ts';
-import { createWorker } from '../../src/index.ts';
-import { deliverOwed } from '../../src/signals/doorbell.ts';
+import { createLogger } from '../../config/log.ts';
+import { buildApi } from '../../domain/api.ts';
+import { sweepNameOf, upkeepNameOf } from '../../domain/ids.ts';
+import { createWorker } from '../../index.ts';
+import { deliverOwed } from '../../ledger/outbox/outbox.ts';
+import { openDesk } from '../../service/desk.ts';
 import { freshDatabase, SECRET_KEY } from './databases.ts';
 import { until } from './until.ts';
 import { TIERS } from './world.ts';

@@ -1,8 +1,8 @@
 import { asyncLocalStorage } from '@temporalio/activity';
-import { createTaskActivities } from '../../src/activities/activities.ts';
-import { createCertifyActivities } from '../../src/activities/oversight.ts';
-import { taskQueueOf } from '../../src/domain/ids.ts';
-import { registerConfig } from '../../src/worker/register.ts';
+import { createTaskActivities } from '../../activities/activities.ts';
+import { createCertifyActivities } from '../../activities/certify.ts';
+import { taskQueueOf } from '../../domain/ids.ts';
+import { registerConfig } from '../../worker/register.ts';
 
 // The task workflow keeps no state: it does what the store says comes next. So a test of the ledger can take its place,
 // and call the real activities in any order that Temporal might.

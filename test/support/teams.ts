@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { teamTools } from '../../src/index.ts';
+import { teamTools } from '../../index.ts';
 import { taskHandle } from './rig.ts';
 import { call } from './world.ts';
 

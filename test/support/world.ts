@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineAgent, defineTool } from '../../src/index.ts';
+import { defineAgent, defineTool } from '../../index.ts';
 
 export const TIERS = ['shadow', 'draft', 'approval', 'auto'];
 

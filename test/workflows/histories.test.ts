@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Worker } from '@temporalio/worker';
-import { createLogger } from '../../src/config/log.ts';
-import { installRuntime } from '../../src/worker/runtime.ts';
-import { WORKFLOW_BUNDLE } from '../../src/worker/worker.ts';
-import * as workflows from '../../src/workflows/index.ts';
+import { createLogger } from '../../config/log.ts';
+import { installRuntime } from '../../worker/runtime.ts';
+import { WORKFLOW_BUNDLE } from '../../worker/worker.ts';
+import * as workflows from '../../workflows/index.ts';
 
 const folder = new URL('../histories/', import.meta.url);
 const recorded = readdirSync(folder, { recursive: true })

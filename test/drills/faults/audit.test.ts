@@ -1,5 +1,5 @@
-import { audit } from '../../../src/drills/faults/audit/audit.ts';
-import { reportOn } from '../../../src/drills/faults/report.ts';
+import { audit } from '../../../devtools/drills/audit/audit.ts';
+import { reportOn } from '../../../devtools/drills/report.ts';
 import { INPUT, sound, story } from './evidence.ts';
 
 const reversible = () => sound('lookup_reversible');

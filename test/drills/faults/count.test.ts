@@ -1,4 +1,4 @@
-import { countedEffects, hasHappened } from '../../../src/drills/faults/own/count.ts';
+import { countedEffects, hasHappened } from '../../../devtools/drills/own/count.ts';
 
 const write = (id, status, input = { order: 1 }) => ({ id, status, input, kind: 'write', taskId: 't', tool: 'pay' });
 const counting = (count) => ({ countEffects: async () => count });

@@ -1,4 +1,4 @@
-import { TOOLS } from '../../../src/drills/faults/kinds.ts';
+import { TOOLS } from '../../../devtools/drills/kinds.ts';
 
 export const INPUT = { ref: 'entries/1', amount: 5 };
 

@@ -1,0 +1,52 @@
+import { ApplicationFailure } from '@temporalio/common';
+import type { ResolvedChannel } from '../config/channel.ts';
+import type { ChannelActivities, GiveUpActivities } from '../domain/delivery.ts';
+import { type Failure, post } from '../integrations/http/post.ts';
+import { noticeFor } from '../ledger/notifications/notice.ts';
+import { findUnsent, markObsolete, recordAttempt, recordFailed } from '../ledger/notifications/outcome.ts';
+import type { Line } from '../ledger/outbox/line.ts';
+import { guarded } from './guarded.ts';
+
+async function attempt(line: Line, channel: ResolvedChannel, origin: string, id: string): Promise<Failure | undefined> {
+  const { ledger, log } = line;
+  const row = await findUnsent(ledger, id);
+  if (!row) return undefined;
+  const notice = await noticeFor(ledger, row, { origin, hasDetails: channel.details });
+  if (!notice) {
+    await markObsolete(ledger, id);
+    return undefined;
+  }
+  const failure = await post(channel, id, notice);
+  await recordAttempt(ledger, id, failure?.error);
+  if (failure) {
+    const { taskId, operationId } =
+      notice.type === 'test' ? { taskId: undefined, operationId: undefined } : notice.data;
+    const fields = { notificationId: id, channel: channel.name, taskId, operationId, cause: failure.error };
+    log.warn(fields, 'A notification was not taken');
+  }
+  return failure;
+}
+
+/** `origin` is where people reach the console. */
+export function createChannelActivities(line: Line, channel: ResolvedChannel, origin: string): ChannelActivities {
+  return {
+    async deliver(id) {
+      const failure = await guarded(line.log, { notificationId: id }, () => attempt(line, channel, origin, id));
+      if (!failure) return;
+      const { error: message, isFinal: nonRetryable, retryAfterMs: nextRetryDelay } = failure;
+      throw ApplicationFailure.create({ type: 'undelivered', message, nonRetryable, nextRetryDelay });
+    },
+  };
+}
+
+export function createGiveUpActivities({ ledger, log }: Line): GiveUpActivities {
+  return {
+    giveUp: (id, round) =>
+      guarded(log, { notificationId: id }, async () => {
+        const row = await recordFailed(ledger, id, round);
+        if (!row) return;
+        const fields = { notificationId: id, channel: row.channel, taskId: row.taskId ?? undefined, cause: row.error };
+        log.error(fields, 'A notification has failed, and will not be tried again');
+      }),
+  };
+}

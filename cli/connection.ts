@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
+import { type Command, Option } from 'commander';
+import { remoteApi } from '../client/remote.ts';
+import { DEFAULT_DATA_DIR, devFileIn, readDevFile } from '../devtools/stack/dev-file.ts';
+import type { Api } from '../domain/api.ts';
+import { PalierError } from '../domain/errors.ts';
+import { tell } from './terminal.ts';
+
+export interface ConnectionFlags {
+  url?: string;
+  key?: string;
+  data?: string;
+}
+
+/** Which of the two keys of `palier dev` a command uses. */
+export type DevKey = 'apiKey' | 'approverKey';
+
+export function addConnectionFlags(command: Command): void {
+  const options = [
+    new Option('--url <url>', "the server (default: PALIER_URL, then that of 'palier dev')"),
+    new Option('--key <key>', "the API key (default: PALIER_API_KEY, then that of 'palier dev')"),
+    new Option('--data <dir>', `the folder of 'palier dev' (default: ${DEFAULT_DATA_DIR})`),
+    new Option('--json', "print the API's answer as JSON"),
+  ];
+  for (const option of options) command.addOption(option.helpGroup('Common options:'));
+}
+
+function isSameServer(first: string, second: string): boolean {
+  return first.replace(/\/+$/, '') === second.replace(/\/+$/, '');
+}
+
+/** Node's fetch parses HTTP in WebAssembly, and a process cannot exit while V8 optimises that: some 100 ms for nothing. */
+function skipWasmOptimiser(): void {
+  setFlagsFromString('--no-wasm-tier-up');
+  setFlagsFromString('--no-wasm-dynamic-tiering');
+}
+
+/** Flags come first, then the environment, then `dev.json`, whose keys go to no server but its own. */
+export async function connect(flags: ConnectionFlags, devKey: DevKey): Promise<Api> {
+  skipWasmOptimiser();
+  const url = flags.url ?? (process.env.PALIER_URL || undefined);
+  const key = flags.key ?? (process.env.PALIER_API_KEY || undefined);
+  const dataDir = flags.data ?? DEFAULT_DATA_DIR;
+  const isDevNeeded = url === undefined || key === undefined;
+  const dev = isDevNeeded && existsSync(devFileIn(dataDir)) ? await readDevFile(dataDir) : undefined;
+  if (dev && isSameServer(url ?? dev.url, dev.url)) return remoteApi(dev.url, key ?? dev[devKey]);
+
+  if (url === undefined) {
+    throw new PalierError(
+      'unavailable',
+      `No server is known: there is no ${devFileIn(dataDir)}. Run "palier dev" here, or give --url or PALIER_URL.`,
+    );
+  }
+  const api = remoteApi(url, key);
+  if (!key) throw new PalierError('unauthenticated', `${url} needs an API key. Give --key or PALIER_API_KEY.`);
+  if (flags.data !== undefined && flags.url === undefined) tell(['PALIER_URL is set, so --data is not used.']);
+  return api;
+}

@@ -1,0 +1,20 @@
+import { interrupted } from '../devtools/stack/processes.ts';
+import { listen } from '../server/server.ts';
+import { openDesk } from '../service/desk.ts';
+import { ensureAdminKey } from '../service/first-key.ts';
+import { createProcessLog } from './process-log.ts';
+
+export async function serve(address: { host: string; port: number }): Promise<void> {
+  const log = createProcessLog();
+  const desk = await openDesk({ log });
+  try {
+    await ensureAdminKey(desk, process.env.PALIER_API_KEY || undefined);
+    const server = await listen(desk, address);
+    const stopping = interrupted();
+    log.info({ url: server.url }, 'Palier is listening');
+    log.info({ signal: await stopping }, 'Palier is stopping');
+    await server.close();
+  } finally {
+    await desk.close();
+  }
+}

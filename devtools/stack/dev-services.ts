@@ -1,0 +1,62 @@
+import type { Config } from '../../config/config.ts';
+import type { Logger } from '../../config/log.ts';
+import { resolveWebSettings } from '../../config/web.ts';
+import { LINK_MS, type SignInLink } from '../../domain/people.ts';
+import { listen, type RunningServer } from '../../server/server.ts';
+import { type Desk, openDesk } from '../../service/desk.ts';
+import { signInLink } from '../../service/people.ts';
+import { registerConfig } from '../../worker/register.ts';
+import { DEFAULT_PORT, type DevFile } from './dev-file.ts';
+import { ensureKeys, loadSecrets, storeIn } from './dev-keys.ts';
+import { LOOPBACK } from './processes-ports.ts';
+
+export interface ServicesPlan {
+  dir: string;
+  config: Config;
+  port: number | undefined;
+  log: Logger;
+  temporalPort: number;
+  temporalStart: Promise<{ uiUrl?: string }>;
+  atEnd(ending: () => unknown): void;
+}
+
+export interface Services {
+  file: DevFile;
+  /** One for each of the two keys. */
+  links: SignInLink[];
+  temporalUiUrl: string | undefined;
+}
+
+function serve(desk: Desk, port: number | undefined, temporalUiUrl: string | undefined): Promise<RunningServer> {
+  const at = (number: number) => listen(desk, { host: LOOPBACK, port: number, temporalUiUrl });
+  return port === undefined ? at(DEFAULT_PORT).catch(() => at(0)) : at(port);
+}
+
+/** Opens the store while Temporal starts, registers the config, and serves the API. */
+export async function startServices(plan: ServicesPlan): Promise<Services> {
+  const { dir, config, log, atEnd } = plan;
+  const saved = await loadSecrets(dir);
+  const temporal = { address: `${LOOPBACK}:${plan.temporalPort}`, namespace: 'default', tls: false };
+  const databaseUrl = `sqlite:${storeIn(dir)}`;
+  const desk = await openDesk({ databaseUrl, secretKey: saved.secretKey, temporal, log });
+  atEnd(() => desk.close());
+  const { secretKey, apiKey, approverKey } = await ensureKeys(desk.ledger, dir, saved);
+  await registerConfig(desk.ledger, config, log, { replacePolicy: true });
+  const { uiUrl } = await plan.temporalStart;
+  const server = await serve(desk, plan.port, uiUrl);
+  atEnd(() => server.close());
+  const origin = resolveWebSettings().publicUrl ?? server.url;
+
+  const env = {
+    PALIER_DATABASE_URL: databaseUrl,
+    PALIER_SECRET_KEY: secretKey,
+    TEMPORAL_ADDRESS: temporal.address,
+    TEMPORAL_NAMESPACE: temporal.namespace,
+    TEMPORAL_TLS: 'false',
+    ...(config.notifications?.length ? { PALIER_PUBLIC_URL: origin } : {}),
+  };
+  const linkFor = async (key: string) =>
+    signInLink(desk.ledger, { ...(await desk.authenticate(key)), origin }, LINK_MS);
+  const links = [await linkFor(apiKey), await linkFor(approverKey)];
+  return { file: { url: server.url, apiKey, approverKey, env }, links, temporalUiUrl: uiUrl };
+}

@@ -1,0 +1,96 @@
+import { rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Config } from '../../config/config.ts';
+import { readTextFile } from '../../config/files.ts';
+import { findConfig, loadConfig } from '../../config/load.ts';
+import type { Logger } from '../../config/log.ts';
+import type { SignInLink } from '../../domain/people.ts';
+import { compilePolicy } from '../../policies/policy.ts';
+import { type DevFile, devFileIn } from './dev-file.ts';
+import { claimFolder, writePrivateJson } from './dev-folder.ts';
+import { startDevTemporal, temporalPortFor } from './dev-temporal.ts';
+import { type DevWorker, devWorker } from './dev-worker.ts';
+import { configCacheDir } from './programs.ts';
+
+export interface DevOptions {
+  configFile?: string;
+  dataDir: string;
+  /** 0 takes a free one. Default: 7400, or a free one if that is taken. */
+  port?: number;
+  workers: number;
+  log: Logger;
+  /** Hears of workers that die and come back. */
+  report(line: string): void;
+}
+
+export interface Dev extends DevFile {
+  config: Config;
+  temporalUiUrl: string | undefined;
+  /** One for each of the two keys. */
+  links: SignInLink[];
+  workers: DevWorker[];
+  /** Drains the workers, then stops the server, the store and Temporal. */
+  stop(): Promise<void>;
+}
+
+type Ending = () => unknown;
+
+/** Runs every ending, the last first, even if one of them fails. */
+async function unwind(endings: Ending[]): Promise<void> {
+  const last = endings.pop();
+  if (!last) return;
+  try {
+    await last();
+  } finally {
+    await unwind(endings);
+  }
+}
+
+async function startParts(options: DevOptions, config: Config, endings: Ending[]): Promise<Omit<Dev, 'stop'>> {
+  const { log, report, port } = options;
+  const dir = resolve(options.dataDir);
+  endings.push(claimFolder(dir));
+  const settingsFile = join(dir, 'worker-settings.json');
+  const withdraw = (): void => {
+    for (const file of [devFileIn(dir), settingsFile]) rmSync(file, { force: true });
+  };
+  withdraw();
+
+  // Temporal, the workers and this process each take a second or two to load, so they load side by side.
+  const temporalPort = await temporalPortFor(dir);
+  const temporalStart = startDevTemporal(dir, temporalPort);
+  const temporalIfUp = temporalStart.catch(() => undefined);
+  endings.push(async () => (await temporalIfUp)?.stop());
+  const plan = { configFile: findConfig(options.configFile), dataDir: options.dataDir, settingsFile, report };
+  const workers = Array.from({ length: options.workers }, (_, at) => devWorker({ ...plan, number: at + 1 }));
+  const stopWorkers = () => Promise.all(workers.map((worker) => worker.stop()));
+  endings.push(stopWorkers);
+  await Promise.all(workers.map((worker) => worker.load()));
+
+  const { startServices } = await import('./dev-services.ts');
+  const atEnd = (ending: Ending): void => void endings.push(ending);
+  const { file, ...services } = await startServices({ dir, config, port, log, temporalPort, temporalStart, atEnd });
+  // Workers that have begun to work are drained before the server closes.
+  endings.push(withdraw, stopWorkers);
+  writePrivateJson(settingsFile, file.env);
+  await Promise.all(workers.map((worker) => worker.start()));
+
+  writePrivateJson(devFileIn(dir), file);
+  endings.push(() => rmSync(devFileIn(dir), { force: true }));
+  return { ...file, ...services, config, workers };
+}
+
+/** Starts Temporal, a SQLite store, the server and workers on loopback, with all their state in one folder. */
+export async function startDev(options: DevOptions): Promise<Dev> {
+  // A mistake in either file shows before anything is started or written.
+  const config = await loadConfig(options.configFile, configCacheDir());
+  if (config.policy !== undefined) compilePolicy(await readTextFile(config.policy), config.policy);
+
+  const endings: Ending[] = [];
+  try {
+    return { ...(await startParts(options, config, endings)), stop: () => unwind(endings) };
+  } catch (error) {
+    await unwind(endings).catch(() => {});
+    throw error;
+  }
+}

@@ -1,0 +1,60 @@
+import { randomInt } from 'node:crypto';
+import { connect, createServer } from 'node:net';
+import { codeOf, messageOf, PalierError } from '../../domain/errors.ts';
+
+export const LOOPBACK = '127.0.0.1';
+
+// Below the range that systems give to outgoing connections, so a server that restarts finds its port still free.
+const PORT_RANGE = [20_000, 32_000] as const;
+
+/** A loopback port that nothing listens on now. */
+export async function freePort(): Promise<number> {
+  for (let attempt = 0; attempt < 100; attempt++) {
+    const port = randomInt(...PORT_RANGE);
+    if (!(await listenError(port))) return port;
+  }
+  throw new PalierError('setup_failed', `No port is free on ${LOOPBACK} between ${PORT_RANGE.join(' and ')}.`);
+}
+
+export async function assertPortFree(port: number, name: string): Promise<void> {
+  if (!Number.isInteger(port) || port < 1 || port > 65_535) {
+    throw new PalierError('setup_failed', `The port of ${name} must be a whole number from 1 to 65535, not ${port}.`);
+  }
+  const error = await listenError(port);
+  if (!error) return;
+  const cause = codeOf(error) === 'EADDRINUSE' ? 'it is already in use' : messageOf(error);
+  throw new PalierError(
+    'setup_failed',
+    `${name} cannot listen on port ${port} of ${LOOPBACK}: ${cause}. Free that port, or choose another.`,
+  );
+}
+
+/** Calls `start` again if a port that it chose was taken before its server could listen there. */
+export async function retryTakenPort<T>(start: () => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await start();
+    } catch (error) {
+      if (attempt === 3 || !/already in use/i.test(messageOf(error))) throw error;
+    }
+  }
+}
+
+export function acceptsConnections(port: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect({ host: LOOPBACK, port });
+    socket.once('error', () => resolve(false));
+    socket.once('connect', () => {
+      socket.destroy();
+      resolve(true);
+    });
+  });
+}
+
+function listenError(port: number): Promise<Error | undefined> {
+  return new Promise((resolve) => {
+    const server = createServer((socket) => socket.destroy());
+    server.once('error', resolve);
+    server.listen({ host: LOOPBACK, port, exclusive: true }, () => server.close(() => resolve(undefined)));
+  });
+}

@@ -1,0 +1,56 @@
+import type { z } from 'zod';
+import { messageOf } from './errors.ts';
+import type { Json, JsonFault } from './json.ts';
+import { toJson } from './json.ts';
+import { describeIssues } from './validate.ts';
+import type { AbstentionReason } from './words.ts';
+
+/** The ways in which a call of the user's code does not give a usable value. */
+export type Mishap =
+  /** `NothingHappened`. */
+  | { kind: 'refused'; code: string; message: string }
+  /** `Abstention`. */
+  | { kind: 'abstained'; reason: AbstentionReason; message: string }
+  /** It answered, but with something that is too large, is not JSON, or does not fit its schema. */
+  | { kind: 'invalid'; code: 'result_too_large' | 'invalid_result' | 'interface_changed'; message: string }
+  /** It threw anything else, or did not answer in time: nobody knows what it did. */
+  | { kind: 'lost'; code: 'tool_error' | 'timeout'; message: string };
+
+export type Outcome<Value = Json> = { kind: 'answered'; value: Value } | Mishap;
+
+export function invalidResult(fault: JsonFault): Mishap {
+  return {
+    kind: 'invalid',
+    code: fault.code === 'too_large' ? 'result_too_large' : 'invalid_result',
+    message: fault.message,
+  };
+}
+
+/** What the policy needs to know of a call beyond its input, as the tool's own functions give it. */
+export interface Particulars {
+  facts: Json;
+  resource: string | undefined;
+  amount: number | undefined;
+}
+
+/** Holds an answer to the limits, and to its schema if there is one. */
+export async function asResult(outcome: Outcome<unknown>, what: string, schema?: z.ZodType): Promise<Outcome> {
+  if (outcome.kind !== 'answered') return outcome;
+  const json = toJson(outcome.value, what);
+  if ('fault' in json) return invalidResult(json.fault);
+  if (!schema) return { kind: 'answered', value: json.value };
+
+  const misfit = (why: string): Mishap => ({
+    kind: 'invalid',
+    code: 'interface_changed',
+    message: `${what} does not fit its schema: ${why}`,
+  });
+  try {
+    const parsed = await schema.safeParseAsync(outcome.value);
+    return parsed.success
+      ? asResult({ kind: 'answered', value: parsed.data }, what)
+      : misfit(describeIssues(parsed.error.issues));
+  } catch (error) {
+    return misfit(messageOf(error));
+  }
+}

@@ -1,0 +1,34 @@
+import type { McpServer } from './config/mcp-server.ts';
+import type { McpTools } from './integrations/mcp/tools.ts';
+import type { PalierWorker, WorkerOptions } from './worker/worker.ts';
+
+export { type Client, type ClientOptions, createClient } from './client/client.ts';
+export { type Agent, type DecideContext, defineAgent, type ModelAgent } from './config/agent.ts';
+export type { Channel } from './config/channel.ts';
+export { type Config, defineConfig } from './config/config.ts';
+export type { Model, ModelSettings } from './config/model.ts';
+export { defineOutsideAgent, type OutsideAgent } from './config/outside-agent.ts';
+export { teamTools } from './config/team-tools.ts';
+export { defineTool, type Tool, type ToolContext } from './config/tool.ts';
+export type { AgentEvidence, Review } from './domain/autonomy.ts';
+export { type PickOptions, pickOne, requireFact } from './domain/candidates.ts';
+export type { Decision, PastStep } from './domain/decision.ts';
+export { type ErrorCode, PalierError } from './domain/errors.ts';
+export type { Notice } from './domain/notifications.ts';
+export type { TaskResult } from './domain/team.ts';
+export { type TokenClaims, type VerifyTokenOptions, verifyToken } from './domain/token.ts';
+export { Abstention, NothingHappened } from './domain/tool-errors.ts';
+export type { Approval, JournalEntry, Operation, Step, Task } from './domain/views.ts';
+export { httpTool } from './integrations/http/tool.ts';
+export type { McpServer, McpTools, PalierWorker, WorkerOptions };
+
+/** Registers a config's agents in the store, and builds the worker that runs their tasks. */
+export async function createWorker(options: WorkerOptions): Promise<PalierWorker> {
+  // Loaded only here, so that a config, a client or a target's token check does not load Temporal's native code.
+  return (await import('./worker/worker.ts')).createWorker(options);
+}
+
+/** The tools of an MCP server, as the operator classifies them. The server runs only once one of them is called. */
+export async function mcpTools(server: McpServer): Promise<McpTools> {
+  return (await import('./integrations/mcp/tools.ts')).mcpTools(server);
+}

@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import type { Agent } from '../../config/agent.ts';
+import { checkDecision } from '../../config/decision.ts';
+import type { CheckedDecision, Decision } from '../../domain/decision.ts';
+import { isObject, jsonFault, storableText } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { type ModelAnswer, type ModelCall, type Prose, textOf } from '../../domain/model-answer.ts';
+import { describeIssues } from '../../domain/validate.ts';
+import { CONTROLS, FINISH } from './controls.ts';
+import { toolboxOf } from './toolbox.ts';
+
+/** An answer as the provider gave it. The `input` of a call is its raw text where that is not JSON. */
+export interface RawAnswer {
+  parts: (Prose | ModelCall)[];
+  ending: 'complete' | 'cut_off' | 'refused';
+}
+
+type Reading = Omit<ModelAnswer, 'seen'>;
+/** A decision, or what the model is told instead. */
+type Move = CheckedDecision | string;
+
+const MAX_CALLS = 100;
+/** A model is told of these and may try again, where a `decide` would fail its task. */
+const SLIPS = ['invalid_decision', 'invalid_output', 'empty_ending'];
+
+const UNFINISHED = {
+  cut_off: 'Your answer was cut off, so nothing in it was carried out. Answer again, and more briefly if it was long.',
+  refused: 'Your answer was a refusal, so nothing in it was carried out. A person has let the task go on.',
+};
+
+async function checked(agent: Agent, wanted: Decision): Promise<Move> {
+  const decision = await checkDecision(agent, wanted);
+  const isSlip =
+    'fail' in decision && SLIPS.includes(decision.fail) && !('fail' in wanted && wanted.fail === decision.fail);
+  if (isSlip) return storableText(decision.detail ?? decision.fail, LIMITS.textLength);
+  // An answer that cannot be stored would be asked for again and again, and never counted. Input and output are checked.
+  return jsonFault({ ...decision, input: null, done: null }, 'The decision')?.message ?? decision;
+}
+
+function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text.trim().replace(/^```(?:json)?|```$/g, ''));
+  } catch {
+    return text;
+  }
+}
+
+/** An answer with no call ends the task, and its text is the output. */
+async function readText(agent: Agent, text: string): Promise<Move> {
+  const parsed = agent.output ? await checked(agent, { done: jsonIn(text) }) : undefined;
+  if (typeof parsed === 'object') return parsed;
+  const move = await checked(agent, { done: text });
+  return typeof move === 'string' ? `${parsed ?? move} Call a tool, or end the task with ${FINISH}.` : move;
+}
+
+/** An invented tool and malformed arguments become steps too, which are denied: they count as the agent's errors. */
+async function readCall(agent: Agent, { name, input }: ModelCall): Promise<Move> {
+  const offered = toolboxOf(agent).get(name);
+  const call = offered?.tool ?? name;
+  const control = CONTROLS.get(name);
+  if (!isObject(input)) {
+    const message = 'The arguments are not a valid JSON object.';
+    return control ? message : { call, input: null, fault: { code: 'invalid_request', message } };
+  }
+  if (!control) return checked(agent, { call, input: offered?.isWrapped ? input.input : input });
+  const parsed = control.input.safeParse(input);
+  return parsed.success
+    ? checked(agent, parsed.data)
+    : `The arguments are invalid: ${describeIssues(parsed.error.issues)}`;
+}
+
+function whyOutOfPlace(calls: readonly ModelCall[], at: number): string | undefined {
+  if (at >= MAX_CALLS) return `An answer may hold at most ${MAX_CALLS} calls.`;
+  if (calls[at]?.name === FINISH && calls.length > 1)
+    return `Call ${FINISH} by itself, after you have seen the results of your other calls.`;
+  const stop = calls.slice(0, at).find(({ name }) => name !== FINISH && CONTROLS.has(name));
+  return stop && `It came after ${stop.name}.`;
+}
+
+/** Some servers give no ID, or the same one in every answer. Others take only nine letters and digits. */
+function renameRepeats(calls: readonly ModelCall[], earlier: readonly ModelAnswer[]): void {
+  const used = new Set(earlier.flatMap(({ parts }) => parts.flatMap((part) => (part.type === 'call' ? part.id : []))));
+  for (const call of calls) {
+    if (call.id === '' || used.has(call.id)) call.id = randomBytes(5).toString('hex').slice(1);
+    used.add(call.id);
+  }
+}
+
+/** Works out the decisions in an answer, and what the model is to be told of each call that is not one. */
+export async function readAnswer(agent: Agent, raw: RawAnswer, earlier: readonly ModelAnswer[]): Promise<Reading> {
+  const parts = raw.parts.map((part) => ({ ...part }));
+  const calls = parts.filter((part) => part.type === 'call');
+  const unfinished = raw.ending === 'complete' ? undefined : UNFINISHED[raw.ending];
+  renameRepeats(calls, earlier);
+
+  const moves: Move[] = calls.length === 0 ? [unfinished ?? (await readText(agent, textOf(raw)))] : [];
+  for (const [at, call] of calls.entries()) {
+    const move = unfinished ?? whyOutOfPlace(calls, at) ?? (await readCall(agent, call));
+    if (typeof move === 'string') call.problem = move;
+    if (!isObject(call.input) || jsonFault(call.input, 'The input')) call.input = null;
+    moves.push(move);
+  }
+  const decisions = moves.filter((move) => typeof move !== 'string');
+  const problem = decisions.length === 0 ? moves.find((move) => typeof move === 'string') : undefined;
+  return { parts, decisions, problem, isRefusal: raw.ending === 'refused' };
+}

@@ -1,0 +1,112 @@
+import { sql } from 'kysely';
+import { PalierError } from '../../domain/errors.ts';
+import { canonical } from '../../domain/json.ts';
+import type { AgentManifest } from '../../domain/manifest.ts';
+import { agentName, splitAgentName } from '../../domain/words.ts';
+import type { RegisteredAgent } from '../rights/rights.ts';
+import { maskedReason, type RightsChange, ringTasks } from '../rights/transaction.ts';
+
+/** In development a version may change. It then starts again in shadow, and its open tasks are held. */
+async function retire(change: RightsChange, known: RegisteredAgent, manifest: AgentManifest): Promise<void> {
+  if (known.environment !== 'development' || manifest.environment !== 'development') {
+    throw new PalierError(
+      'fingerprint_changed',
+      `${agentName(known)} is registered with another model, other instructions, or other tool names, schemas, effects or categories. Give the changed agent a new version.`,
+    );
+  }
+  const { tx, actor } = change;
+  const { fingerprint } = known;
+  await tx.updateTable('agents').set({ isCurrent: 0 }).where('fingerprint', '=', fingerprint).execute();
+  await tx
+    .updateTable('grants')
+    .set({ revokedBy: actor.subject })
+    .where('fingerprint', '=', fingerprint)
+    .where('revokedBy', 'is', null)
+    .execute();
+  await ringTasks(change, (where) => where('fingerprint', 'in', [fingerprint, manifest.fingerprint]));
+  change.note('agent.reset', { agent: agentName(known), fingerprint });
+}
+
+/** Says true if the version had changed and was reset to shadow. The first version of an identity is its active one. */
+export async function registerAgent(change: RightsChange, manifest: AgentManifest): Promise<boolean> {
+  const { tx, rights, now } = change;
+  const { identity, version, fingerprint, owner, environment } = manifest;
+  const text = canonical(manifest);
+  const siblings = await tx
+    .selectFrom('agents')
+    .selectAll()
+    .where('identity', '=', identity)
+    .where('isCurrent', '=', 1)
+    .execute();
+  const stored = siblings.find((sibling) => sibling.version === version);
+  if (stored?.manifest === text) return false;
+
+  const isReset = stored !== undefined && stored.fingerprint !== fingerprint;
+  if (isReset) await retire(change, rights.agent(stored.fingerprint), manifest);
+  const fields = {
+    manifest: text,
+    isCurrent: 1,
+    isActive: stored?.isActive ?? (siblings.length === 0 ? 1 : 0),
+  } as const;
+  await tx
+    .insertInto('agents')
+    .values({ fingerprint, identity, version, registeredAt: now, seenAt: now, ...fields })
+    .onConflict((conflict) => conflict.column('fingerprint').doUpdateSet(fields))
+    .execute();
+  change.note('agent.registered', { agent: agentName(manifest), fingerprint, owner, environment });
+  return isReset;
+}
+
+export async function activateAgent(change: RightsChange, name: string, reason: string | undefined): Promise<void> {
+  if (!name.includes('@')) throw new PalierError('invalid_request', `Name the version to activate: ${name}@VERSION.`);
+  const { identity, fingerprint } = change.rights.require(name);
+  await change.tx.updateTable('agents').set({ isActive: 0 }).where('identity', '=', identity).execute();
+  await change.tx.updateTable('agents').set({ isActive: 1 }).where('fingerprint', '=', fingerprint).execute();
+  change.note('agent.activated', { agent: name, fingerprint, reason: maskedReason(reason) });
+}
+
+function ringTasksOf(change: RightsChange, name: string): Promise<void> {
+  const { identity, version } = splitAgentName(name);
+  // The tasks below one of them are held with it, and that can have ended while one of its drafts is being applied.
+  return ringTasks(change, (where) =>
+    where.exists(
+      where
+        .selectFrom('tasks as above')
+        .select('above.id')
+        .where((is) => is.and({ 'above.identity': identity, 'above.version': version }))
+        .where(sql<boolean>`(above.id in (tasks.id, tasks.root_id) or above.root_id = tasks.root_id)`),
+    ),
+  );
+}
+
+/** Suspending a bare identity also stops the versions that are registered later. */
+export async function suspendAgent(change: RightsChange, name: string, why: string | undefined): Promise<void> {
+  const reason = maskedReason(why) ?? 'no reason given';
+  const fields = { suspendedBy: change.actor.subject, reason, suspendedAt: change.now };
+  await change.tx
+    .insertInto('agentSuspensions')
+    .values({ agent: name, ...fields })
+    .onConflict((conflict) => conflict.column('agent').doUpdateSet(fields))
+    .execute();
+  await ringTasksOf(change, name);
+  change.note('agent.suspended', { agent: name, reason });
+}
+
+/** Lifts the suspension of that very name. One of a single version outlasts that of its identity. */
+export async function reinstateAgent(change: RightsChange, name: string, reason: string | undefined): Promise<void> {
+  const lifted = await change.tx
+    .deleteFrom('agentSuspensions')
+    .where('agent', '=', name)
+    .returning('agent')
+    .executeTakeFirst();
+  if (!lifted) {
+    const other = change.rights
+      .versions(name)
+      .map((agent) => change.rights.suspensionOf(agent))
+      .find(Boolean);
+    if (other) throw new PalierError('wrong_status', `The suspension is of ${other.agent}. Reinstate that.`);
+    return;
+  }
+  await ringTasksOf(change, name);
+  change.note('agent.reinstated', { agent: name, reason: maskedReason(reason) });
+}

@@ -1,0 +1,120 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { Json } from '../../domain/json.ts';
+import { hiddenFields } from '../../domain/masking.ts';
+import type { Paging } from '../../domain/requests.ts';
+import type { Approval, OtherWrite, Page } from '../../domain/views.ts';
+import type { ApprovalStatus } from '../../domain/words.ts';
+import type { Ledger } from '../ledger.ts';
+import { sameCallsAs } from '../operations/other-writes.ts';
+import { fetchPage, inScope, type Scope } from '../paging.ts';
+import type { WaitRow } from '../store/tables.ts';
+import { loadAncestries } from '../tasks/relatives.ts';
+import { iso, loadViewer, type Viewer } from '../viewer.ts';
+import { countingVotes } from './named.ts';
+import { termsOf } from './terms.ts';
+
+export type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string; ancestors: string };
+
+function approvalsIn({ store }: Ledger, scope: Scope) {
+  return store.db
+    .selectFrom('waits')
+    .innerJoin('tasks', 'tasks.id', 'waits.taskId')
+    .selectAll('waits')
+    .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ancestors'])
+    .where('waits.kind', '=', 'approval')
+    .where(inScope(scope));
+}
+
+export async function findApproval(ledger: Ledger, scope: Scope, id: string): Promise<ApprovalRow> {
+  const row = await approvalsIn(ledger, scope).where('waits.id', '=', id).executeTakeFirst();
+  if (!row) throw new PalierError('not_found', `There is no approval ${id}.`);
+  return row;
+}
+
+function viewerFor(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Viewer> {
+  const refs = rows.flatMap((row) => [row.objectiveRef, row.detailRef, ...Object.values(termsOf(row).refs)]);
+  return loadViewer(
+    ledger,
+    rows.map((row) => row.taskId),
+    refs,
+  );
+}
+
+function hiddenIn(row: ApprovalRow, viewer: Viewer): Map<string, Json> {
+  const parts = Object.entries(termsOf(row).refs);
+  return new Map(
+    parts.flatMap(([part, ref]) => [
+      ...hiddenFields(viewer.unmasked(ref) ?? null, viewer.value(row.taskId, ref) ?? null, part),
+    ]),
+  );
+}
+
+/** The masked fields of an approval, with their values. */
+export async function maskedFieldsOf(ledger: Ledger, row: ApprovalRow): Promise<Map<string, Json>> {
+  return hiddenIn(row, await viewerFor(ledger, [row]));
+}
+
+async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[]): Promise<Approval[]> {
+  if (rows.length === 0) return [];
+  const { db } = ledger.store;
+  const rights = await ledger.rights.read(db);
+  const votes = await countingVotes(db, rights, rows);
+  const viewer = await viewerFor(ledger, rows);
+  const ancestryOf = await loadAncestries(ledger, rows);
+  const now = ledger.now();
+
+  const sameCalls = new Map<string, OtherWrite[]>();
+  for (const { id, status, operationId } of rows)
+    if (status === 'pending') sameCalls.set(id, await sameCallsAs(ledger, scope, String(operationId)));
+  return rows.map((row) => {
+    const { id, taskId } = row;
+    const { refs, amount, ...terms } = termsOf(row);
+    return {
+      id,
+      // With no worker running nothing records an expiry, but it holds all the same.
+      status: row.status === 'pending' && row.deadlineAt <= now ? 'expired' : (row.status as ApprovalStatus),
+      taskId,
+      operationId: String(row.operationId),
+      objective: viewer.text(taskId, row.objectiveRef) ?? '',
+      startedBy: row.startedBy,
+      ancestry: ancestryOf(row),
+      ...terms,
+      input: viewer.value(taskId, refs.input) ?? null,
+      facts: viewer.value(taskId, refs.facts) ?? null,
+      preview: viewer.value(taskId, refs.preview),
+      resource: viewer.text(taskId, refs.resource),
+      amount: amount ?? undefined,
+      why: viewer.text(taskId, row.detailRef) ?? '',
+      sameCalls: sameCalls.get(id) ?? [],
+      masked: [...hiddenIn(row, viewer).keys()],
+      approvers: votes.filter((vote) => vote.waitId === id).map((vote) => vote.subject),
+      closedBy: row.closedBy ?? undefined,
+      createdAt: iso(row.createdAt),
+      expiresAt: iso(row.deadlineAt),
+    };
+  });
+}
+
+export async function showApproval(ledger: Ledger, scope: Scope, id: string): Promise<Approval> {
+  const [approval] = await present(ledger, scope, [await findApproval(ledger, scope, id)]);
+  return approval as Approval;
+}
+
+export interface ApprovalFilter extends Paging {
+  status?: ApprovalStatus | undefined;
+  taskId?: string | undefined;
+}
+
+export async function listApprovals(ledger: Ledger, scope: Scope, filter: ApprovalFilter): Promise<Page<Approval>> {
+  const { status, taskId } = filter;
+  const query = approvalsIn(ledger, scope)
+    .where((where) => where.and({ 'waits.taskId': taskId }))
+    .where((where) => {
+      const stored = where.and({ 'waits.status': status });
+      const isOverdue = where('waits.deadlineAt', '<=', ledger.now());
+      if (status === 'pending') return where.and([stored, where.not(isOverdue)]);
+      return status === 'expired' ? where.or([stored, isOverdue.and('waits.status', '=', 'pending')]) : stored;
+    });
+  const { items, next } = await fetchPage(query, 'waits', 'asc', filter);
+  return { items: await present(ledger, scope, items), next };
+}

@@ -1,0 +1,125 @@
+import type { Json } from '../../domain/json.ts';
+import type { Mishap, Particulars } from '../../domain/outcome.ts';
+import type { Verdict } from '../../domain/policy.ts';
+import { denialWithoutFacts } from '../../policies/judge.ts';
+import { normaliseResource } from '../../policies/resource.ts';
+import type { StepRow } from '../store/tables.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import type { Job } from '../tasks/job.ts';
+import { jobFor } from '../tasks/job.ts';
+import { retryLater } from '../tasks/retry.ts';
+import { isWrite, noteStep, stopStep } from '../tasks/steps.ts';
+import { suspend } from '../tasks/waits.ts';
+import { rootOf } from '../teams/tree.ts';
+import { noteRuling, refuse, rule } from './judge.ts';
+import { lineJudgeIn, situationOf } from './verdict.ts';
+
+/** How often a function that changes nothing is tried before its step fails. */
+const MAX_TRIES = 3;
+
+export type Unfit = { kind: 'unfit'; code: 'invalid_input' | 'invalid_resource' | 'invalid_amount'; message: string };
+
+/** What the worker found out about a call before it is judged. */
+export type Gathered =
+  /** With `screened`, the facts were not read, since that policy denies the call whatever they are. */
+  | { kind: 'answered'; input: Json; particulars: Particulars; screened?: { policy?: string; verdict?: Verdict } }
+  | Unfit
+  | Mishap;
+
+/** What a tool's `resource` and `amount` give with no facts. One that asks for them is `unread`. */
+export type Guess = Omit<Particulars, 'facts'> & { unread: ('resource' | 'amount')[] };
+
+/** Gives what is to be recorded of a call that no facts could save, and nothing for any other. */
+export type Screen = (input: Json, guess: Guess) => Gathered | undefined;
+
+/** A job whose call is yet to be judged, or judged again. */
+export interface GatherJob extends Job {
+  screen: Screen | undefined;
+}
+
+/** `facts` runs with the tool's credentials, on an agent's input. So a call is held against the policy before that too. */
+async function screenFor(change: TaskChange, step: StepRow): Promise<Screen | undefined> {
+  if (change.rights.tool(step).hasFacts === false) return undefined;
+  const { policy } = change.rights;
+  const judgeLine = policy && (await lineJudgeIn(situationOf(change, step), policy.compiled));
+  return (input, { unread, ...guess }) => {
+    const checked = checkParticulars(guess);
+    if ('kind' in checked) return checked;
+    const answered = { kind: 'answered', input, particulars: { ...guess, facts: null } } as const;
+    if (!policy) return { ...answered, screened: {} };
+    const verdict = judgeLine?.({ ...checked, input, facts: undefined }, (call) =>
+      denialWithoutFacts(policy.compiled, call, ['facts', ...unread]),
+    );
+    return verdict && { ...answered, screened: { policy: policy.digest, verdict } };
+  };
+}
+
+export async function gatherJobFor(change: TaskChange, step: StepRow): Promise<GatherJob> {
+  return { ...(await jobFor(change, step)), screen: await screenFor(change, step) };
+}
+
+/** A function that changes nothing (`facts`, `preview`, a read) gave no value. */
+export async function recordMishap(change: TaskChange, step: StepRow, mishap: Mishap): Promise<void> {
+  const { message } = mishap;
+  const code = mishap.kind === 'abstained' ? mishap.reason : mishap.code;
+  if (mishap.kind === 'lost' && change.task.tries + 1 < MAX_TRIES) {
+    noteStep(change, 'step.retried', step, { code }, { reason: change.sealText(message) });
+    return retryLater(change);
+  }
+  if (mishap.kind === 'lost' && step.status === 'executing') {
+    // The call has been confirmed, so it is kept for when its facts can be read again.
+    return suspend(change, 'facts_unavailable', `${step.tool} could not check its facts: ${message}`, step.id);
+  }
+  await stopStep(change, step, 'failed', { code, message });
+  if (mishap.kind === 'abstained') suspend(change, mishap.reason, message);
+  else if (code === 'timeout') suspend(change, 'slow_service', `${step.tool} keeps timing out. ${message}`);
+  else if (code === 'interface_changed') suspend(change, code, message);
+}
+
+/** Gives the resource as rules and caps see it, unless it or the amount is unfit. */
+function checkParticulars({ resource, amount }: Omit<Particulars, 'facts'>): Omit<Particulars, 'facts'> | Unfit {
+  const named = resource === undefined ? undefined : normaliseResource(resource);
+  if (named && 'problem' in named) return { kind: 'unfit', code: 'invalid_resource', message: named.problem };
+  if (amount === undefined || (Number.isFinite(amount) && amount >= 0)) return { resource: named?.resource, amount };
+  return {
+    kind: 'unfit',
+    code: 'invalid_amount',
+    message: `The amount ${amount} is not a finite number of zero or more.`,
+  };
+}
+
+/** Puts what was gathered on the step. Says false if that closed or postponed the step instead. */
+export async function recordGathered(change: TaskChange, step: StepRow, gathered: Gathered): Promise<boolean> {
+  const deny = async ({ code, message }: Unfit): Promise<false> => {
+    await stopStep(change, step, 'denied', { code, message });
+    return false;
+  };
+  if (gathered.kind === 'unfit') return deny(gathered);
+  if (gathered.kind !== 'answered') {
+    await recordMishap(change, step, gathered);
+    return false;
+  }
+  const { input, particulars, screened } = gathered;
+  if (screened && screened.policy !== change.rights.policy?.digest) return false;
+
+  const { keyring } = change.ledger;
+  const tool = change.rights.tool(step);
+  step.inputRef = change.sealPart(tool, 'input', input);
+  // Keyed on the top task, so that delegating a call does not make it a new one.
+  step.callDigest = keyring.digest('call', [rootOf(change.task), step.tool, input]);
+  if (isWrite(step)) step.sameCallDigest ??= keyring.digest('call', [step.tool, input]);
+  step.factsRef = particulars.facts === null ? null : change.sealPart(tool, 'facts', particulars.facts);
+
+  const checked = checkParticulars(particulars);
+  if ('kind' in checked) return deny(checked);
+  const { resource, amount = null } = checked;
+  step.resourceRef = resource === undefined ? null : change.seal(resource);
+  step.resourceDigest = resource === undefined ? null : keyring.digest('resource', resource);
+  step.amount = amount;
+  if (!screened) return true;
+
+  const ruling = await rule(change, step, screened.verdict);
+  await noteRuling(change, step, ruling, { withoutFacts: true });
+  await refuse(change, step, ruling);
+  return false;
+}

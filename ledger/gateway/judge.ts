@@ -1,0 +1,153 @@
+import type { StepError } from '../../domain/decision.ts';
+import { operationIdOf } from '../../domain/ids.ts';
+import type { Verdict } from '../../domain/policy.ts';
+import type { SuspensionReason } from '../../domain/words.ts';
+import { courseOf } from '../../policies/tiers.ts';
+import { capDenial } from '../caps/caps.ts';
+import type { EntryData } from '../journal/append.ts';
+import { queueReview } from '../reviews/queue.ts';
+import { runCompiled } from '../store/compiled.ts';
+import type { StepRow } from '../store/tables.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { noteStep, stopStep } from '../tasks/steps.ts';
+import { suspend } from '../tasks/waits.ts';
+import { mayHaveRelatives } from '../teams/tree.ts';
+import { type Standing, standingOf } from './standing.ts';
+import { situationOf, verdictIn } from './verdict.ts';
+
+/** How many of the reads before a write its journal entry lists. */
+const MAX_SOURCES = 100;
+
+type Course =
+  | { course: 'deny'; error: StepError }
+  | { course: 'suspend'; reason: SuspensionReason; detail: string }
+  | { course: 'shadow' | 'keep' | 'run' }
+  | { course: 'ask'; why: string; isRepeat: boolean };
+
+/** What the gateway says to a call now, with the grounds that go into the journal. */
+export type Ruling = Course & { rules: string[]; grounds: EntryData };
+
+function refusalIn({ decision, code, rules, reason }: Verdict): Course | undefined {
+  if (decision === 'deny') {
+    const error = code === 'matched' ? { code: 'policy_denied', rule: String(rules[0]) } : { code };
+    return { course: 'deny', error: { ...error, message: reason } };
+  }
+  if (decision !== 'suspend') return undefined;
+  const isAbstention = code === 'contradictory_rules' || code === 'missing_data';
+  return { course: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
+}
+
+/** Neither the agent nor the editor has asked for a call on such facts, so no grant can stand in for a person. */
+async function isUnseenEdit(change: TaskChange, { taskId, editedFrom, factsRef }: StepRow): Promise<boolean> {
+  return editedFrom !== null && (await change.step(operationIdOf(taskId, editedFrom))).factsRef !== factsRef;
+}
+
+async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict, standing: Standing): Promise<Course> {
+  const { effect } = change.rights.tool(step);
+  if (effect === 'read') {
+    if (verdict.decision === 'allow') return { course: 'run' };
+    const message = `The rule ${verdict.rules[0]} asks for approval, which only a write can get, so the read is denied.`;
+    return { course: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
+  }
+  await change.saveRows();
+  if (mayHaveRelatives(change.task))
+    await change.ledger.store.engine.lock(change.tx, `call:${step.callDigest}`, 'exclusive');
+  const twins = await runCompiled(change.tx, 'twins', [step.callDigest, step.id], ([digest, id]) =>
+    change.tx
+      .selectFrom('steps')
+      .select(['taskId', 'seq', 'status', 'cap'])
+      .where('callDigest', '=', digest)
+      .where('id', '!=', id),
+  );
+  // A resend repeats a send that was allowed, whatever has become of the same call elsewhere since.
+  if (step.status === 'unknown') twins.length = 0;
+  const rejected = twins.find((twin) => twin.status === 'rejected');
+  if (rejected) {
+    const message = `An approver has already rejected this same call, at step ${rejected.seq} of ${rejected.taskId}.`;
+    return { course: 'deny', error: { code: 'already_rejected', message } };
+  }
+
+  const isRepeat = twins.some(({ cap }) => cap === 'reserved' || cap === 'posted');
+  const course = courseOf({
+    effect,
+    tier: standing.tier,
+    maxAmount: standing.maxAmount,
+    amount: step.amount ?? undefined,
+    askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
+    isRepeat,
+    isUnseenEdit: await isUnseenEdit(change, step),
+  });
+  if (course.course === 'deny') return { course: 'deny', error: { code: 'grant_exceeded', message: course.why } };
+  return course.course === 'ask' ? { course: 'ask', why: course.why, isRepeat } : { course: course.course };
+}
+
+/** Policy, then grant, then caps. It runs when a call is proposed, and again in the transaction of every claim. */
+export async function rule(change: TaskChange, step: StepRow, known?: Verdict): Promise<Ruling> {
+  const { rights } = change;
+  if (!rights.policy) {
+    const error = { code: 'no_policy', message: 'No policy has been applied, so every call is denied.' };
+    return { course: 'deny', error, rules: [], grounds: { decision: 'deny' } };
+  }
+  const verdict = known ?? (await verdictIn(situationOf(change, step), rights.policy.compiled));
+  const standing = standingOf(change, step);
+  let course = refusalIn(verdict) ?? (await allowedCourse(change, step, verdict, standing));
+
+  if (course.course === 'run' || course.course === 'ask') {
+    const error = await capDenial(change, step, rights.policy.compiled);
+    if (error) course = { course: 'deny', error };
+  }
+
+  const { decision, rules } = verdict;
+  const tier =
+    step.effect === 'read' ? {} : { tier: standing.tier, grantId: standing.grantId, limitedBy: standing.limitedBy };
+  step.tier = tier.tier ?? null;
+  const grounds = { decision, rules, policy: rights.policy.digest, ...tier, amount: step.amount };
+  return { ...course, rules, grounds };
+}
+
+async function sourcesOf({ tx }: TaskChange, step: StepRow): Promise<number[]> {
+  const reads = await runCompiled(tx, 'sources', [step.taskId], ([id]) =>
+    tx
+      .selectFrom('steps')
+      .select('seq')
+      .where('taskId', '=', id)
+      .where('status', '=', 'read')
+      .orderBy('seq', 'desc')
+      .limit(MAX_SOURCES),
+  );
+  return reads.map(({ seq }) => seq).reverse();
+}
+
+export async function noteRuling(
+  change: TaskChange,
+  step: StepRow,
+  ruling: Ruling,
+  more: EntryData = {},
+): Promise<void> {
+  const sources = step.effect === 'read' ? undefined : await sourcesOf(change, step);
+  const refs = { input: step.inputRef, facts: step.factsRef, resource: step.resourceRef };
+  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.course, sources, ...more }, refs);
+}
+
+/** Carries out a ruling that stops or holds the call. Says false if the ruling lets it go on. */
+export async function refuse(change: TaskChange, step: StepRow, ruling: Ruling): Promise<boolean> {
+  switch (ruling.course) {
+    case 'deny':
+      await stopStep(change, step, 'denied', ruling.error);
+      return true;
+    case 'suspend':
+      suspend(change, ruling.reason, ruling.detail, step.id);
+      return true;
+    case 'shadow':
+    case 'keep': {
+      const status = ruling.course === 'shadow' ? 'shadowed' : 'drafted';
+      const message = `This call was recorded and not run: ${ruling.grounds.limitedBy ?? 'the agent'} is at the tier ${step.tier} for ${step.category}.`;
+      await stopStep(change, step, status, { code: 'not_run', message });
+      queueReview(change, step, ruling.course === 'shadow' ? 'shadow' : 'draft');
+      return true;
+    }
+    case 'ask':
+    case 'run':
+      return false;
+  }
+}

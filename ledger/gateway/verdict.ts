@@ -1,0 +1,143 @@
+import type { Json } from '../../domain/json.ts';
+import type { Verdict } from '../../domain/policy.ts';
+import { agentName } from '../../domain/words.ts';
+import { judge } from '../../policies/judge.ts';
+import type { Call, PastStep, Policy } from '../../policies/policy.ts';
+import { readsPast, readsSteps } from '../../policies/policy.ts';
+import type { Ledger } from '../ledger.ts';
+import type { Rights } from '../rights/rights.ts';
+import type { Db } from '../store/engine.ts';
+import type { StepRow, TaskRow } from '../store/tables.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { lockTree, mayHaveRelatives, membersOf } from '../teams/tree.ts';
+
+const STRICTNESS: Verdict['decision'][] = ['allow', 'require_approval', 'suspend', 'deny'];
+
+/** Where a call is judged. That of an applied draft is the place where the draft was made. */
+export interface Place {
+  task: TaskRow;
+  ancestors: TaskRow[];
+  seq: number;
+  /** The task that applies the draft, if it is one. */
+  appliedBy?: string | undefined;
+  /** For a call of the past: when it was judged. */
+  until?: number;
+}
+
+/** The steps that each task of a line has behind it, by its ID. */
+type Pasts = (taskId: string) => Pick<Call['task'], 'actions' | 'steps'>;
+
+/**
+ * A task's past is that of its whole subtree. Another task's write joins it once it is settled: until then this call's
+ * claim waits for it, or its claim for this one. A read joins it once it is allowed.
+ */
+export async function pastsInTree({ history }: Ledger, db: Db, place: Place): Promise<Pasts> {
+  const { task, ancestors, seq, appliedBy, until = Infinity } = place;
+  const past: { step: PastStep; at: number; line: string[] }[] = [];
+  for (const { id, revision, line } of await membersOf(db, task)) {
+    if (id === appliedBy) continue;
+    const isAbove = ancestors.some((ancestor) => ancestor.id === id);
+    let at = 0;
+    for (const each of await history.readPlaced(db, id, revision)) {
+      // Whatever the clocks said, a task's own steps stay in order.
+      at = Math.max(at, each.createdAt);
+      const isMade = each.hasHappened === 1 || (each.effect === 'read' && each.cap !== null);
+      // The refusals that a draft has itself brought about must not keep it from being applied.
+      const isSettled = isMade || (!each.isOpen && (!appliedBy || isAbove));
+      const counts = id === task.id ? each.seq < seq || (appliedBy && each.hasHappened) : isSettled;
+      if (counts && at <= until) past.push({ step: each.step, at, line });
+    }
+  }
+  past.sort((a, b) => a.at - b.at);
+  return (taskId) => {
+    const steps = past.filter(({ line }) => line.includes(taskId)).map(({ step }) => step);
+    return { actions: steps.length, steps };
+  };
+}
+
+/** A call, and the means to read what surrounds it: as it is now, or as it was. */
+export interface Situation {
+  rights: Rights;
+  now: number;
+  step: Pick<StepRow, 'fingerprint' | 'tool' | 'inputRef' | 'factsRef' | 'resourceRef' | 'amount'>;
+  place: Place;
+  open(ref: string): Promise<Json>;
+  pasts(policy: Policy): Promise<Pasts>;
+}
+
+export type Asked = Pick<Call, 'input' | 'facts' | 'resource' | 'amount'>;
+
+/** Judges one call for each task of its line. It needs the store no more. */
+export type LineJudge = (asked: Asked, judgeOne: (call: Call) => Verdict | undefined) => Verdict | undefined;
+
+/**
+ * A child's rights are its own and never wider than its ancestors'. Each of them is judged as if it had done the work
+ * below it itself, with its own input, and the strictest answer holds.
+ */
+export async function lineJudgeIn(situation: Situation, policy: Policy): Promise<LineJudge> {
+  const { rights, now, step, place, open } = situation;
+  const caller = rights.agent(step.fingerprint);
+  const { name: tool, effect, category } = rights.tool(step);
+  const pastOf = await situation.pasts(policy);
+  const line: Pick<Call, 'agent' | 'task'>[] = [];
+  for (const task of [place.task, ...place.ancestors.toReversed()]) {
+    const { identity, version } = task === place.task ? caller : task;
+    const { actions, steps } = pastOf(task.id);
+    const seen = { id: task.id, useCase: task.useCase, input: await open(task.inputRef), actions, steps };
+    line.push({ agent: { identity, version }, task: seen });
+  }
+
+  return ({ input, facts, resource, amount }, judgeOne) => {
+    const { environment } = caller;
+    let strictest: Verdict | undefined;
+    for (const [depth, { agent, task }] of line.entries()) {
+      // Written out whole: objects made by a spread each get a layout of their own, and are judged three times as slowly.
+      const call = {
+        agent,
+        tool,
+        effect,
+        category,
+        resource,
+        amount,
+        input,
+        facts,
+        environment,
+        now: new Date(now),
+        task,
+      };
+      const verdict = judgeOne(call);
+      if (!verdict || (strictest && STRICTNESS.indexOf(verdict.decision) <= STRICTNESS.indexOf(strictest.decision)))
+        continue;
+      const reason = `For ${agentName(agent)}, which delegated this task: ${verdict.reason}`;
+      strictest = depth === 0 ? verdict : { ...verdict, reason };
+    }
+    return strictest;
+  };
+}
+
+export async function verdictIn(situation: Situation, policy: Policy): Promise<Verdict> {
+  const { step, open } = situation;
+  const asked = {
+    input: await open(step.inputRef),
+    facts: step.factsRef ? await open(step.factsRef) : undefined,
+    resource: step.resourceRef ? String(await open(step.resourceRef)) : undefined,
+    amount: step.amount ?? undefined,
+  };
+  return (await lineJudgeIn(situation, policy))(asked, (call) => judge(policy, call)) as Verdict;
+}
+
+/** What surrounds a step of a task that is being changed. Only what the rules can read is loaded. */
+export function situationOf(change: TaskChange, step: StepRow): Situation {
+  const { ledger, tx, rights, now, origin, task, ancestors } = change;
+  const place: Place = origin ? { ...origin, appliedBy: task.id } : { task, ancestors, seq: step.seq };
+  const pasts = async (policy: Policy): Promise<Pasts> => {
+    if (mayHaveRelatives(task) && readsPast(policy, step.tool)) {
+      await lockTree(change);
+      await change.saveRows();
+      return pastsInTree(ledger, tx, place);
+    }
+    const steps = readsSteps(policy, step.tool) ? await change.history(step.seq) : [];
+    return () => ({ actions: step.seq, steps });
+  };
+  return { rights, now, step, place, pasts, open: (ref) => change.open(ref) };
+}

@@ -1,0 +1,124 @@
+import { sql } from 'kysely';
+import type { Checkpoint, JournalReport } from '../../domain/views.ts';
+import type { Ledger } from '../ledger.ts';
+import { readPayloads } from '../payloads.ts';
+import type { JournalRow, Tables } from '../store/tables.ts';
+import { chainOf, hashOf } from './append.ts';
+import { checkpointProblem } from './checkpoint.ts';
+import { entriesUpTo, finalPosition, inBatches, refsOf } from './scan.ts';
+
+const MAX_PROBLEMS = 100;
+
+/** Their values are decrypted together, and each can be a megabyte. */
+const ENTRIES_AT_ONCE = 100;
+
+type Head = Pick<JournalRow, 'seq' | 'hash'>;
+
+function entryProblem(ledger: Ledger, entry: JournalRow, before: Head): string | undefined {
+  if (hashOf(ledger.keyring, entry) !== entry.hash) return 'The entry was edited.';
+  if (entry.seq <= before.seq) return 'The entry is out of order.';
+  if (entry.seq > before.seq + 1) return `Entry ${before.seq + 1} was removed or moved.`;
+  return entry.previous === before.hash ? undefined : 'The entry does not follow from the one before it.';
+}
+
+/** Chains whose recorded end is not the journal's last entry of that chain. One statement sees both at one moment. */
+async function* cutChains({ store }: Ledger): AsyncGenerator<Tables['chains']> {
+  const ends = inBatches<Tables['chains'] & { last: string | null }>((after, limit) =>
+    store.db
+      .selectFrom('chains')
+      .selectAll()
+      .select((from) =>
+        from
+          .selectFrom('journal')
+          .select('journal.hash')
+          .whereRef('journal.chain', '=', 'chains.name')
+          .orderBy('journal.seq', 'desc')
+          .limit(1)
+          .as('last'),
+      )
+      .where('name', '>', after?.name ?? '')
+      .orderBy('name')
+      .limit(limit)
+      .execute(),
+  );
+  for await (const end of ends) if (end.last !== end.hash) yield end;
+}
+
+function tasksWithoutChain({ store }: Ledger): Promise<{ id: string }[]> {
+  return store.db
+    .selectFrom('tasks')
+    .leftJoin('chains', (join) => join.on('chains.name', '=', sql<string>`${sql.lit(chainOf(''))} || tasks.id`))
+    .select('tasks.id')
+    .where('chains.name', 'is', null)
+    .limit(MAX_PROBLEMS)
+    .execute();
+}
+
+/** The journal's own word counts, and not the task's row, which whoever deleted a value could have changed too. */
+async function wasPrunedAfter({ store, keyring }: Ledger, { chain, seq }: JournalRow): Promise<boolean> {
+  const later = store.db.selectFrom('journal').selectAll().where('chain', '=', chain).where('seq', '>', seq);
+  const pruning = await later.where(sql`type || ''`, '=', 'task.pruned').executeTakeFirst();
+  return pruning !== undefined && hashOf(keyring, pruning) === pruning.hash;
+}
+
+/** The values behind these entries that cannot be read, each with what became of it. */
+async function* lostValues(ledger: Ledger, entries: readonly JournalRow[]) {
+  const { store, keyring } = ledger;
+  const values = entries.flatMap((entry) => Object.entries(refsOf(entry)).map(([name, ref]) => ({ entry, name, ref })));
+  const texts = await readPayloads(
+    store.db,
+    keyring,
+    values.map(({ ref }) => ref),
+  );
+  const lost = values.filter(({ ref }) => !texts.has(ref));
+  if (lost.length === 0) return;
+  const rows = await store.db
+    .selectFrom('payloads')
+    .select('ref')
+    .where(
+      'ref',
+      'in',
+      lost.map(({ ref }) => ref),
+    )
+    .execute();
+  const pruned = new Map<string, boolean>();
+  // Newest first, since a chain that was pruned after one entry was pruned after all before it.
+  for (const { entry, name, ref } of lost.toReversed()) {
+    if (!pruned.get(entry.chain)) pruned.set(entry.chain, await wasPrunedAfter(ledger, entry));
+    const fate = rows.some((row) => row.ref === ref) ? 'altered' : pruned.get(entry.chain) ? 'pruned' : 'removed';
+    yield { entry, name, fate };
+  }
+}
+
+/** Finds edited, removed and reordered entries, and the loss or change of a value behind one. Only a checkpoint shows an end that was cut off with all its traces. */
+export async function verifyJournal(ledger: Ledger, checkpoint?: Checkpoint): Promise<JournalReport> {
+  const problems: JournalReport['problems'] = [];
+  const report = (problem: string | undefined, where: { chain?: string; seq?: number } = {}): void => {
+    if (problem && problems.length < MAX_PROBLEMS) problems.push({ ...where, problem });
+  };
+
+  const heads = new Map<string, Head>();
+  let [entries, prunedValues] = [0, 0];
+  const unchecked: JournalRow[] = [];
+  const checkValues = async (): Promise<void> => {
+    for await (const { entry, name, fate } of lostValues(ledger, unchecked.splice(0))) {
+      if (fate === 'pruned') prunedValues += 1;
+      else
+        report(`The value "${name}" of this ${entry.type} entry was ${fate}.`, { chain: entry.chain, seq: entry.seq });
+    }
+  };
+  for await (const entry of entriesUpTo(ledger, await finalPosition(ledger))) {
+    const { chain, seq, hash } = entry;
+    const problem = entryProblem(ledger, entry, heads.get(chain) ?? { seq: 0, hash: '' });
+    report(problem, { chain, seq });
+    heads.set(chain, { seq, hash });
+    entries += 1;
+    if (!problem && unchecked.push(entry) === ENTRIES_AT_ONCE) await checkValues();
+  }
+  await checkValues();
+  for await (const { name, seq } of cutChains(ledger)) report("The chain's end was removed.", { chain: name, seq });
+  for (const { id } of await tasksWithoutChain(ledger)) report("The task's chain was removed.", { chain: chainOf(id) });
+  if (checkpoint) report(await checkpointProblem(ledger, checkpoint));
+
+  return { ok: problems.length === 0, entries, chains: heads.size, prunedValues, problems };
+}

@@ -1,0 +1,99 @@
+import { sql } from 'kysely';
+import type { ListJournal, Paging } from '../../domain/requests.ts';
+import type { JournalEntry, Page } from '../../domain/views.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, inScope, type Scope } from '../paging.ts';
+import { iso, loadViewer } from '../viewer.ts';
+import { chainOf } from './append.ts';
+import { fieldsOf, finalPosition, refsOf } from './scan.ts';
+
+interface Span {
+  fromMs: number;
+  toMs: number;
+}
+
+/** A column inside an expression is kept from its index, which leaves the planner only the narrowest one. */
+function matching({ store }: Ledger, scope: Scope, { taskId, type, actor }: ListJournal) {
+  const isOneTask = taskId !== undefined;
+  let query = store.db
+    .selectFrom('journal')
+    .leftJoin('tasks', 'tasks.id', 'journal.taskId')
+    .selectAll('journal')
+    .where(inScope(scope));
+  if (isOneTask) query = query.where('chain', '=', chainOf(taskId));
+  if (type !== undefined) query = query.where(isOneTask ? sql`type || ''` : sql`type`, '=', type);
+  if (actor !== undefined) query = query.where(isOneTask || type ? sql`actor || ''` : sql`actor`, '=', actor);
+  return query;
+}
+type Query = ReturnType<typeof matching>;
+
+/** The positions between which a span lies. Clocks differ, so entries outside it can lie there too. */
+async function positionsOf({ store }: Ledger, { fromMs, toMs }: Span): Promise<[number, number]> {
+  const { first, last } = await store.db
+    .selectFrom('journal')
+    .select([sql<number | null>`min(position + 0)`.as('first'), sql<number | null>`max(position + 0)`.as('last')])
+    .where('at', '>=', fromMs)
+    .where('at', '<', toMs)
+    .executeTakeFirstOrThrow();
+  return [first ?? 0, last ?? 0];
+}
+
+/** By time rather than position, so that a page costs the same however long the span is and however long ago. */
+async function latestWithin({ store }: Ledger, query: Query, span: Span, { limit, cursor }: Paging) {
+  const position = Number(cursor ?? 0);
+  const shown = await store.db.selectFrom('journal').select('at').where('position', '=', position).executeTakeFirst();
+  if (cursor !== undefined && !shown) return { items: [], next: null };
+  const rows = await query
+    .where('at', '>=', span.fromMs)
+    .where('at', '<', Math.min(span.toMs, (shown?.at ?? Infinity) + 1))
+    .$if(shown !== undefined, (all) =>
+      all.where(sql<boolean>`(at + 0 < ${shown?.at} or journal.position + 0 < ${position})`),
+    )
+    .orderBy('at', 'desc')
+    .orderBy('journal.position', 'desc')
+    .limit(limit + 1)
+    .execute();
+  return { items: rows.slice(0, limit), next: rows.length > limit ? String(rows[limit - 1]?.position) : null };
+}
+
+async function pageOf(ledger: Ledger, scope: Scope, filter: ListJournal) {
+  const { taskId, type, actor, since, until, order, cursor } = filter;
+  let query = matching(ledger, scope, filter);
+  // Entries of different tasks commit out of order. Stopping where all is final keeps a cursor from passing one by.
+  let last = taskId === undefined && order !== 'newest' ? await finalPosition(ledger) : Number.MAX_SAFE_INTEGER;
+
+  if (since !== undefined || until !== undefined) {
+    const span = { fromMs: since ? Date.parse(since) : 0, toMs: until ? Date.parse(until) : Number.MAX_SAFE_INTEGER };
+    const isByTimeAlone = (taskId ?? type ?? actor) === undefined;
+    if (isByTimeAlone && order === 'newest') return latestWithin(ledger, query, span, filter);
+    query = query.where(sql`at + 0`, '>=', span.fromMs).where(sql`at + 0`, '<', span.toMs);
+    if (isByTimeAlone && cursor === undefined) {
+      const [first, latest] = await positionsOf(ledger, span);
+      query = query.where('journal.position', '>=', first);
+      last = Math.min(last, latest);
+    }
+  }
+  if (last < Number.MAX_SAFE_INTEGER) query = query.where('journal.position', '<=', last);
+  return fetchPage(query, 'journal', order === 'newest' ? 'desc' : 'asc', filter);
+}
+
+export async function listJournal(ledger: Ledger, scope: Scope, filter: ListJournal): Promise<Page<JournalEntry>> {
+  const { items, next } = await pageOf(ledger, scope, filter);
+  const rows = items.map((row) => ({ ...row, digests: refsOf(row) }));
+  const viewer = await loadViewer(
+    ledger,
+    rows.flatMap((row) => row.taskId ?? []),
+    rows.flatMap((row) => Object.values(row.digests)),
+  );
+  const entries = rows.map((row) => ({
+    ...row,
+    // A time that no date has can only be damage, which `journal verify` names.
+    at: iso(new Date(row.at).getTime() || 0),
+    taskId: row.taskId ?? undefined,
+    data: fieldsOf(row.data) ?? { damaged: true },
+    values: Object.fromEntries(
+      Object.entries(row.digests).map(([name, ref]) => [name, viewer.value(row.taskId ?? '', ref)]),
+    ),
+  }));
+  return { items: entries, next };
+}

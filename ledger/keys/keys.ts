@@ -1,0 +1,78 @@
+import { randomBytes } from 'node:crypto';
+import { PalierError } from '../../domain/errors.ts';
+import { newId } from '../../domain/ids.ts';
+import type { CreateKey } from '../../domain/requests.ts';
+import type { EntryData } from '../journal/append.ts';
+import type { Ledger } from '../ledger.ts';
+import { maskedReason, type RightsChange, ringTasks } from '../rights/transaction.ts';
+import type { KeyRow } from '../store/tables.ts';
+
+export function newKey(): string {
+  return `plr_${randomBytes(32).toString('base64url')}`;
+}
+
+/** Only a keyed digest of the key is stored. */
+export async function storeKey(
+  change: RightsChange,
+  { subject, roles, agents }: CreateKey,
+  key: string,
+  more: EntryData = {},
+): Promise<KeyRow> {
+  const row: KeyRow = {
+    id: newId('key'),
+    hash: change.ledger.keyring.digest('key', key),
+    subject,
+    roles: JSON.stringify(roles),
+    agents: agents ? JSON.stringify(agents) : null,
+    createdAt: change.now,
+    revokedAt: null,
+    isVoid: 0,
+  };
+  await change.tx.insertInto('apiKeys').values(row).execute();
+  change.note('key.created', { keyId: row.id, subject, roles, agents, ...more });
+  return row;
+}
+
+export async function createKey(change: RightsChange, request: CreateKey, key: string): Promise<KeyRow> {
+  const roles = [...new Set(request.roles)];
+  if (request.agents && roles.includes('admin')) {
+    throw new PalierError(
+      'invalid_request',
+      'agents: an admin key is for every agent. Give other roles, or no agents.',
+    );
+  }
+  if (roles.includes('agent')) {
+    throw new PalierError(
+      'invalid_request',
+      `roles: an agent's key has no other role, and acts as one version. Create it with "palier outside key".`,
+    );
+  }
+  return storeKey(change, { ...request, roles }, key);
+}
+
+export function findKey({ store, keyring }: Ledger, key: string): Promise<KeyRow | undefined> {
+  return store.db.selectFrom('apiKeys').selectAll().where('hash', '=', keyring.digest('key', key)).executeTakeFirst();
+}
+
+export async function hasAdminKey({ tx }: RightsChange): Promise<boolean> {
+  const keys = await tx.selectFrom('apiKeys').select('roles').where('revokedAt', 'is', null).execute();
+  return keys.some(({ roles }) => roles.includes('"admin"'));
+}
+
+/** Unless `keep` is set, the tasks started with the key are held, and its votes no longer count. */
+export async function revokeKey(
+  change: RightsChange,
+  id: string,
+  why: string | undefined,
+  keep: boolean,
+): Promise<KeyRow> {
+  const key = await change.tx.selectFrom('apiKeys').selectAll().where('id', '=', id).executeTakeFirst();
+  if (!key) throw new PalierError('not_found', `There is no key ${id}.`);
+  if (key.revokedAt !== null && (keep || key.isVoid)) return key;
+
+  const fields = { revokedAt: key.revokedAt ?? change.now, isVoid: keep ? 0 : 1 } as const;
+  await change.tx.updateTable('apiKeys').set(fields).where('id', '=', id).execute();
+  if (!keep) await ringTasks(change, (where) => where('keyId', '=', id));
+  change.note('key.revoked', { keyId: id, subject: key.subject, keep, reason: maskedReason(why) });
+  return { ...key, ...fields };
+}

@@ -1,0 +1,75 @@
+import { randomBytes } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
+import { createKeyring, type Keyring } from '../domain/keyring.ts';
+import type { PayloadCache } from './payloads.ts';
+import { RightsCache } from './rights/rights.ts';
+import { readMeta, writeMeta } from './store/meta.ts';
+import { migrate } from './store/migrate.ts';
+import { connectStore, type Store } from './store/store.ts';
+import type { BellRow } from './store/tables.ts';
+import { HistoryCache } from './tasks/history.ts';
+
+/** The store, its keys and the clock: what every change of state needs. */
+export interface Ledger {
+  store: Store;
+  storeId: string;
+  keyring: Keyring;
+  now(): number;
+  rights: RightsCache;
+  history: HistoryCache;
+  payloads: PayloadCache;
+  /** Carries out the duties of a change that has committed. Where nothing is connected to Temporal, the sweep does. */
+  announce(bells: readonly BellRow[], from?: string): Promise<void>;
+}
+
+export interface LedgerOptions {
+  databaseUrl: string;
+  secretKey: string;
+  now?: (() => number) | undefined;
+}
+
+/** Ties a new store to its secret key, and refuses another key later, which could only write unreadable rows. */
+function identify(store: Store, keyring: Keyring): Promise<string> {
+  return store.transaction(async (tx) => {
+    await store.engine.lock(tx, 'schema', 'exclusive');
+    const known = await readMeta(tx, 'store_id');
+    const storeId = known ?? randomBytes(4).toString('hex');
+    const check = keyring.digest('store', storeId);
+    if (!known) {
+      await writeMeta(tx, 'store_id', storeId);
+      await writeMeta(tx, 'key_check', check);
+    } else if ((await readMeta(tx, 'key_check')) !== check) {
+      throw new PalierError('store_mismatch', 'PALIER_SECRET_KEY is not the key that this store was created with.');
+    }
+    return storeId;
+  });
+}
+
+export async function openLedger(options: LedgerOptions): Promise<Ledger> {
+  const store = await connectStore(options.databaseUrl);
+  const keyring = createKeyring(options.secretKey);
+  const payloads: PayloadCache = new LRUCache({
+    max: 10_000,
+    maxSize: 16 * 2 ** 20,
+    sizeCalculation: (text) => text.length,
+  });
+  try {
+    await migrate(store);
+    return {
+      store,
+      storeId: await identify(store, keyring),
+      keyring,
+      now: options.now ?? Date.now,
+      announce: async () => {},
+      rights: new RightsCache(),
+      history: new HistoryCache(keyring, payloads),
+      payloads,
+    };
+  } catch (cause) {
+    await store.close();
+    if (isPalierError(cause)) throw cause;
+    const message = `The store cannot be opened: ${messageOf(cause)}. Check PALIER_DATABASE_URL.`;
+    throw new PalierError('unavailable', message, { cause });
+  }
+}

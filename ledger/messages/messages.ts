@@ -1,0 +1,136 @@
+import type { Message } from '../../domain/decision.ts';
+import { newId } from '../../domain/ids.ts';
+import type { JsonObject } from '../../domain/json.ts';
+import { PALIER } from '../actor.ts';
+import { raiseAlert } from '../alerts/alerts.ts';
+import { runCompiled } from '../store/compiled.ts';
+import type { MessageRow } from '../store/tables.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { readTasks } from '../teams/gate.ts';
+
+// The recipient's side of mail. A message leaves `pending` only under the lock on its mailbox, so it is taken in or dead,
+// never both.
+
+export type Envelope = Pick<MessageRow, 'taskId' | 'sender'> &
+  Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt'>>;
+
+export async function storeMessage(change: TaskChange, envelope: Envelope, body: JsonObject): Promise<MessageRow> {
+  const blank = { id: newId('msg'), fromTask: null, hops: 0, dueAt: null, rings: 1, takenTurn: null, reason: null };
+  const message: MessageRow = {
+    ...blank,
+    ...envelope,
+    status: 'pending',
+    bodyRef: change.seal(body, [], { isTyped: !envelope.fromTask && envelope.sender !== PALIER.subject }),
+    sentAt: change.now,
+  };
+  await change.tx.insertInto('messages').values(message).execute();
+  return message;
+}
+
+/** Tells a task's agent of something that went wrong with its mail. */
+export async function notify(change: TaskChange, taskId: string, message: string, error: JsonObject): Promise<void> {
+  const { id } = await storeMessage(change, { taskId, sender: PALIER.subject }, { message, error });
+  if (taskId !== change.task.id) change.ring('message', id, taskId);
+}
+
+function lockMailbox({ ledger, tx }: TaskChange, taskId: string): Promise<void> {
+  return ledger.store.engine.lock(tx, `mail:${taskId}`, 'exclusive');
+}
+
+function pendingMail({ tx, task }: TaskChange) {
+  return tx
+    .selectFrom('messages')
+    .selectAll()
+    .where('taskId', '=', task.id)
+    .where('status', '=', 'pending')
+    .orderBy('position');
+}
+
+export async function unreadFrom(change: TaskChange): Promise<string[]> {
+  return (await pendingMail(change).execute()).map(({ sender }) => sender);
+}
+
+export interface Mailbox {
+  /** What earlier decisions took in, in that order, then what is new. */
+  messages: Message[];
+  newIds: string[];
+}
+
+export async function readMailbox(change: TaskChange): Promise<Mailbox> {
+  const stored = await runCompiled(change.tx, 'mailbox', [change.task.id], ([id]) =>
+    change.tx
+      .selectFrom('messages')
+      .selectAll()
+      .where('taskId', '=', id)
+      .where('status', '!=', 'dead')
+      .orderBy('position'),
+  );
+  const turnOf = (row: MessageRow): number => row.takenTurn ?? change.task.turn;
+  const rows = stored.sort((a, b) => turnOf(a) - turnOf(b));
+  const fresh = rows.filter(({ status }) => status === 'pending');
+  for (const sender of await readTasks(
+    change,
+    fresh.flatMap(({ fromTask }) => fromTask ?? []),
+  ))
+    change.learnSecretsOf(sender);
+
+  const messages: Message[] = [];
+  for (const { id, sender, fromTask, bodyRef, status } of rows) {
+    const body = (await change.open(bodyRef)) as { message: string };
+    messages.push({ from: sender, ...body, ...(fromTask ? { id, isNew: status === 'pending' } : {}) });
+  }
+  return { messages, newIds: fresh.map(({ id }) => id) };
+}
+
+function ringSenders(change: TaskChange, messages: readonly MessageRow[]): void {
+  for (const sender of new Set(messages.flatMap(({ fromTask }) => fromTask ?? [])))
+    change.ring('message', newId('ack'), sender);
+}
+
+/** Acknowledges the mail that a decision was made on. Says false if some of it was given up meanwhile. */
+export async function takeIn(change: TaskChange, ids: readonly string[]): Promise<boolean> {
+  if (ids.length === 0) return true;
+  const { tx, task } = change;
+  await lockMailbox(change, task.id);
+  const seen = new Set(ids);
+  const messages = (await pendingMail(change).execute()).filter(({ id }) => seen.has(id));
+  if (messages.length < seen.size) return false;
+
+  await tx.updateTable('messages').set({ status: 'taken', takenTurn: task.turn }).where('id', 'in', ids).execute();
+  // A person's word ends a chain of messages; a notice neither ends nor lengthens it.
+  for (const { sender, fromTask, hops } of messages) {
+    if (sender !== PALIER.subject) task.hops = fromTask ? Math.max(task.hops, hops) : 0;
+  }
+  task.loopFrom = task.stepCount;
+  const fromTasks = messages.filter(({ fromTask }) => fromTask).map(({ id }) => id);
+  if (fromTasks.length > 0) change.note('message.taken', { messageIds: fromTasks });
+  ringSenders(change, messages);
+  return true;
+}
+
+export async function bury(
+  change: TaskChange,
+  message: MessageRow,
+  reason: 'recipient_ended' | 'unacknowledged',
+): Promise<boolean> {
+  await lockMailbox(change, message.taskId);
+  const buried = await change.tx
+    .updateTable('messages')
+    .set({ status: 'dead', reason })
+    .where('id', '=', message.id)
+    .where('status', '=', 'pending')
+    .returning('id')
+    .executeTakeFirst();
+  if (!buried) return false;
+  change.note('message.dead', { messageId: message.id, from: message.sender, to: message.taskId, reason });
+  const text = `The message ${message.id} from ${message.sender} to ${message.taskId} was not taken in (${reason}).`;
+  await raiseAlert(change, { kind: 'dead_letter', occasion: message.id, message: text });
+  return true;
+}
+
+/** Sends back the mail that an ending task will never read. */
+export async function returnMail(change: TaskChange): Promise<void> {
+  const messages = await pendingMail(change).where('fromTask', 'is not', null).execute();
+  for (const message of messages) await bury(change, message, 'recipient_ended');
+  ringSenders(change, messages);
+}

@@ -1,0 +1,94 @@
+import { EndStatus, StepStatus, splitAgentName } from '../../domain/words.ts';
+import type { Rights } from '../rights/rights.ts';
+import type { Db } from '../store/engine.ts';
+import type { JournalRow } from '../store/tables.ts';
+import type { Labels, Sample } from './families.ts';
+
+export const APPROVAL_OUTCOMES = ['approved', 'rejected', 'edited', 'expired', 'withdrawn'];
+const COURSES: Labels = { deny: 'denied', suspend: 'suspended', shadow: 'shadowed', keep: 'drafted', ask: 'approval' };
+const TASK_EVENTS = ['started', ...EndStatus.options].map((status) => `task.${status}`);
+const STEP_EVENTS = StepStatus.options.map((status) => `step.${status}`);
+
+type Row = Pick<JournalRow, 'at' | 'type' | 'taskId' | 'data'>;
+type Entry = Omit<Row, 'data'> & { data: Record<string, string | number | undefined> };
+
+function outcomeOf({ type, data }: Entry): string | undefined {
+  if (type === 'approval.voted') return Number(data.votes) >= Number(data.needed) ? 'approved' : undefined;
+  return APPROVAL_OUTCOMES.find((outcome) => type === `approval.${outcome}`);
+}
+
+const isFirstClaim = ({ type, data }: Entry): boolean =>
+  type === 'attempt.claimed' && data.approvalId !== undefined && !data.isResend;
+
+/** What the entries do not say themselves, in three queries for the whole batch. */
+async function lookUp(db: Db, entries: readonly Entry[]) {
+  // An empty list is not SQL, and no ID is empty.
+  const idsOf = (pick: (entry: Entry) => unknown): string[] => [
+    '',
+    ...new Set(entries.map(pick).filter(Boolean).map(String)),
+  ];
+  const counted = idsOf((entry) => TASK_EVENTS.includes(entry.type) && entry.taskId);
+  const closed = idsOf((entry) => outcomeOf(entry) && entry.data.approvalId);
+  const woken = idsOf((entry) => (entry.type === 'task.woken' || isFirstClaim(entry)) && entry.taskId);
+  const tasks = await db.selectFrom('tasks').select(['id', 'identity']).where('id', 'in', counted).execute();
+  const waits = await db.selectFrom('waits').select(['id', 'createdAt']).where('id', 'in', closed).execute();
+  const bells = await db
+    .selectFrom('bells')
+    .select(['taskId', 'signal', 'ref', 'createdAt'])
+    .where('taskId', 'in', woken)
+    .where('signal', 'in', ['wake', 'approval'])
+    .execute();
+  const wakes = bells.filter(({ signal }) => signal === 'wake').sort((a, b) => a.createdAt - b.createdAt);
+  return {
+    identities: new Map(tasks.map(({ id, identity }) => [id, identity])),
+    askedAt: new Map(waits.map(({ id, createdAt }) => [id, createdAt])),
+    approvedAt: new Map(bells.map(({ ref, createdAt }) => [ref, createdAt])),
+    rungAt: ({ taskId, at }: Entry) =>
+      wakes.findLast((bell) => bell.taskId === taskId && bell.createdAt <= at)?.createdAt,
+  };
+}
+type Known = Awaited<ReturnType<typeof lookUp>>;
+
+/** An agent can call a tool by any name, so only a registered one becomes a label. */
+function namesIn({ data }: Entry, rights: Rights): { agent: string; tool: string; category: string } {
+  const { identity: agent } = splitAgentName(String(data.agent));
+  const tool = rights.find(String(data.agent))?.tools.find(({ name }) => name === data.tool);
+  return { agent, tool: tool?.name ?? '(unknown)', category: tool?.category ?? '(unknown)' };
+}
+
+function* samplesIn(entry: Entry, known: Known, rights: Rights): Generator<Sample> {
+  const { type, at, data } = entry;
+  const status = type.slice(type.indexOf('.') + 1);
+  const since = (name: Sample[0], labels: Labels, from: number | undefined): Sample[] =>
+    from === undefined ? [] : [[name, labels, Math.max(0, at - from) / 1000]];
+
+  if (type === 'alert.raised') yield ['alerts_total', { kind: String(data.kind) }, 1];
+  if (type === 'task.woken') yield* since('wake_delay_seconds', { cause: 'prerequisite' }, known.rungAt(entry));
+  const identity = TASK_EVENTS.includes(type) && known.identities.get(String(entry.taskId));
+  if (identity) yield ['tasks_total', { agent: identity, status }, 1];
+  if (data.step === undefined || data.agent === undefined) return;
+
+  const { agent, tool, category } = namesIn(entry, rights);
+  const outcome = outcomeOf(entry);
+  const approvalId = String(data.approvalId);
+  if (type === 'step.judged')
+    yield ['decisions_total', { agent, tool, decision: COURSES[String(data.course)] ?? 'allowed' }, 1];
+  if (type === 'attempt.unknown') yield ['unknown_outcomes_total', { agent }, 1];
+  if (data.code === 'cap_exceeded' && type === 'step.denied')
+    yield ['cap_denials_total', { agent, cap: String(data.rule) }, 1];
+  if (data.operationId && STEP_EVENTS.includes(type)) yield ['operations_total', { agent, tool, status }, 1];
+  if (outcome || type === 'approval.requested')
+    yield ['approvals_total', { agent, category, status: outcome ?? status }, 1];
+  // One that is withdrawn may have been approved before, and nobody waited for it any longer.
+  if (outcome && outcome !== 'withdrawn')
+    yield* since('approval_wait_seconds', { status: outcome }, known.askedAt.get(approvalId));
+  if (isFirstClaim(entry)) yield* since('wake_delay_seconds', { cause: 'approval' }, known.approvedAt.get(approvalId));
+}
+
+/** What a batch of journal entries adds to the counters and histograms. */
+export async function samplesOf(db: Db, rights: Rights, rows: readonly Row[]): Promise<Sample[]> {
+  if (rows.length === 0) return [];
+  const entries = rows.map((row): Entry => ({ ...row, data: JSON.parse(row.data) }));
+  const known = await lookUp(db, entries);
+  return entries.flatMap((entry) => [...samplesIn(entry, known, rights)]);
+}

@@ -1,0 +1,127 @@
+import type { Selectable } from 'kysely';
+import { newId } from '../../domain/ids.ts';
+import type { ChannelTerms, NotificationEvent } from '../../domain/notifications.ts';
+import type { Ledger } from '../ledger.ts';
+import { follow } from '../store/follow.ts';
+import type { ChannelRow, NotificationRow } from '../store/tables/people.ts';
+import type { AlertRow, WaitRow } from '../store/tables.ts';
+import type { Cursors } from './channels.ts';
+
+const BATCH = 500;
+const WAITS_FOR_A_PERSON = ['question', 'suspension', 'unknown_outcome', 'handover'];
+/** Suspensions that a person caused, or that one cause puts on many tasks at once. */
+const UNANNOUNCED = ['requested', 'agent_suspended', 'parent_suspended', 'key_revoked', 'version_gone'];
+
+interface Subject {
+  id: string;
+  taskId: string | null;
+  identity: string;
+  version: string;
+  category: string | null;
+  createdAt: number;
+}
+
+interface Owed {
+  event: NotificationEvent;
+  about: Subject;
+  at: number;
+}
+
+type Wait = Subject & Pick<WaitRow, 'kind' | 'status' | 'reason' | 'deadlineAt'>;
+
+export function newNotification(
+  fields: Pick<NotificationRow, 'channel' | 'event' | 'createdAt'> & Partial<NotificationRow>,
+): NotificationRow {
+  const blank = { aboutId: null, taskId: null, identity: null, version: null, error: null };
+  return { id: newId('msg'), status: 'pending', dueAt: fields.createdAt, round: 0, attempts: 0, ...blank, ...fields };
+}
+
+function owedFor(wait: Wait, { remindBeforeMs }: ChannelTerms): Owed[] {
+  const { kind, status, reason, createdAt, deadlineAt } = wait;
+  if (status !== 'pending') return [];
+  if (kind === 'approval') {
+    const remindAt = Math.max(deadlineAt - remindBeforeMs, Math.round((createdAt + deadlineAt) / 2));
+    return [
+      { event: 'approval.requested', about: wait, at: createdAt },
+      { event: 'approval.reminder', about: wait, at: remindAt },
+    ];
+  }
+  const isQuiet = !WAITS_FOR_A_PERSON.includes(kind) || (kind === 'suspension' && UNANNOUNCED.includes(reason));
+  return isQuiet ? [] : [{ event: 'task.waiting', about: wait, at: createdAt }];
+}
+
+/** A handover or an unknown outcome is both a wait and an alert. A program may want either; people need only one. */
+function repeatsAWait({ kind, occasion }: Selectable<AlertRow>, { type, events }: ChannelTerms): boolean {
+  const isOfWait = (kind === 'handed_over' || kind === 'unknown_outcome') && / wait_\w+$/.test(occasion);
+  return isOfWait && type === 'slack' && events.includes('task.waiting');
+}
+
+function isWanted({ event, about }: Owed, { events, agents, categories }: ChannelTerms): boolean {
+  const isOfCategory = !categories || (about.category !== null && categories.includes(about.category));
+  return events.includes(event) && (agents?.includes(about.identity) ?? true) && isOfCategory;
+}
+
+async function readNews({ store: { db }, now }: Ledger, cursors: Cursors) {
+  const window = { limit: BATCH, now: now() };
+  const waits = db
+    .selectFrom('waits')
+    .innerJoin('tasks', 'tasks.id', 'waits.taskId')
+    .leftJoin('operations', 'operations.id', 'waits.operationId')
+    .leftJoin('steps', 'steps.id', 'operations.stepId')
+    .select(['waits.position', 'waits.id', 'waits.taskId', 'waits.kind', 'waits.status', 'waits.reason'])
+    .select(['waits.createdAt', 'waits.deadlineAt', 'tasks.identity', 'tasks.version', 'steps.category']);
+  const alerts = db
+    .selectFrom('alerts')
+    .leftJoin('operations', 'operations.id', 'alerts.operationId')
+    .leftJoin('steps', 'steps.id', 'operations.stepId')
+    .selectAll('alerts')
+    .select('steps.category as stepCategory');
+  return {
+    waits: await follow(waits, 'waits', cursors.waits, window),
+    alerts: await follow(alerts, 'alerts', cursors.alerts, window),
+  };
+}
+
+/**
+ * Records what a channel is owed for the waits and alerts that it has not yet been read for, and says whether there
+ * are more. Those rows committed with their cause, and the cursors commit with the notifications, so none is lost or
+ * recorded twice.
+ */
+export async function recordOwed(ledger: Ledger, { name, terms: stored, cursors }: ChannelRow): Promise<boolean> {
+  const terms: ChannelTerms = JSON.parse(stored);
+  const { waits, alerts } = await readNews(ledger, JSON.parse(cursors));
+  const moved = JSON.stringify({ waits: waits.cursor, alerts: alerts.cursor } satisfies Cursors);
+  if (moved === cursors) return false;
+
+  const raised = alerts.rows
+    .filter((alert) => alert.acknowledgedBy === null && !repeatsAWait(alert, terms))
+    .map((alert): Owed => {
+      const about = { ...alert, category: alert.category ?? alert.stepCategory };
+      return { event: 'alert.raised', about, at: alert.createdAt };
+    });
+  const rows = [...waits.rows.flatMap((wait) => owedFor(wait, terms)), ...raised]
+    .filter((owed) => isWanted(owed, terms))
+    .map(({ event, about: { id: aboutId, taskId, identity, version }, at }) => {
+      const status = event === 'approval.reminder' ? 'scheduled' : 'pending';
+      // Due at once, even by a clock that is behind the one that recorded its cause.
+      const dueAt = status === 'pending' ? Math.min(at, ledger.now()) : at;
+      return newNotification({
+        channel: name,
+        event,
+        aboutId,
+        taskId,
+        identity,
+        version,
+        status,
+        dueAt,
+        createdAt: at,
+      });
+    });
+
+  await ledger.store.transaction(async (tx) => {
+    const unmoved = tx.updateTable('channels').where('name', '=', name).where('cursors', '=', cursors);
+    const isOurs = await unmoved.set({ cursors: moved }).returning('name').executeTakeFirst();
+    if (isOurs && rows.length > 0) await tx.insertInto('notifications').values(rows).execute();
+  });
+  return waits.hasMore || alerts.hasMore;
+}

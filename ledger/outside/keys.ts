@@ -1,0 +1,61 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { OutsideTerms } from '../../domain/manifest.ts';
+import type { AgentKey, CreateAgentKey } from '../../domain/outside.ts';
+import type { Paging } from '../../domain/requests.ts';
+import type { Page } from '../../domain/views.ts';
+import { agentName } from '../../domain/words.ts';
+import type { Actor } from '../actor.ts';
+import { keyView } from '../grants/views.ts';
+import { storeKey } from '../keys/keys.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, type Scope } from '../paging.ts';
+import type { RegisteredAgent, Rights } from '../rights/rights.ts';
+import type { RightsChange } from '../rights/transaction.ts';
+import type { Db } from '../store/engine.ts';
+import type { OutsideKeyRow } from '../store/tables/outside-agents.ts';
+import type { KeyRow } from '../store/tables.ts';
+import { useCaseOf } from '../tasks/create.ts';
+
+export type OutsideAgent = RegisteredAgent & { outside: OutsideTerms };
+
+export function requireOutside(rights: Rights, name: string): OutsideAgent {
+  const agent = rights.require(name);
+  if (agent.outside) return { ...agent, outside: agent.outside };
+  throw new PalierError(
+    'unknown_agent',
+    `${agentName(agent)} is not an outside agent. A config declares one with defineOutsideAgent.`,
+  );
+}
+
+export async function bindingOf(db: Db, { keyId }: Actor): Promise<OutsideKeyRow> {
+  const query = db.selectFrom('outsideKeys').selectAll();
+  const binding = keyId === null ? undefined : await query.where('keyId', '=', keyId).executeTakeFirst();
+  if (binding) return binding;
+  throw new PalierError('forbidden', 'This key acts as no agent. Create one that does with "palier outside key".');
+}
+
+function agentKeyView(row: KeyRow & OutsideKeyRow): AgentKey {
+  const { id, subject, createdAt, revokedAt } = keyView(row);
+  return { id, agent: row.agent, useCase: row.useCase, subject, taskId: row.taskId ?? undefined, createdAt, revokedAt };
+}
+
+export async function createAgentKey(change: RightsChange, request: CreateAgentKey, key: string): Promise<AgentKey> {
+  const agent = requireOutside(change.rights, request.agent);
+  const actsAs = { agent: agentName(agent), useCase: useCaseOf(agent, request.useCase) };
+  const row = await storeKey(
+    change,
+    { subject: request.subject, roles: ['agent'], agents: [agent.identity] },
+    key,
+    actsAs,
+  );
+  const binding = { ...actsAs, keyId: row.id, taskId: null };
+  await change.tx.insertInto('outsideKeys').values(binding).execute();
+  return agentKeyView({ ...row, ...binding });
+}
+
+export async function listAgentKeys({ store }: Ledger, { identities }: Scope, paging: Paging): Promise<Page<AgentKey>> {
+  const all = store.db.selectFrom('apiKeys').innerJoin('outsideKeys', 'outsideKeys.keyId', 'apiKeys.id').selectAll();
+  const lists = identities?.map((identity) => JSON.stringify([identity]));
+  const { items, next } = await fetchPage(lists ? all.where('agents', 'in', lists) : all, 'apiKeys', 'asc', paging);
+  return { items: items.map(agentKeyView), next };
+}

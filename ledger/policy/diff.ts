@@ -1,0 +1,126 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import type { DiffPolicy, PolicyDiff } from '../../domain/autonomy.ts';
+import { operationIdOf } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import type { Verdict } from '../../domain/policy.ts';
+import { agentName, splitAgentName } from '../../domain/words.ts';
+import { compilePolicy, type Policy, readsPast } from '../../policies/policy.ts';
+import type { Place } from '../gateway/verdict.ts';
+import { pastsInTree, type Situation, verdictIn } from '../gateway/verdict.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, inScope, type Scope } from '../paging.ts';
+import { payloadValue, readPayloads, requirePayload, unlessDamaged } from '../payloads.ts';
+import { loadOrigin } from '../reviews/origin.ts';
+import type { Rights } from '../rights/rights.ts';
+import type { Stored } from '../store/tables.ts';
+import { iso, loadViewer } from '../viewer.ts';
+
+const CALLS_PER_PAGE = 500;
+
+/** What a `step.judged` entry says. */
+interface Judged extends Pick<Verdict, 'decision' | 'rules'> {
+  step: number;
+  tool: string;
+  amount?: number;
+  policy?: string;
+  withoutFacts?: boolean;
+}
+
+/** Puts a call back among what surrounded it when it was judged. */
+async function situationOf(
+  ledger: Ledger,
+  rights: Rights,
+  entry: Stored<'journal'>,
+  judged: Judged,
+): Promise<Situation> {
+  const { db } = ledger.store;
+  const id = operationIdOf(String(entry.taskId), judged.step);
+  const here = await loadOrigin(db, id);
+  const applied = here.task.applies && { ...(await loadOrigin(db, here.task.applies)), appliedBy: here.task.id };
+  const place: Place = { ...(applied || here), until: entry.at };
+  const { fingerprint } = await db
+    .selectFrom('steps')
+    .select('fingerprint')
+    .where('id', '=', id)
+    .executeTakeFirstOrThrow();
+  const { input, facts = null, resource = null } = JSON.parse(entry.digests);
+  const texts = await readPayloads(db, ledger.keyring, [
+    input,
+    facts,
+    resource,
+    ...[place.task, ...place.ancestors].map(({ inputRef }) => inputRef),
+  ]);
+  return {
+    ...{ rights, now: entry.at, place },
+    step: {
+      fingerprint,
+      tool: judged.tool,
+      inputRef: input,
+      factsRef: facts,
+      resourceRef: resource,
+      amount: judged.amount ?? null,
+    },
+    open: async (ref): Promise<Json> => payloadValue(requirePayload(texts, ref)),
+    pasts: async (policy) =>
+      readsPast(policy, judged.tool) ? pastsInTree(ledger, db, place) : () => ({ actions: place.seq, steps: [] }),
+  };
+}
+
+/** The policies that were once active, compiled as they are asked for. */
+function pastPolicies({ store }: Ledger): (digest: string) => Promise<Policy> {
+  const known = new Map<string, Policy>();
+  return async (digest) => {
+    const kept = known.get(digest);
+    if (kept) return kept;
+    const stored = store.db.selectFrom('policies').select(['source', 'file']).where('digest', '=', digest);
+    const { source, file } = await stored.executeTakeFirstOrThrow();
+    const policy = compilePolicy(source, file);
+    known.set(digest, policy);
+    return policy;
+  };
+}
+
+/** Judges one page of the journal's past calls under a proposed policy, and gives those whose decision would change. */
+export async function diffPolicy(ledger: Ledger, scope: Scope, request: DiffPolicy): Promise<PolicyDiff> {
+  const { db } = ledger.store;
+  const proposed = compilePolicy(request.source, request.file);
+  const rights = await ledger.rights.read(db);
+  const { identity, version } = splitAgentName(request.agent ?? '');
+  const query = db
+    .selectFrom('journal')
+    .innerJoin('tasks', 'tasks.id', 'journal.taskId')
+    .selectAll('journal')
+    .where('journal.type', '=', 'step.judged')
+    .where(inScope(scope))
+    .where((where) => where.and({ 'tasks.identity': identity || undefined, 'tasks.version': version }))
+    .where('journal.at', '>=', request.since === undefined ? 0 : Date.parse(request.since));
+  const page = await fetchPage(query, 'journal', 'asc', { limit: CALLS_PER_PAGE, cursor: request.cursor });
+
+  const policyOf = pastPolicies(ledger);
+  const diff: PolicyDiff = { judged: 0, skipped: 0, items: [], next: page.next };
+  const compare = async (entry: Stored<'journal'>): Promise<'judged' | 'skipped'> => {
+    const judged: Judged = JSON.parse(entry.data);
+    const situation = await situationOf(ledger, rights, entry, judged);
+    const { decision, rules } = await verdictIn(situation, proposed);
+    // The new policy asks for what was never read.
+    if (judged.withoutFacts && decision === 'suspend') return 'skipped';
+    if (decision === judged.decision) return 'judged';
+    // If its own policy now says otherwise too, it is the call's surroundings that differ, as when a step was undone.
+    const again = judged.policy && (await verdictIn(situation, await policyOf(judged.policy)));
+    if (again && again.decision !== judged.decision) return 'skipped';
+    const taskId = String(entry.taskId);
+    const { inputRef, fingerprint, tool } = situation.step;
+    diff.items.push({
+      ...{ taskId, step: judged.step, agent: agentName(rights.agent(fingerprint)), tool, at: iso(entry.at) },
+      input: (await loadViewer(ledger, [taskId], [inputRef])).value(taskId, inputRef) ?? null,
+      was: { decision: judged.decision, rules: judged.rules ?? [] },
+      wouldBe: { decision, rules },
+    });
+    return 'judged';
+  };
+  for (const entry of page.items) {
+    diff[(await unlessDamaged(() => compare(entry))) ?? 'skipped'] += 1;
+    await yieldToOthers();
+  }
+  return diff;
+}

@@ -1,0 +1,118 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { JsonObject } from '../../domain/json.ts';
+import { editedCall } from '../approvals/edit.ts';
+import { keepGroupsOfVoter } from '../approvals/named.ts';
+import { storeVote } from '../approvals/request.ts';
+import type { Terms } from '../approvals/terms.ts';
+import { policyTerms } from '../approvals/validity.ts';
+import { requireUnpruned } from '../payloads.ts';
+import type { ReviewRow } from '../store/tables/autonomy.ts';
+import type { StepRow, TaskRow } from '../store/tables.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { createTask } from '../tasks/create.ts';
+import { addStep, noteStep } from '../tasks/steps.ts';
+import { commit } from '../tasks/transaction.ts';
+import { closeWait, openWait } from '../tasks/waits.ts';
+import { firstStopped } from './origin.ts';
+import { storedReview } from './submit.ts';
+
+/** Why a reviewed call can never be applied, if that is so. */
+export function whyNotApplicable(
+  review: Pick<ReviewRow, 'status' | 'correctionRef'>,
+  step: Pick<StepRow, 'status'>,
+  task: Pick<TaskRow, 'ending'>,
+): string | undefined {
+  if (step.status !== 'drafted') return `it is ${step.status}, and only a call that was kept as a draft can be`;
+  if (task.ending === 'failed' || task.ending === 'cancelled') return `its task is ${task.ending}`;
+  if (review.status === 'corrected' && review.correctionRef === null)
+    return 'it needs correcting, and no input was given';
+  return review.status === 'wrong' ? 'it was found wrong' : undefined;
+}
+
+/** Leaves the reviewer's vote as an editor's is left: it counts only if the facts that they saw still hold. */
+async function leaveVote(next: TaskChange, step: StepRow, refs: Terms['refs']): Promise<void> {
+  const seen = openWait(next, {
+    kind: 'review',
+    reason: 'review',
+    detailRef: next.seal(next.task.applies),
+    operationId: step.id,
+    terms: JSON.stringify({ refs, category: step.category }),
+    deadlineAt: next.now + policyTerms(next, step).expiresInMs,
+  });
+  closeWait(next, seen, 'edited');
+  await storeVote(next, seen, next.actor);
+  await keepGroupsOfVoter(next);
+  step.approvalId = seen.id;
+}
+
+/** One task's drafts are applied one after the other, so that each is judged knowing what came of the last. */
+async function stillApplying({ tx, task }: TaskChange): Promise<string[]> {
+  const applied = tx.selectFrom('reviews').innerJoin('tasks', 'tasks.id', 'reviews.appliedAs').select('tasks.id');
+  const open = applied.where('reviews.taskId', '=', task.id).where('tasks.wakeAt', 'is not', null);
+  return (await open.execute()).map(({ id }) => id);
+}
+
+/**
+ * Starts a task whose one step is an accepted draft, since the draft's own task may have closed. The gateway judges it
+ * like any call at the tier `approval`. Asking again starts nothing.
+ */
+export async function applyDraft(change: TaskChange, draft: StepRow): Promise<void> {
+  const { task, rights, actor } = change;
+  const review = await storedReview(change, draft.id);
+  if (review?.appliedAs) return;
+  for (const each of [task, ...change.ancestors]) requireUnpruned(each);
+  const stopped = firstStopped(change.ancestors);
+  if (stopped)
+    throw new PalierError(
+      'wrong_status',
+      `${draft.id} cannot be applied: ${stopped.id}, which delegated its task, is ${stopped.ending}.`,
+    );
+  const why =
+    review && review.status !== 'pending' ? whyNotApplicable(review, draft, task) : 'it has not been accepted';
+  if (!review || why) throw new PalierError('wrong_status', `${draft.id} cannot be applied: ${why}.`);
+  if (review.reviewedBy !== actor.subject)
+    throw new PalierError('forbidden', `Only ${review.reviewedBy}, who reviewed ${draft.id}, may apply it.`);
+  if (!rights.policy) throw new PalierError('wrong_status', 'No policy has been applied, so every call is denied.');
+
+  const id = `apply:${draft.id}`;
+  await change.ledger.store.engine.lock(change.tx, `new:${id}`, 'exclusive');
+  if (await change.tx.selectFrom('tasks').select('id').where('id', '=', id).executeTakeFirst())
+    throw new PalierError('task_conflict', `Another task has the ID ${id}.`);
+  const next = await createTask(
+    change,
+    { subject: task.startedBy, keyId: task.keyId },
+    {
+      ...{
+        id,
+        requestDigest: draft.id,
+        teamId: `task:${id}`,
+        applies: { operationId: draft.id, from: task },
+        after: await stillApplying(change),
+        onPrerequisiteFailure: 'run',
+      },
+      agent: rights.agent(draft.fingerprint),
+      useCase: task.useCase,
+      objective: String(await change.open(task.objectiveRef)),
+      input: await change.open(task.inputRef),
+    },
+  );
+  next.actor = actor;
+  next.origin = { task, ancestors: change.ancestors, seq: draft.seq };
+  next.task.inShadow = task.inShadow;
+  next.learnSecretsOf(task);
+
+  const tool = rights.tool(draft);
+  const shown = await change.open(draft.inputRef);
+  const correction = (await change.open(review.correctionRef)) as JsonObject | null;
+  const edited = correction && (await editedCall(change, draft, correction));
+  const step = addStep(next, draft.tool, edited?.proposed ?? (await change.open(draft.proposedRef)));
+  step.inputRef = next.sealPart(tool, 'input', edited?.written ?? shown);
+  const facts = draft.factsRef && next.sealPart(tool, 'facts', await change.open(draft.factsRef));
+  await leaveVote(next, step, { input: next.sealPart(tool, 'input', shown), facts, preview: null, resource: null });
+  next.ring('start', 'start');
+  await commit(next);
+
+  await change.tx.updateTable('reviews').set({ appliedAs: id }).where('id', '=', draft.id).execute();
+  noteStep(change, 'draft.applied', draft, { appliedAs: id, keyId: actor.keyId });
+  change.savedBells.push(...next.bells);
+}

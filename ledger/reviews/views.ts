@@ -1,0 +1,83 @@
+import type { ListReviews, Review } from '../../domain/autonomy.ts';
+import { PalierError } from '../../domain/errors.ts';
+import type { Page } from '../../domain/views.ts';
+import { agentName, splitAgentName } from '../../domain/words.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, inScope, type Scope } from '../paging.ts';
+import { iso, loadViewer } from '../viewer.ts';
+import { whyNotApplicable } from './apply.ts';
+
+function reviewsIn({ store }: Ledger, scope: Scope) {
+  return store.db
+    .selectFrom('reviews')
+    .innerJoin('tasks', 'tasks.id', 'reviews.taskId')
+    .innerJoin('steps', 'steps.id', 'reviews.id')
+    .selectAll('reviews')
+    .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ending'])
+    .select(['steps.seq', 'steps.tool', 'steps.status as stepStatus', 'steps.amount', 'steps.hasHappened'])
+    .select(['steps.inputRef', 'steps.factsRef', 'steps.previewRef', 'steps.outputRef', 'steps.resourceRef'])
+    .where(inScope(scope));
+}
+type Row = Awaited<ReturnType<ReturnType<typeof reviewsIn>['executeTakeFirstOrThrow']>>;
+
+async function present(ledger: Ledger, rows: readonly Row[]): Promise<Review[]> {
+  const rights = await ledger.rights.read(ledger.store.db);
+  const viewer = await loadViewer(
+    ledger,
+    rows.map(({ taskId }) => taskId),
+    rows.flatMap((row) => Object.entries(row).flatMap(([name, ref]) => (name.endsWith('Ref') ? (ref as string) : []))),
+  );
+  const now = ledger.now();
+  return rows.map((row) => {
+    const { id, kind, taskId, useCase, category, tool, startedBy } = row;
+    return {
+      ...{ id, kind, taskId, step: row.seq, useCase, startedBy, tool, category },
+      status: row.status === 'pending' && row.deadlineAt <= now ? 'expired' : row.status,
+      agent: agentName(rights.agent(row.fingerprint)),
+      objective: viewer.text(taskId, row.objectiveRef) ?? '',
+      effect: rights.tool(row).effect,
+      input: viewer.value(taskId, row.inputRef) ?? null,
+      facts: viewer.value(taskId, row.factsRef) ?? null,
+      preview: viewer.value(taskId, row.previewRef),
+      output: viewer.value(taskId, row.outputRef),
+      resource: viewer.text(taskId, row.resourceRef),
+      amount: row.amount ?? undefined,
+      hasRun: row.hasHappened === 1,
+      canApply: row.appliedAs === null && !whyNotApplicable(row, { status: row.stepStatus }, row),
+      appliedAs: row.appliedAs ?? undefined,
+      errorKind: row.errorKind ?? undefined,
+      correction: viewer.value(taskId, row.correctionRef),
+      reason: viewer.text(taskId, row.reasonRef),
+      reviewedBy: row.reviewedBy ?? undefined,
+      createdAt: iso(row.createdAt),
+      expiresAt: iso(row.deadlineAt),
+    };
+  });
+}
+
+export async function showReview(ledger: Ledger, scope: Scope, id: string): Promise<Review> {
+  const [review] = await present(ledger, await reviewsIn(ledger, scope).where('reviews.id', '=', id).execute());
+  if (!review) throw new PalierError('not_found', `There is no review of ${id}.`);
+  return review;
+}
+
+/** The fingerprints that an identity, or one of its versions, has ever had. */
+export function fingerprintsOf({ store }: Ledger, agent: string) {
+  return store.db
+    .selectFrom('agents')
+    .select('fingerprint')
+    .where((where) => where.and(splitAgentName(agent)));
+}
+
+export async function listReviews(ledger: Ledger, scope: Scope, filter: ListReviews): Promise<Page<Review>> {
+  const { status, kind, taskId, agent } = filter;
+  const stored = status === 'expired' ? 'pending' : status;
+  const query = reviewsIn(ledger, scope)
+    .where((where) => where.and({ 'reviews.status': stored, 'reviews.kind': kind, 'reviews.taskId': taskId }))
+    .$if(stored === 'pending', (all) =>
+      all.where('reviews.deadlineAt', status === 'expired' ? '<=' : '>', ledger.now()),
+    )
+    .$if(agent !== undefined, (all) => all.where('reviews.fingerprint', 'in', fingerprintsOf(ledger, String(agent))));
+  const { items, next } = await fetchPage(query, 'reviews', 'asc', filter);
+  return { items: await present(ledger, items), next };
+}

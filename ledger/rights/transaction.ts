@@ -1,0 +1,84 @@
+import { type Expression, type ExpressionBuilder, type SqlBool, sql } from 'kysely';
+import { newId } from '../../domain/ids.ts';
+import { maskShapes } from '../../domain/secret-shapes.ts';
+import type { Actor } from '../actor.ts';
+import { appendEntries, type EntryData, type NewEntry } from '../journal/append.ts';
+import type { Ledger } from '../ledger.ts';
+import type { Db } from '../store/engine.ts';
+import { writeMeta } from '../store/meta.ts';
+import type { Tables } from '../store/tables.ts';
+import type { Rights } from './rights.ts';
+
+/** One change of who may do what. */
+export interface RightsChange {
+  ledger: Ledger;
+  tx: Db;
+  /** As they were before this change. */
+  rights: Rights;
+  actor: Actor;
+  now: number;
+  note(type: string, data: EntryData): void;
+}
+
+/** A transaction whose notes go on the chain that belongs to no task. The lock of that chain is the rights' own. */
+export function onSharedChain<Result>(
+  ledger: Ledger,
+  subject: string,
+  work: (change: Pick<RightsChange, 'tx' | 'now' | 'note'>, entries: readonly NewEntry[]) => Promise<Result>,
+): Promise<Result> {
+  return ledger.store.transaction(async (tx) => {
+    await ledger.store.engine.lock(tx, 'rights', 'exclusive');
+    const entries: NewEntry[] = [];
+    const now = ledger.now();
+    const note = (type: string, data: EntryData): void => void entries.push({ type, actor: subject, data });
+    const result = await work({ tx, now, note }, entries);
+    await appendEntries(tx, ledger.keyring, null, now, entries);
+    return result;
+  });
+}
+
+/**
+ * Waits for every claim in flight and keeps new ones out until it has committed. So once a command that takes a right
+ * away has returned, no attempt can pass on the old rights, on any worker.
+ */
+export function changeRights<Result>(
+  ledger: Ledger,
+  actor: Actor,
+  work: (change: RightsChange) => Promise<Result>,
+): Promise<Result> {
+  return onSharedChain(ledger, actor.subject, async (change, entries) => {
+    const rights = await ledger.rights.read(change.tx);
+    rights.requireUnrevoked(actor);
+    const result = await work({ ...change, ledger, rights, actor });
+    if (entries.length > 0) await writeMeta(change.tx, 'rights_revision', newId('rights'));
+    return result;
+  });
+}
+
+/** A reason for a change of rights belongs to no task, so it is stored in the clear, masked. */
+export function maskedReason(reason: string | undefined): string | undefined {
+  return reason === undefined ? undefined : maskShapes(reason);
+}
+
+/** Records the duty to wake the open tasks that a change of rights concerns. */
+export async function ringTasks(
+  { tx, now }: RightsChange,
+  concerned: (where: ExpressionBuilder<Tables, 'tasks'>) => Expression<SqlBool>,
+): Promise<void> {
+  const bell = [
+    sql.lit('control').as('signal'),
+    sql.lit(newId('rights')).as('ref'),
+    sql.lit(Math.floor(now)).as('createdAt'),
+  ];
+  await tx
+    .insertInto('bells')
+    .columns(['taskId', 'signal', 'ref', 'createdAt'])
+    .expression(
+      tx
+        .selectFrom('tasks')
+        .select(['id', ...bell])
+        .where('wakeAt', 'is not', null)
+        .where(concerned),
+    )
+    .execute();
+}

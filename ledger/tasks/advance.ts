@@ -1,0 +1,137 @@
+import { taskQueueOf } from '../../domain/ids.ts';
+import type { Action, Next, Spawn, Work } from '../../domain/protocol.ts';
+import { statusWhile } from '../../domain/waits.ts';
+import { agentName, hasEnded } from '../../domain/words.ts';
+import { followSentMail } from '../messages/sent.ts';
+import { currentOperation, settlementOf } from '../operations/doubt.ts';
+import { mustWait, releaseLocks } from '../operations/locks.ts';
+import { needsOnlyPerson } from '../operations/unknown.ts';
+import { applyIdleness, idleAt } from '../outside/idle.ts';
+import { endIfApplied } from '../reviews/origin.ts';
+import type { StepRow } from '../store/tables.ts';
+import { workBuiltIn } from '../teams/built-ins.ts';
+import { applyAncestry } from '../teams/family.ts';
+import { applyFinishing } from '../teams/finishing.ts';
+import { applyPrerequisites } from '../teams/prerequisites.ts';
+import type { TaskChange } from './change.ts';
+import { applyDeadlines } from './deadlines.ts';
+import { applyHolds } from './holds.ts';
+import { checkForLoops } from './loops.ts';
+import { isInFlight } from './steps.ts';
+import { windDown } from './wind-down.ts';
+
+/** A dead worker's call is taken over after this long. */
+const HEARTBEAT_MS = 2000;
+/** Where a lost write could only go to a person, or a model's answer is paid for, a false alarm costs more than a slower takeover. */
+const CAUTIOUS_HEARTBEAT_MS = 10_000;
+
+const LOOK_AGAIN_MS = 60_000;
+
+function actionFor(step: StepRow): Action {
+  if (step.state === 'undo' || step.state === 'verify') return step.state;
+  if (step.status !== 'proposed') return 'execute';
+  return step.effect === 'read' ? 'read' : 'propose';
+}
+
+function stepWork(change: TaskChange, step: StepRow): Work {
+  const tool = change.rights.tool(step);
+  const queue = taskQueueOf(change.ledger.storeId, agentName(change.rights.agent(step.fingerprint)));
+  const work: Work = { do: actionFor(step), queue, at: step.seq, label: tool.name, timeoutMs: tool.timeoutMs };
+  // With neither facts nor a preview, a proposal is the store's work alone.
+  if (tool.quick || (work.do === 'propose' && tool.hasFacts === false && !tool.hasPreview)) return work;
+  const { lookup, idempotentWindowMs } = settlementOf(tool, step);
+  const isCautious = (work.do === 'execute' || work.do === 'undo') && !lookup && idempotentWindowMs === undefined;
+  return { ...work, heartbeatMs: isCautious ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };
+}
+
+function decisionWork({ ledger, task, agent }: TaskChange): Work {
+  const label = agentName(agent);
+  const queue = taskQueueOf(ledger.storeId, label);
+  const work: Work = { do: 'decide', queue, at: task.turn, label, timeoutMs: agent.limits.decisionMs };
+  return agent.quick ? work : { ...work, heartbeatMs: agent.model ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };
+}
+
+function openBuiltIn({ openStep, rights }: TaskChange): StepRow | undefined {
+  return openStep && rights.tool(openStep).builtIn ? openStep : undefined;
+}
+
+function waitsOnTasks(change: TaskChange): boolean {
+  return change.task.sleep === 'blocked' || change.task.sleep === 'finishing' || openBuiltIn(change) !== undefined;
+}
+
+/** The moves that concern other tasks. Gives a child whose workflow is to be started. */
+async function workWithOthers(change: TaskChange): Promise<Spawn | undefined> {
+  await followSentMail(change);
+  await applyPrerequisites(change);
+  await applyFinishing(change);
+  const step = change.task.ending || change.pending().length > 0 ? undefined : openBuiltIn(change);
+  return step && workBuiltIn(change, step);
+}
+
+/** What is in flight goes on through any suspension or ending. Anything new waits for every person. */
+async function dueWork(change: TaskChange): Promise<Work | undefined> {
+  const step = change.openStep;
+  if (step && (await isInFlight(change, step))) {
+    const isStuck =
+      step.state !== 'verify' && (await needsOnlyPerson(change, step, await currentOperation(change, step)));
+    return isStuck ? undefined : stepWork(change, step);
+  }
+  if (change.task.ending || change.pending().length > 0 || waitsOnTasks(change)) return undefined;
+  if (step) return stepWork(change, step);
+  return change.agent.outside ? undefined : decisionWork(change);
+}
+
+function nextWake(change: TaskChange, work: Work | undefined): number {
+  const { task, now } = change;
+  const times = change.pending().map((wait) => wait.deadlineAt);
+  if (!task.ending && task.deadlineAt > now) times.push(task.deadlineAt);
+  if (work && task.retryAt !== null) times.push(task.retryAt);
+  if (task.mailDueAt !== null) times.push(task.mailDueAt);
+  const waitsUntil = change.pending().length === 0 && openBuiltIn(change)?.dueAt;
+  if (waitsUntil) times.push(waitsUntil);
+  // The write ahead rings when it has settled, unless it rings one that has no worker.
+  if (change.openStep?.lockState === 'waiting') times.push(now + LOOK_AGAIN_MS);
+  const idle = idleAt(change);
+  if (idle !== undefined) times.push(idle);
+  // Children ring when they are done. A task that is only waiting for them still looks by itself now and then.
+  return times.length > 0 ? Math.min(...times) : now + LOOK_AGAIN_MS;
+}
+
+/**
+ * Makes every move that needs only the store, and says what comes next. It depends on nothing but the store and the
+ * clock, which is why a retried activity, a reset workflow and a forged signal all lead to the same place.
+ */
+export async function advance(change: TaskChange): Promise<Next> {
+  const { task, now } = change;
+  applyAncestry(change);
+  applyHolds(change);
+  await endIfApplied(change);
+  await applyIdleness(change);
+  await applyDeadlines(change);
+  // A deadline may have given the task to a fallback, for which the holds are to be looked at anew.
+  applyHolds(change);
+  const spawn = await workWithOthers(change);
+  await checkForLoops(change);
+  if (task.ending) await windDown(change, task.ending);
+
+  const due = await dueWork(change);
+  await releaseLocks(change);
+  const isQueued = change.openStep?.lockState === 'waiting' && (await mustWait(change, change.openStep));
+  const work = isQueued ? undefined : due;
+  task.state = change.openStep?.state ?? 'observe';
+  if (!hasEnded(task.status)) {
+    task.status = statusWhile(change.pending()) ?? (isQueued || waitsOnTasks(change) ? 'blocked' : 'running');
+  } else if (!change.openStep && change.link?.recall !== 'asked' && task.mailDueAt === null) {
+    task.wakeAt = null;
+    return { do: 'end', status: task.status };
+  }
+
+  const ready = spawn ?? ((task.retryAt ?? 0) <= now ? work : undefined);
+  if (ready) {
+    // `wakeAt` stays at the last progress, by which the sweep tells a sleeping task from a busy one.
+    if (change.hasNotes || task.wakeAt === null || task.wakeAt > now) task.wakeAt = now;
+    return ready;
+  }
+  task.wakeAt = nextWake(change, work);
+  return { do: 'wait', ms: Math.max(1, task.wakeAt - now) };
+}

@@ -1,0 +1,275 @@
+import type { PastStep } from '../../domain/decision.ts';
+import { type Json, storableText } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import type { ToolManifest } from '../../domain/manifest.ts';
+import {
+  createMasker,
+  createTypedMasker,
+  type Part,
+  pathsFor,
+  secretValues,
+  unguessable,
+} from '../../domain/masking.ts';
+import type { WaitKind } from '../../domain/waits.ts';
+import type { Actor } from '../actor.ts';
+import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/append.ts';
+import type { Ledger } from '../ledger.ts';
+import {
+  DAMAGED,
+  openSecrets,
+  type Payload,
+  payloadValue,
+  readPayloads,
+  requirePayload,
+  sealSecrets,
+  secretsUnlessDamaged,
+  unlessDamaged,
+} from '../payloads.ts';
+import type { RegisteredAgent, Rights } from '../rights/rights.ts';
+import { insertRows, runCompiled } from '../store/compiled.ts';
+import type { Db } from '../store/engine.ts';
+import type { ReviewRow } from '../store/tables/autonomy.ts';
+import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitRow } from '../store/tables.ts';
+import { TrackedRows } from '../store/tracked-rows.ts';
+
+/** Past this many, a secret is still masked in its own field, but no longer where it is repeated. */
+const MAX_KNOWN_SECRETS = 2000;
+
+export interface Setting {
+  ledger: Ledger;
+  tx: Db;
+  rights: Rights;
+}
+
+export interface Origin {
+  task: TaskRow;
+  ancestors: TaskRow[];
+  /** The index of the drafted step. */
+  seq: number;
+}
+
+/** One transaction on one locked task. Rows are changed in place; they, their payloads and entries commit together. */
+export class TaskChange {
+  readonly ledger: Ledger;
+  readonly tx: Db;
+  readonly rights: Rights;
+  readonly now: number;
+  readonly task: TaskRow;
+  readonly steps = new TrackedRows<StepRow>('steps');
+  readonly operations = new TrackedRows<OperationRow>('operations');
+  readonly waits = new TrackedRows<WaitRow>('waits');
+  readonly bells: BellRow[] = [];
+  /** Those of another task that this transaction has made and saved. */
+  readonly savedBells: BellRow[] = [];
+  /** Rows that refer to this transaction's steps, and so are written after them. */
+  readonly reviews: ReviewRow[] = [];
+  /** An error has been counted, which is held against its grant once this has committed. */
+  hasNewError = false;
+  actor: Actor;
+  /** For a child: the tasks above it, from the top, and its tie to its parent. */
+  ancestors: TaskRow[] = [];
+  link: ChildRow | undefined;
+  suspendedAncestor: string | undefined;
+  /** For a task that applies a draft: where the draft was made. */
+  origin: Origin | undefined;
+
+  readonly #tasks = new TrackedRows<TaskRow>('tasks');
+  readonly #committedRevision: number;
+  readonly #texts = new Map<string, string>();
+  readonly #unsavedRefs = new Set<string>();
+  readonly #entries: NewEntry[] = [];
+  #secrets: string[] | undefined;
+
+  constructor({ ledger, tx, rights }: Setting, task: TaskRow, actor: Actor) {
+    this.ledger = ledger;
+    this.tx = tx;
+    this.rights = rights;
+    this.now = ledger.now();
+    this.task = this.#tasks.adopt(task);
+    this.actor = actor;
+    this.#committedRevision = task.revision;
+  }
+
+  get agent(): RegisteredAgent {
+    return this.rights.agent(this.task.fingerprint);
+  }
+
+  /** The tasks whose rights bound this one's, from the top: its ancestors, or those of the draft that it applies. */
+  get principals(): TaskRow[] {
+    return this.origin?.ancestors ?? this.ancestors;
+  }
+
+  /** The secret values seen so far. If their list is damaged there are none, and no value of the task is shown. */
+  get secrets(): string[] {
+    this.#secrets ??= secretsUnlessDamaged(this.ledger.keyring, this.task);
+    return this.#secrets ?? [];
+  }
+
+  /** The step being worked on. Only undos can be open several at a time, and they go newest first unless one has begun. */
+  get openStep(): StepRow | undefined {
+    return this.steps
+      .all()
+      .filter((step) => step.isOpen)
+      .sort((a, b) => Number(b.lockState === 'held') - Number(a.lockState === 'held') || b.seq - a.seq)[0];
+  }
+
+  /** Whether anything has happened to the task in this transaction. An ignored signal is journaled, and is nothing. */
+  get hasNotes(): boolean {
+    return this.#entries.some(({ type }) => type !== 'signal.ignored');
+  }
+
+  pending(...kinds: WaitKind[]): WaitRow[] {
+    return this.waits
+      .all()
+      .filter((wait) => wait.status === 'pending' && (kinds.length === 0 || kinds.includes(wait.kind)));
+  }
+
+  async step(id: string): Promise<StepRow> {
+    return this.steps.get(id) ?? this.steps.adopt((await this.#row('steps', id)) as StepRow);
+  }
+
+  async operation(id: string): Promise<OperationRow> {
+    return this.operations.get(id) ?? this.operations.adopt((await this.#row('operations', id)) as OperationRow);
+  }
+
+  async wait(id: string): Promise<WaitRow> {
+    return this.waits.get(id) ?? this.waits.adopt((await this.#row('waits', id)) as WaitRow);
+  }
+
+  /** The first `count` steps, as the agent and the policy see them. */
+  async history(count: number): Promise<PastStep[]> {
+    if (count === 0) return [];
+    await this.saveRows();
+    return this.ledger.history.read(this.tx, this.task.id, this.#committedRevision, count);
+  }
+
+  /** Stores a value encrypted, and gives its keyed digest. Equal values of one task get equal digests. */
+  seal(value: Json, paths: readonly string[] = [], { isTyped = false } = {}): string {
+    const payload: Payload = { value, ...(paths.length > 0 && { paths }), ...(isTyped && { isTyped }) };
+    const ref = this.ledger.keyring.digest('payload', [this.task.id, payload]);
+    const text = JSON.stringify(payload);
+    this.#texts.set(ref, text);
+    this.ledger.payloads.set(ref, text);
+    this.#unsavedRefs.add(ref);
+    this.#learn(secretValues(value, paths));
+    return ref;
+  }
+
+  sealPart(tool: Pick<ToolManifest, 'secrets' | 'builtIn'>, part: Part, value: Json): string {
+    // What is delegated is a child's input, and is as secret here as it will be there.
+    const children = (part === 'input' && tool.builtIn?.agents.flatMap((name) => this.rights.versions(name))) || [];
+    const delegated = this.rights.secretInputsOf(children).map((path) => `input.${path}`);
+    return this.seal(value, [...pathsFor(tool.secrets, part), ...delegated]);
+  }
+
+  /** Error text is masked before it is stored, since the agent reads it too. */
+  sealText(text: string): string {
+    return this.seal(this.mask(text));
+  }
+
+  /** A person's words. A short secret in them is masked only when they are shown, along with all that looks like it. */
+  sealTyped(text: string): string {
+    return this.seal(this.maskTyped(text), [], { isTyped: true });
+  }
+
+  sealReason(reason: string | undefined): string | undefined {
+    return reason === undefined ? undefined : this.sealTyped(reason);
+  }
+
+  mask(text: string, maxLength: number = LIMITS.textLength, secrets: string[] = this.secrets): string {
+    return storableText(createMasker(secrets).text(storableText(text, 100_000)), maxLength);
+  }
+
+  maskTyped(text: string): string {
+    return this.mask(text, LIMITS.textLength, unguessable(this.secrets));
+  }
+
+  /** A value that is to be acted on. It throws if that is damaged. */
+  async open(ref: string | null): Promise<Json> {
+    return ref === null ? null : payloadValue(await this.#text(ref));
+  }
+
+  /** A value that only explains something, to be repeated in another. It gives nothing if that is damaged. */
+  async quote(ref: string | null): Promise<Json | undefined> {
+    const text = ref && (await unlessDamaged(() => this.#text(ref)));
+    const payload: Payload | undefined = text ? JSON.parse(text) : undefined;
+    return payload?.isTyped ? createTypedMasker(this.secrets).value(payload.value) : payload?.value;
+  }
+
+  async quoteText(ref: string | null): Promise<string> {
+    return String((await this.quote(ref)) ?? DAMAGED);
+  }
+
+  note(type: string, data: EntryData = {}, refs: EntryRefs = {}): void {
+    this.#entries.push({ type, actor: this.actor.subject, data, refs });
+  }
+
+  ring(signal: BellRow['signal'], ref: string, taskId: string = this.task.id): void {
+    this.bells.push({ taskId, signal, ref, createdAt: this.now, deliveredAt: null, heardAt: null });
+  }
+
+  /** Writes the changed steps, operations, waits and payloads, so that a query can see them. */
+  async saveRows(): Promise<void> {
+    for (const step of this.steps.changed()) {
+      this.task.revision = this.#committedRevision + 1;
+      step.revision = this.task.revision;
+    }
+    await this.steps.save(this.tx);
+    await this.operations.save(this.tx);
+    await this.waits.save(this.tx);
+    if (this.#unsavedRefs.size === 0) return;
+
+    const rows = [...this.#unsavedRefs].map((ref) => {
+      const sealed = this.ledger.keyring.seal(requirePayload(this.#texts, ref), ref);
+      return { taskId: this.task.id, ref, sealed };
+    });
+    this.#unsavedRefs.clear();
+    await insertRows(this.tx, 'payloads', rows, { skipKnown: true });
+  }
+
+  async save(): Promise<void> {
+    await this.saveRows();
+    if (this.hasNotes) this.task.updatedAt = this.now;
+    await this.#tasks.save(this.tx);
+    if (this.reviews.length > 0) {
+      await this.tx
+        .insertInto('reviews')
+        .values(this.reviews)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+    }
+    await insertRows(this.tx, 'bells', this.bells);
+    await appendEntries(this.tx, this.ledger.keyring, this.task.id, this.now, this.#entries);
+  }
+
+  /** Before a value of another task is stored in this one. */
+  learnSecretsOf(other: TaskRow): void {
+    this.#learn(openSecrets(this.ledger.keyring, other));
+  }
+
+  async #row(table: 'steps' | 'operations' | 'waits', id: string): Promise<object> {
+    const [row] = await runCompiled(this.tx, `row of ${table}`, [id], ([wanted]) =>
+      this.tx.selectFrom(table).selectAll().where('id', '=', wanted),
+    );
+    if (!row) throw new Error(`${table} has no row ${id}.`);
+    return row;
+  }
+
+  async #text(ref: string): Promise<string> {
+    const { keyring, payloads } = this.ledger;
+    const text =
+      this.#texts.get(ref) ?? payloads.get(ref) ?? requirePayload(await readPayloads(this.tx, keyring, [ref]), ref);
+    payloads.set(ref, text);
+    return text;
+  }
+
+  #learn(values: readonly string[]): void {
+    if (values.length === 0) return;
+    const known = this.secrets;
+    const all = [...new Set([...known, ...values])].slice(0, MAX_KNOWN_SECRETS);
+    // A damaged list is left for its backup to replace.
+    if (all.length === known.length || !this.#secrets) return;
+    this.#secrets = all;
+    this.task.secrets = sealSecrets(this.ledger.keyring, this.task.id, all);
+  }
+}

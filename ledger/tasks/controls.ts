@@ -1,0 +1,128 @@
+import { PalierError } from '../../domain/errors.ts';
+import { newId } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import type { AgentManifest } from '../../domain/manifest.ts';
+import { storeMessage } from '../messages/messages.ts';
+import type { WaitRow } from '../store/tables.ts';
+import { acceptFailures } from '../teams/finishing.ts';
+import { childrenOf } from '../teams/results.ts';
+import type { TaskChange } from './change.ts';
+import { useCaseOf } from './create.ts';
+import { endTask } from './ending.ts';
+import { reassign } from './handover.ts';
+import { holdsOn } from './holds.ts';
+import { resetTries } from './retry.ts';
+import { isInFlight, stopStep } from './steps.ts';
+import { closeWait, suspend } from './waits.ts';
+
+// What people do to a task.
+
+function requireOpen({ task }: TaskChange): void {
+  if (task.ending) throw new PalierError('task_closed', `The task ${task.id} is already ${task.ending}.`);
+}
+
+function wrongStatus(change: TaskChange, wanted: string): PalierError {
+  const { task } = change;
+  const [unknown] = change.pending('unknown_outcome');
+  const why = unknown
+    ? `waits on ${unknown.operationId}, whose outcome is unknown. Settle it with "palier operation resolve"`
+    : `is ${task.status}, not ${wanted}`;
+  return new PalierError('wrong_status', `The task ${task.id} ${why}.`);
+}
+
+export function cancelTask(change: TaskChange, reason: string | undefined, keep: boolean): void {
+  if (change.task.ending === 'cancelled' && change.task.keep === Number(keep)) return;
+  requireOpen(change);
+  const message = reason ?? `Cancelled by ${change.actor.subject}.`;
+  endTask(change, {
+    status: 'cancelled',
+    error: { code: 'cancelled', message, retryable: false },
+    keep,
+    isTyped: reason !== undefined,
+  });
+  change.ring('control', newId('cancel'));
+}
+
+export function suspendTask(change: TaskChange, reason: string | undefined): void {
+  requireOpen(change);
+  if (change.task.status === 'handed_over') throw wrongStatus(change, 'with its agent');
+  suspend(change, 'requested', reason ?? `Suspended by ${change.actor.subject}.`);
+  change.ring('control', newId('suspend'));
+}
+
+function lift(change: TaskChange, waits: readonly WaitRow[], reason?: string): void {
+  const { task, now, agent } = change;
+  // The person who lets the task go on answers for it from here, in place of the key that was revoked.
+  if (change.rights.isVoid(task.keyId)) task.keyId = change.actor.keyId;
+  const [hold, why] = holdsOn(change).find(([, cause]) => cause) ?? [];
+  if (why) {
+    const remedy = hold === 'agent_suspended' ? 'Reinstate the agent, and the task goes on.' : '';
+    throw new PalierError(hold === 'agent_suspended' ? hold : 'wrong_status', `${why} ${remedy}`.trim());
+  }
+  for (const wait of waits) closeWait(change, wait, 'answered');
+  if (task.deadlineAt <= now) task.deadlineAt = now + agent.limits.deadlineMs;
+  task.turn += 1;
+  resetTries(change);
+  const refs = { reason: change.sealReason(reason) };
+  change.note('task.resumed', { lifted: waits.map((wait) => wait.reason) }, refs);
+}
+
+/** A call that was being judged when the task was suspended is judged again. */
+export function resumeTask(change: TaskChange, reason: string | undefined): void {
+  requireOpen(change);
+  const waits = change.pending('suspension', 'handover');
+  if (waits.length === 0) throw wrongStatus(change, 'suspended or handed over');
+  lift(change, waits, reason);
+  change.ring('control', newId('resume'));
+}
+
+/** A call that caused the suspension goes back to the agent, with the message, for it to decide anew. */
+export async function replyToTask(change: TaskChange, message: string): Promise<void> {
+  requireOpen(change);
+  const waits = change.pending('question', 'suspension', 'handover');
+  const [asked] = waits;
+  if (!asked) throw wrongStatus(change, 'waiting for a reply');
+
+  const question = await change.quoteText(asked.detailRef);
+  const { bodyRef } = await storeMessage(
+    change,
+    { taskId: change.task.id, sender: change.actor.subject },
+    { message, question },
+  );
+  change.note('task.replied', {}, { message: bodyRef });
+
+  const step = change.openStep;
+  const cause = waits.find((wait) => wait.operationId === step?.id);
+  if (step && cause && !(await isInFlight(change, step))) {
+    await stopStep(change, step, 'denied', { code: cause.reason, message: await change.quoteText(cause.detailRef) });
+  }
+  lift(change, waits);
+  change.ring('message', newId('reply'));
+}
+
+export async function relaunchTask(change: TaskChange, to: AgentManifest, reason: string | undefined): Promise<void> {
+  const { task, now } = change;
+  requireOpen(change);
+  useCaseOf(to, task.useCase);
+  for (const wait of change.pending('question', 'suspension', 'handover')) closeWait(change, wait, 'answered');
+  await reassign(change, to, 'relaunched', reason);
+  if (task.deadlineAt <= now) task.deadlineAt = now + to.limits.deadlineMs;
+  change.ring('control', newId('relaunch'));
+}
+
+/** The person answers for the whole: children that failed are accepted, and those still at work stop where they are. */
+export async function completeTask(change: TaskChange, output: Json, reason: string | undefined): Promise<void> {
+  requireOpen(change);
+  const isWithPerson = change.pending('question', 'suspension', 'handover').length > 0;
+  if (!isWithPerson || change.pending('unknown_outcome').length > 0)
+    throw wrongStatus(change, 'suspended or handed over');
+  change.note('task.taken_over', {}, { reason: change.sealReason(reason) });
+  const children = await childrenOf(change);
+  await acceptFailures(
+    change,
+    children.filter(({ status }) => status !== 'completed' && status !== 'shadowed'),
+  );
+  if (children.some(({ hasShadowed }) => hasShadowed)) change.task.hasShadowed = 1;
+  endTask(change, { status: 'completed', output, isTyped: true });
+  change.ring('control', newId('complete'));
+}

@@ -1,0 +1,110 @@
+import { PalierError } from '../../domain/errors.ts';
+import type { Json } from '../../domain/json.ts';
+import type { AgentManifest } from '../../domain/manifest.ts';
+import { agentName } from '../../domain/words.ts';
+import type { Actor } from '../actor.ts';
+import { requireUnpruned } from '../payloads.ts';
+import { insertRows } from '../store/compiled.ts';
+import type { TaskRow } from '../store/tables.ts';
+import { addAwaits } from '../teams/awaits.ts';
+import { ancestorIdsOf } from '../teams/family.ts';
+import { readAtGates } from '../teams/gate.ts';
+import { rootOf } from '../teams/tree.ts';
+import { type Setting, TaskChange } from './change.ts';
+
+/** The use case that a request means: the one it names, else the agent's only one, else `default`. */
+export function pickUseCase(agent: AgentManifest, named: string | undefined): string | undefined {
+  const useCase = named ?? (agent.useCases.length === 1 ? agent.useCases[0] : 'default');
+  return agent.useCases.find((name) => name === useCase);
+}
+
+export function useCaseOf(agent: AgentManifest, named: string | undefined): string {
+  const useCase = pickUseCase(agent, named);
+  if (useCase) return useCase;
+  const problem = named === undefined ? 'needs a use case' : `has no use case ${named}`;
+  throw new PalierError('unknown_use_case', `${agentName(agent)} ${problem}. It has: ${agent.useCases.join(', ')}.`);
+}
+
+export interface NewTask {
+  id: string;
+  requestDigest: string;
+  agent: AgentManifest;
+  useCase: string;
+  objective: string;
+  input: Json;
+  teamId: string;
+  /** The IDs of existing tasks. */
+  after: string[];
+  onPrerequisiteFailure: 'fail' | 'run' | undefined;
+  parent?: TaskRow;
+  /** The drafted operation that it is to run, and the task that drafted it. */
+  applies?: { operationId: string; from: TaskRow };
+}
+
+function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
+  const { id, requestDigest, useCase, teamId, agent, parent } = spec;
+  const above = parent ?? spec.applies?.from;
+  const isBlocked = spec.after.length > 0;
+  return {
+    ...{
+      id,
+      requestDigest,
+      useCase,
+      teamId,
+      identity: agent.identity,
+      version: agent.version,
+      fingerprint: agent.fingerprint,
+    },
+    ...{
+      objectiveRef: '',
+      inputRef: '',
+      startedBy: starter.subject,
+      keyId: starter.keyId,
+      secrets: null,
+    },
+    parentId: parent?.id ?? null,
+    applies: spec.applies?.operationId ?? null,
+    rootId: above ? rootOf(above) : null,
+    ancestors: JSON.stringify(parent ? [...ancestorIdsOf(parent), parent.id] : []),
+    status: isBlocked ? 'blocked' : 'running',
+    state: 'observe',
+    sleep: isBlocked ? 'blocked' : null,
+    onPrerequisiteFailure: isBlocked ? (spec.onPrerequisiteFailure ?? 'fail') : null,
+    inShadow: parent?.inShadow ?? 0,
+    ...{ ending: null, keep: 0, hasGivenNotice: 0, outputRef: null, errorCode: null, errorRef: null, hasShadowed: 0 },
+    ...{ turn: 0, stepCount: 0, checkedSteps: 0, loopFrom: 0, hops: 0, childCount: 0, fallbacks: 0, revision: 0 },
+    ...{ tries: 0, failingSince: null, retryAt: null, mailDueAt: null, hasRun: 0, isUnserved: 0, prunedAt: null },
+    ...{ deadlineAt: now + agent.limits.deadlineMs, wakeAt: now, sweptAt: now, createdAt: now, updatedAt: now },
+  };
+}
+
+/** Adds a task, pinned to its agent's fingerprint. The caller holds the lock on its ID, and saves the change. */
+export async function createTask(setting: Setting, starter: Actor, spec: NewTask): Promise<TaskChange> {
+  const { agent, after } = spec;
+  const task = rowOf(spec, starter, setting.ledger.now());
+  await insertRows(setting.tx, 'tasks', [task]);
+
+  const change = new TaskChange(
+    setting,
+    task,
+    spec.parent ? { subject: agentName(spec.parent), keyId: null } : starter,
+  );
+  if (spec.parent) change.learnSecretsOf(spec.parent);
+  task.objectiveRef = change.seal(spec.objective, [], { isTyped: true });
+  task.inputRef = change.seal(spec.input, setting.rights.secretInputsOf([agent]), { isTyped: true });
+  for (const prerequisite of await readAtGates(change, after)) requireUnpruned(prerequisite);
+  await addAwaits(change, after, 'end', null);
+
+  const { fingerprint, useCase, keyId, parentId } = task;
+  const data = {
+    agent: agentName(agent),
+    fingerprint,
+    useCase,
+    keyId,
+    parentId,
+    applies: task.applies,
+    after: after.length > 0 ? after : undefined,
+  };
+  change.note('task.started', data, { objective: task.objectiveRef, input: task.inputRef });
+  return change;
+}

@@ -1,0 +1,113 @@
+import { PalierError } from '../../domain/errors.ts';
+import { newId } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { inOrder } from '../../domain/plan.ts';
+import type { RunPlan, StartTask } from '../../domain/requests.ts';
+import type { Actor } from '../actor.ts';
+import type { Ledger } from '../ledger.ts';
+import { inScope, type Scope } from '../paging.ts';
+import type { BellRow } from '../store/tables.ts';
+import type { Setting } from './change.ts';
+import { createTask, useCaseOf } from './create.ts';
+import { commit, underRights } from './transaction.ts';
+
+type Starter = Actor & Scope;
+
+interface Identified {
+  id: string;
+  teamId: string;
+  requestDigest: string;
+}
+
+/** A task's agent reads its prerequisites' results, so its starter must be allowed to see them. */
+async function requirePrerequisites(
+  { tx }: Setting,
+  starter: Starter,
+  id: string,
+  after: readonly string[],
+): Promise<void> {
+  if (after.length === 0) return;
+  const known = await tx.selectFrom('tasks').select('id').where('id', 'in', after).where(inScope(starter)).execute();
+  const unknown = after.find((name) => !known.some((task) => task.id === name));
+  if (unknown) throw new PalierError('unknown_task', `${id} is to come after ${unknown}, and there is no such task.`);
+}
+
+/** Records a task and the duty to start its workflow. The store remembers an ID for good; Temporal does not. */
+async function recordTask(
+  setting: Setting,
+  starter: Starter,
+  request: StartTask,
+  identified: Identified,
+): Promise<BellRow[]> {
+  const { ledger, tx, rights } = setting;
+  const { id, requestDigest } = identified;
+  await ledger.store.engine.lock(tx, `new:${id}`, 'exclusive');
+  const known = await tx.selectFrom('tasks').select('requestDigest').where('id', '=', id).executeTakeFirst();
+  if (known?.requestDigest === requestDigest) return [];
+  if (known) throw new PalierError('task_conflict', `The task ${id} exists, with another request. Choose another ID.`);
+
+  const agent = rights.require(request.agent);
+  const after = [...new Set(request.after)];
+  await requirePrerequisites(setting, starter, id, after);
+  const { objective, onPrerequisiteFailure } = request;
+  const asked = { objective, input: (request.input ?? null) as Json, after, onPrerequisiteFailure };
+  const change = await createTask(setting, starter, {
+    ...identified,
+    ...asked,
+    agent,
+    useCase: useCaseOf(agent, request.useCase),
+  });
+  change.ring('start', 'start');
+  await commit(change);
+  return change.bells;
+}
+
+function digestOf({ keyring }: Ledger, id: string, requests: readonly StartTask[]): string {
+  const defaults = { input: null, useCase: 'default', after: [], onPrerequisiteFailure: 'fail' };
+  const given = (request: StartTask): object =>
+    Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
+  return keyring.digest('request', [id, requests.map((request) => ({ ...defaults, ...given(request) }))]);
+}
+
+export async function startTask(ledger: Ledger, starter: Starter, request: StartTask): Promise<string> {
+  const id = request.id ?? newId('task');
+  const identified = { id, teamId: `task:${id}`, requestDigest: digestOf(ledger, id, [{ ...request, id }]) };
+  await ledger.announce(await underRights(ledger, (setting) => recordTask(setting, starter, request, identified)));
+  return id;
+}
+
+/** Starts every task of a plan, or none. Running the same plan under the same ID again starts nothing. */
+export async function startPlan(ledger: Ledger, starter: Starter, plan: RunPlan): Promise<string> {
+  const planId = plan.id ?? newId('plan');
+  const names = new Set(plan.tasks.map(({ id }) => id));
+  const idOf = (name: string): string => (names.has(name) ? `${planId}/${name}` : name);
+  const tooLong = [...names].find((name) => idOf(name).length > LIMITS.idLength);
+  if (tooLong)
+    throw new PalierError(
+      'invalid_plan',
+      `With the plan's ID, that of ${tooLong} is over ${LIMITS.idLength} characters long.`,
+    );
+  const ordered = inOrder(plan.tasks);
+  const shared = { teamId: `plan:${planId}`, requestDigest: digestOf(ledger, planId, plan.tasks) };
+
+  const bells = await underRights(ledger, async (setting) => {
+    await ledger.store.engine.lock(setting.tx, shared.teamId, 'exclusive');
+    const other = setting.tx
+      .selectFrom('tasks')
+      .select('id')
+      .where('teamId', '=', shared.teamId)
+      .where('parentId', 'is', null);
+    if (await other.where('requestDigest', '!=', shared.requestDigest).limit(1).executeTakeFirst()) {
+      throw new PalierError('task_conflict', `The plan ${planId} exists, with other tasks. Choose another ID.`);
+    }
+    const rung: BellRow[] = [];
+    for (const task of ordered) {
+      const request = { ...task, after: task.after?.map(idOf) };
+      rung.push(...(await recordTask(setting, starter, request, { ...shared, id: idOf(task.id) })));
+    }
+    return rung;
+  });
+  await ledger.announce(bells);
+  return planId;
+}

@@ -1,0 +1,181 @@
+import { FailureCode, type StepError } from '../../domain/decision.ts';
+import { operationIdOf } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import { createTypedMasker } from '../../domain/masking.ts';
+import { nextState, type StepEvent } from '../../domain/transitions.ts';
+import { agentName, type StepStatus } from '../../domain/words.ts';
+import { watchDenials } from '../agents/denials.ts';
+import type { EntryData, EntryRefs } from '../journal/append.ts';
+import type { OperationRow, StepRow } from '../store/tables.ts';
+import type { TaskChange } from './change.ts';
+import { resetTries } from './retry.ts';
+import { closeWait } from './waits.ts';
+
+export function isWrite(step: StepRow): boolean {
+  return step.effect !== null && step.effect !== 'read';
+}
+
+/** The only way in which a step changes state. */
+export function move(change: TaskChange, step: StepRow, event: StepEvent): void {
+  step.state = nextState(step.state, event);
+  step.isOpen = step.state === 'observe' ? 0 : 1;
+  // Going round between propose and prepare is no progress: a preview that keeps failing must use up its tries.
+  if (event !== 'allowed' && event !== 'outdated') resetTries(change);
+}
+
+export function noteStep(
+  change: TaskChange,
+  type: string,
+  step: StepRow,
+  data: EntryData = {},
+  refs: EntryRefs = {},
+): void {
+  const agent = agentName(change.rights.agent(step.fingerprint));
+  const operationId = isWrite(step) ? step.id : undefined;
+  change.note(type, { step: step.seq, tool: step.tool, agent, state: step.state, operationId, ...data }, refs);
+}
+
+export function addOperation(change: TaskChange, step: StepRow, id: string, kind: OperationRow['kind']): OperationRow {
+  return change.operations.add({
+    id,
+    taskId: step.taskId,
+    stepId: step.id,
+    kind,
+    status: kind === 'undo' ? 'ready' : 'proposed',
+    attempt: 0,
+    holder: 0,
+    doubtSince: null,
+    attemptDeadlineAt: null,
+    settlement: null,
+    mayResend: 1,
+    failures: 0,
+    errorCode: null,
+    errorRef: null,
+    lateRef: null,
+    createdAt: change.now,
+    settledAt: null,
+  });
+}
+
+/** Appends a call to the task, as it was proposed. Nothing has been checked yet. */
+export function addStep(change: TaskChange, call: string, input: Json, editedFrom?: StepRow): StepRow {
+  const { task, agent } = change;
+  const tool = agent.tools.find(({ name }) => name === call);
+  const inputRef = change.sealPart(tool ?? { secrets: agent.tools.flatMap(({ secrets }) => secrets) }, 'input', input);
+  const seq = task.stepCount++;
+  const step = change.steps.add({
+    id: operationIdOf(task.id, seq),
+    taskId: task.id,
+    seq,
+    identities: ` ${[...new Set([task, ...change.principals].map(({ identity }) => identity))].join(' ')} `,
+    fingerprint: agent.fingerprint,
+    tool: tool?.name ?? change.mask(call, 200),
+    effect: tool?.effect ?? null,
+    category: tool?.category ?? null,
+    status: 'proposed',
+    state: 'observe',
+    isOpen: 1,
+    revision: 0,
+    proposedRef: inputRef,
+    inputRef,
+    callDigest: null,
+    sameCallDigest: null,
+    factsRef: null,
+    resourceRef: null,
+    resourceDigest: null,
+    lockState: null,
+    lockedResource: null,
+    amount: null,
+    previewRef: null,
+    outputRef: null,
+    errorCode: null,
+    errorRef: null,
+    errorRule: null,
+    tier: null,
+    approvalId: null,
+    editedFrom: editedFrom?.seq ?? null,
+    rounds: 0,
+    hasHappened: 0,
+    cap: null,
+    claimedAt: null,
+    dueAt: null,
+    signature: null,
+    warning: null,
+    createdAt: change.now,
+  });
+  if (isWrite(step)) {
+    move(change, step, 'proposed');
+    addOperation(change, step, step.id, 'write');
+  }
+  const data = { fingerprint: agent.fingerprint, effect: step.effect, editedFrom: step.editedFrom };
+  noteStep(change, 'step.proposed', step, data, { input: inputRef });
+  return step;
+}
+
+/** A code comes from a tool or an agent and is stored in the clear, so it has to be a code and no more. */
+export function safeCode(change: TaskChange, code: string): string {
+  return FailureCode.safeParse(code).success && change.mask(code) === code ? code : 'tool_error';
+}
+
+/** The same for a code that a person gives. */
+export function typedCode(change: TaskChange, code: string): string {
+  return createTypedMasker(change.secrets).text(code) === code ? safeCode(change, code) : 'tool_error';
+}
+
+/** `isTyped` if its message holds a person's words. */
+export type Failure = StepError & { isTyped?: boolean };
+
+export function setError(change: TaskChange, row: StepRow | OperationRow, error: Failure | undefined): void {
+  row.errorCode = error ? safeCode(change, error.code) : null;
+  row.errorRef = error ? (error.isTyped ? change.sealTyped(error.message) : change.sealText(error.message)) : null;
+  if ('errorRule' in row) row.errorRule = error?.rule ?? null;
+}
+
+/** An approval that will not lead to a send no longer stands, whether or not it had been given. */
+export async function withdrawApproval(change: TaskChange, step: StepRow, reason: string): Promise<void> {
+  const approval = step.approvalId ? await change.wait(step.approvalId) : undefined;
+  if (approval?.status !== 'pending' && approval?.status !== 'approved') return;
+  closeWait(change, approval, 'withdrawn');
+  noteStep(change, 'approval.withdrawn', step, { approvalId: approval.id, reason });
+}
+
+export type StopStatus = Extract<
+  StepStatus,
+  'denied' | 'shadowed' | 'drafted' | 'rejected' | 'edited' | 'expired' | 'failed'
+>;
+
+/** Closes a step that has certainly changed nothing. */
+export async function stopStep(change: TaskChange, step: StepRow, status: StopStatus, error?: Failure): Promise<void> {
+  step.status = status;
+  setError(change, step, error);
+  if (status === 'shadowed' || status === 'drafted') change.task.hasShadowed = 1;
+  if (isWrite(step)) {
+    const operation = await change.operation(step.id);
+    if (operation.status !== 'failed') await withdrawApproval(change, step, step.errorCode ?? status);
+    operation.status = operation.attempt > 0 ? 'failed' : 'stopped';
+    operation.settledAt = change.now;
+    if (step.cap) step.cap = 'released';
+    move(change, step, 'stopped');
+  } else {
+    step.isOpen = 0;
+    resetTries(change);
+  }
+  const data = { code: step.errorCode, rule: step.errorRule };
+  noteStep(change, `step.${status}`, step, data, { reason: step.errorRef, preview: step.previewRef });
+  if (status === 'denied') await watchDenials(change, step);
+}
+
+/** Whether a step may have touched the world, so that it must be seen through whatever else happens. */
+export async function isInFlight(change: TaskChange, step: StepRow): Promise<boolean> {
+  if (step.state === 'verify' || step.state === 'undo' || step.status === 'unknown') return true;
+  return step.status === 'executing' && isWrite(step) && (await change.operation(step.id)).status === 'sending';
+}
+
+/** Gives up the open step, unless it is in flight. `what` says what came of the task. */
+export async function dropOpenStep(change: TaskChange, code: string, what: string): Promise<void> {
+  const step = change.openStep;
+  if (!step || (await isInFlight(change, step))) return;
+  const hasBegun = step.effect === 'read' && step.claimedAt !== null;
+  const message = `${what} ${hasBegun ? 'after this call had begun, and did not wait for it' : 'before this call had run'}.`;
+  await stopStep(change, step, 'failed', { code: hasBegun ? 'interrupted' : code, message });
+}

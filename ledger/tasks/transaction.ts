@@ -1,0 +1,106 @@
+import { messageOf, PalierError } from '../../domain/errors.ts';
+import type { Next } from '../../domain/protocol.ts';
+import { type Actor, PALIER } from '../actor.ts';
+import { weighErrors } from '../evidence/weigh.ts';
+import type { Ledger } from '../ledger.ts';
+import { isDamage } from '../payloads.ts';
+import { loadOrigin } from '../reviews/origin.ts';
+import { runCompiled } from '../store/compiled.ts';
+import { loadFamily, ringChildrenOfHold } from '../teams/family.ts';
+import { advance } from './advance.ts';
+import { type Setting, TaskChange } from './change.ts';
+import { setAside } from './damage.ts';
+
+export interface Changed<Result> {
+  result: Result;
+  next: Next;
+}
+
+/** Changes a task. `due` is what the store says should happen next, with deadlines and the kill switch applied. */
+export type TaskWork<Result> = (change: TaskChange, due: Next) => Result | Promise<Result>;
+
+/** A transaction during which no right changes: a command that takes one away waits for it to commit. */
+export function underRights<Result>(ledger: Ledger, work: (setting: Setting) => Promise<Result>): Promise<Result> {
+  return ledger.store.transaction(async (tx) => {
+    await ledger.store.engine.lock(tx, 'rights', 'shared');
+    return work({ ledger, tx, rights: await ledger.rights.read(tx) });
+  });
+}
+
+export function noSuchTask(taskId: string): PalierError {
+  return new PalierError('not_found', `There is no task ${taskId}.`);
+}
+
+async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
+  const { ledger, tx } = setting;
+  await ledger.store.engine.lock(tx, `task:${taskId}`, 'exclusive');
+  const [task] = await runCompiled(tx, 'task', [taskId], ([id]) =>
+    tx.selectFrom('tasks').selectAll().where('id', '=', id),
+  );
+  if (!task) throw noSuchTask(taskId);
+
+  const change = new TaskChange(setting, task, PALIER);
+  if (task.applies !== null) change.origin = await loadOrigin(tx, task.applies);
+  await loadFamily(setting, change);
+  const steps = await runCompiled(tx, 'open steps', [taskId], ([id]) =>
+    tx.selectFrom('steps').selectAll().where('taskId', '=', id).where('isOpen', '=', 1),
+  );
+  for (const step of steps) change.steps.adopt(step);
+  if (task.status !== 'running') {
+    const waits = tx.selectFrom('waits').selectAll().where('taskId', '=', taskId).where('status', '=', 'pending');
+    for (const wait of await waits.orderBy('position').execute()) change.waits.adopt(wait);
+  }
+  return change;
+}
+
+/** Draws the consequences of a change, and writes it all. */
+export async function commit(change: TaskChange): Promise<Next> {
+  change.actor = PALIER;
+  const next = await advance(change);
+  await ringChildrenOfHold(change);
+  await change.save();
+  const { id, status } = change.task;
+  if (status !== 'running' && status !== 'blocked') change.ledger.history.forget(id);
+  return { ...next, steps: change.task.stepCount };
+}
+
+async function transact<Result>(
+  ledger: Ledger,
+  taskId: string,
+  actor: Actor,
+  work: (change: TaskChange) => Promise<Result>,
+): Promise<Changed<Result>> {
+  const { bells, hasNewError, ...changed } = await underRights(ledger, async (setting) => {
+    setting.rights.requireUnrevoked(actor);
+    const change = await lockTask(setting, taskId);
+    const result = await work(change);
+    const next = await commit(change);
+    return { result, next, bells: [...change.bells, ...change.savedBells], hasNewError: change.hasNewError };
+  });
+  // The change stands whatever comes of this. The error stays marked until it has been weighed, and upkeep tries again.
+  if (hasNewError) await weighErrors(ledger).catch(() => {});
+  if (bells.length > 0) await ledger.announce(bells, taskId);
+  return changed;
+}
+
+/** Every change of a task goes through here, one at a time for each task. The workflows that it concerns are told. */
+export async function changeTask<Result>(
+  ledger: Ledger,
+  taskId: string,
+  work: TaskWork<Result>,
+  actor: Actor = PALIER,
+): Promise<Changed<Result>> {
+  const attempt = (): Promise<Changed<Result>> =>
+    transact(ledger, taskId, actor, async (change) => {
+      const due = await advance(change);
+      change.actor = actor;
+      return work(change, due);
+    });
+  try {
+    return await attempt();
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    await transact(ledger, taskId, PALIER, (change) => setAside(change, messageOf(error)));
+    return attempt();
+  }
+}

@@ -1,0 +1,54 @@
+import { newId } from '../../domain/ids.ts';
+import type { WaitKind } from '../../domain/waits.ts';
+import type { SuspensionReason } from '../../domain/words.ts';
+import type { WaitRow } from '../store/tables.ts';
+import type { TaskChange } from './change.ts';
+
+export interface NewWait {
+  kind: WaitKind;
+  reason: string;
+  detailRef: string;
+  operationId?: string | undefined;
+  terms?: string;
+  /** Default: `limits.suspendedMs` from now, or the task's deadline if that comes first. */
+  deadlineAt?: number;
+}
+
+export function openWait(change: TaskChange, wait: NewWait): WaitRow {
+  const { task, now, agent } = change;
+  const taskDeadline = task.ending || task.deadlineAt <= now ? Infinity : task.deadlineAt;
+  return change.waits.add({
+    id: newId(wait.kind === 'approval' ? 'apr' : 'wait'),
+    taskId: task.id,
+    kind: wait.kind,
+    status: 'pending',
+    reason: wait.reason,
+    detailRef: wait.detailRef,
+    operationId: wait.operationId ?? null,
+    terms: wait.terms ?? null,
+    openedBy: change.actor.subject,
+    closedBy: null,
+    createdAt: now,
+    deadlineAt: wait.deadlineAt ?? Math.min(now + agent.limits.suspendedMs, taskDeadline),
+  });
+}
+
+export function closeWait(change: TaskChange, wait: WaitRow, status: WaitRow['status']): void {
+  wait.status = status;
+  wait.closedBy = change.actor.subject;
+}
+
+/** Holds the task until a person lets it go on. A task that is ending makes no new call, so it needs no holding. */
+export function suspend(change: TaskChange, reason: SuspensionReason, detail: string, operationId?: string): void {
+  // Each person's suspension stands by itself, so that nobody lifts another's along with their own.
+  const isSame = (wait: WaitRow): boolean =>
+    wait.reason === reason && (reason !== 'requested' || wait.openedBy === change.actor.subject);
+  if (change.task.ending || change.pending('suspension').some(isSame)) return;
+  const detailRef = reason === 'requested' ? change.sealTyped(detail) : change.sealText(detail);
+  openWait(change, { kind: 'suspension', reason, detailRef, operationId });
+  change.note('task.suspended', { reason, operationId }, { detail: detailRef });
+}
+
+export function isHandedOver(change: TaskChange): boolean {
+  return change.pending('handover').length > 0;
+}

@@ -1,0 +1,112 @@
+import { newId, taskQueueOf } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import type { TeamInput } from '../../domain/team.ts';
+import { agentName, hasEnded } from '../../domain/words.ts';
+import type { StepRow } from '../store/tables.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { createTask, pickUseCase } from '../tasks/create.ts';
+import { noteStep } from '../tasks/steps.ts';
+import { circleThrough } from './awaits.ts';
+import { moveStart } from './family.ts';
+import { readTasks } from './gate.ts';
+import { deadlock, failure, type Progress, type TeamTool, teammatesNamed } from './tool.ts';
+
+type Input = TeamInput<'delegate'>;
+
+function childIdOf(step: StepRow, input: Input): string {
+  return `${step.taskId}/${input.name ?? step.seq}`;
+}
+
+/** Each ancestor's limit on depth counts from that ancestor, so no descendant can raise it. */
+function beyondBounds({ task, agent, ancestors, rights }: TaskChange): Progress | undefined {
+  const line = [...ancestors, task];
+  const strict = line.find((above, at) => line.length - at > rights.agent(above.fingerprint).limits.maxDepth);
+  if (strict) return failure('max_depth', `${agentName(strict)} allows no deeper delegation.`);
+  const { maxChildren } = agent.limits;
+  return task.childCount < maxChildren
+    ? undefined
+    : failure('max_children', `A task may have ${maxChildren} children at most.`);
+}
+
+/** The step stays open until the child's own workflow has said that it runs. */
+async function poll(change: TaskChange, step: StepRow, input: Input): Promise<Progress> {
+  const taskId = childIdOf(step, input);
+  const { start, identity, version, status } = await change.tx
+    .selectFrom('children')
+    .innerJoin('tasks', 'tasks.id', 'children.childId')
+    .select(['children.start', 'tasks.identity', 'tasks.version', 'tasks.status'])
+    .where('childId', '=', taskId)
+    .executeTakeFirstOrThrow();
+  const agent = agentName({ identity, version });
+  const started = { output: { taskId, agent } };
+  if (start === 'acknowledged' || hasEnded(status)) return started;
+  if (start === 'pending')
+    return { spawn: { do: 'spawn', taskId, childQueue: taskQueueOf(change.ledger.storeId, agent) } };
+  if (change.now < Number(step.dueAt)) return {};
+
+  if (!(await moveStart(change, taskId, ['launched'], 'abandoned'))) return started;
+  change.ring('control', newId('abandon'), taskId);
+  return failure(
+    'start_unacknowledged',
+    `${taskId} did not start within ${change.agent.limits.ackMs} ms, and has failed. Is a worker of ${agent} running?`,
+  );
+}
+
+async function start(change: TaskChange, step: StepRow, input: Input): Promise<Progress> {
+  const { task, rights, tx, ledger } = change;
+  const bound = beyondBounds(change);
+  if (bound) return bound;
+  const agent = rights.find(input.agent);
+  if (!agent) return failure('unknown_agent', `No agent ${input.agent} is registered.`);
+  const useCase = pickUseCase(agent, input.useCase ?? agent.useCases.find((name) => name === task.useCase));
+  if (!useCase)
+    return failure('unknown_use_case', `${agentName(agent)} has the use cases ${agent.useCases.join(', ')}. Name one.`);
+
+  const id = childIdOf(step, input);
+  if (id.length > LIMITS.idLength)
+    return failure('invalid_input', `The child's ID would be over ${LIMITS.idLength} characters long.`);
+  await ledger.store.engine.lock(tx, `new:${id}`, 'exclusive');
+  if ((await readTasks(change, [id])).length > 0) return failure('id_in_use', `There is already a task ${id}.`);
+
+  const prerequisites = await teammatesNamed(change, input.after ?? []);
+  if ('error' in prerequisites) return prerequisites;
+  const after = prerequisites.map((prerequisite) => prerequisite.id);
+  const circle = after.length > 0 && (await circleThrough(change, after, 'end', 'end'));
+  if (circle) return deadlock(change, step, circle.toSpliced(1, 0, id));
+
+  const request = {
+    objective: input.objective,
+    input: (input.input ?? null) as Json,
+    onPrerequisiteFailure: input.onPrerequisiteFailure,
+  };
+  const starter = { subject: task.startedBy, keyId: task.keyId };
+  const child = await createTask(change, starter, {
+    ...request,
+    id,
+    agent,
+    useCase,
+    after,
+    requestDigest: step.id,
+    teamId: task.teamId,
+    parent: task,
+  });
+  await child.save();
+  await tx
+    .insertInto('children')
+    .values({ childId: id, parentId: task.id, stepSeq: step.seq, start: 'pending', recall: null, isAccepted: 0 })
+    .execute();
+  task.childCount += 1;
+  step.dueAt = change.now + change.agent.limits.ackMs;
+  noteStep(change, 'child.started', step, { childId: id, child: agentName(agent), fingerprint: agent.fingerprint });
+  return poll(change, step, input);
+}
+
+export const delegate: TeamTool<Input> = {
+  describe: async ({ ancestors, task }, { agent }) => ({
+    resource: `agents/${agent}`,
+    facts: { depth: ancestors.length + 1, children: task.childCount },
+  }),
+  start,
+  poll,
+};

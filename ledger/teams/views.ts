@@ -1,0 +1,69 @@
+import { sql } from 'kysely';
+import type { Teammate } from '../../domain/console.ts';
+import { PalierError } from '../../domain/errors.ts';
+import type { Paging } from '../../domain/requests.ts';
+import type { Page, Task } from '../../domain/views.ts';
+import { chainOf } from '../journal/append.ts';
+import type { Ledger } from '../ledger.ts';
+import { fetchPage, inScope, type Scope } from '../paging.ts';
+import { showTask, summaryOf } from '../tasks/views.ts';
+import { isoOrAbsent, loadViewer } from '../viewer.ts';
+import { ancestorIdsOf } from './family.ts';
+
+/** A page of the whole team that a task belongs to, or of a plan's. */
+async function teamOf({ store }: Ledger, scope: Scope, id: string, paging: Paging) {
+  const visible = store.db.selectFrom('tasks').selectAll().where(inScope(scope));
+  const root = await visible.where('id', '=', id).executeTakeFirst();
+  const team = await fetchPage(visible.where('teamId', '=', root?.teamId ?? `plan:${id}`), 'tasks', 'asc', paging);
+  if (team.items.length === 0 && paging.cursor === undefined)
+    throw new PalierError('not_found', `There is no task or plan ${id}.`);
+  return { root, team };
+}
+
+/** A task and its descendants, or a plan's tasks and theirs, each with its steps. A parent comes before its children. */
+export async function showTree(ledger: Ledger, scope: Scope, id: string, paging: Paging): Promise<Page<Task>> {
+  const { root, team } = await teamOf(ledger, scope, id, paging);
+  const items: Task[] = [];
+  for (const task of team.items) {
+    if (!root || task.id === id || ancestorIdsOf(task).includes(id))
+      items.push(await showTask(ledger, scope, task.id, { fromStep: 0, maxSteps: Number.MAX_SAFE_INTEGER }));
+  }
+  return { items, next: team.next };
+}
+
+/** What a graph of the team needs: who delegated to whom, who waits for whom, and who was woken. */
+export async function showTeam(ledger: Ledger, scope: Scope, id: string, paging: Paging): Promise<Page<Teammate>> {
+  const { db } = ledger.store;
+  const { items, next } = (await teamOf(ledger, scope, id, paging)).team;
+  if (items.length === 0) return { items: [], next };
+  const ids = items.map((task) => task.id);
+  const prerequisites = await db
+    .selectFrom('awaits')
+    .select(['taskId', 'onId'])
+    .where('taskId', 'in', ids)
+    .where('stepId', 'is', null)
+    .orderBy('position')
+    .execute();
+  const wakings = await db
+    .selectFrom('journal')
+    .select(['taskId', 'at'])
+    .where('chain', 'in', ids.map(chainOf))
+    .where(sql`type || ''`, '=', 'task.woken')
+    .execute();
+  const wokenAt = new Map(wakings.map(({ taskId, at }) => [taskId, at]));
+  const after = new Map(ids.map((taskId): [string, string[]] => [taskId, []]));
+  for (const { taskId, onId } of prerequisites) after.get(taskId)?.push(onId);
+  const viewer = await loadViewer(
+    ledger,
+    ids,
+    items.map(({ objectiveRef }) => objectiveRef),
+  );
+
+  const teammates = items.map((task) => ({
+    ...summaryOf(task, viewer),
+    after: after.get(task.id) ?? [],
+    wokenAt: isoOrAbsent(wokenAt.get(task.id) ?? null),
+    errorCode: task.errorCode ?? undefined,
+  }));
+  return { items: teammates, next };
+}

@@ -1,0 +1,88 @@
+import type { Json } from '../domain/json.ts';
+import { createMasker, createTypedMasker, type Masker } from '../domain/masking.ts';
+import type { TaskError } from '../domain/team.ts';
+import type { Ledger } from './ledger.ts';
+import { DAMAGED, type Payload, readPayloads, secretsUnlessDamaged } from './payloads.ts';
+import type { TaskRow } from './store/tables.ts';
+
+type MaybeRef = string | null | undefined;
+
+/**
+ * Shows stored values masked. Every value that leaves through the API goes through one. A value that was pruned is
+ * absent, and one that is damaged reads `[damaged]`.
+ */
+export interface Viewer {
+  value(taskId: string, ref: MaybeRef): Json | undefined;
+  text(taskId: string, ref: MaybeRef): string | undefined;
+  /** For a message or a task's error: an object with a `message`. */
+  message(taskId: string, ref: MaybeRef): object | undefined;
+  unmasked(ref: MaybeRef): Json | undefined;
+}
+
+/** Values pass between the tasks of a team before their secrets are known, so each is masked with those of all. */
+async function maskersOf({ store: { db }, keyring }: Ledger, taskIds: readonly string[]) {
+  const ids = [...new Set(taskIds)];
+  const query = db.selectFrom('tasks').select(['id', 'teamId', 'secrets', 'prunedAt']);
+  const teams = db.selectFrom('tasks').select('teamId').where('id', 'in', ids);
+  const relevant = query
+    .where('teamId', 'in', teams)
+    .where((where) => where('id', 'in', ids).or('secrets', 'is not', null));
+  const rows = ids.length > 0 ? await relevant.execute() : [];
+  const tasks = new Map(rows.map((row) => [row.id, { ...row, secrets: secretsUnlessDamaged(keyring, row) }]));
+  const maskers = new Map<string, Masker>();
+
+  const maskerFor = (teamId: string | undefined, isTyped: boolean): Masker => {
+    const known = (): string[] => [...tasks.values()].flatMap((task) => (task.teamId === teamId && task.secrets) || []);
+    const masker = maskers.get(`${isTyped} ${teamId}`) ?? (isTyped ? createTypedMasker : createMasker)(known());
+    maskers.set(`${isTyped} ${teamId}`, masker);
+    return masker;
+  };
+  return { tasks, maskerFor };
+}
+
+export async function loadViewer(
+  ledger: Ledger,
+  taskIds: readonly string[],
+  refs: readonly MaybeRef[],
+): Promise<Viewer> {
+  const texts = await readPayloads(ledger.store.db, ledger.keyring, refs);
+  // The secrets are read last, so that they cover everything that was read before them.
+  const { tasks, maskerFor } = await maskersOf(ledger, taskIds);
+
+  const payloadAt = (ref: MaybeRef): Payload | undefined => {
+    const text = ref ? texts.get(ref) : undefined;
+    return text === undefined ? undefined : JSON.parse(text);
+  };
+  const value = (taskId: string, ref: MaybeRef): Json | undefined => {
+    if (!ref) return undefined;
+    const [task, payload] = [tasks.get(taskId), payloadAt(ref)];
+    if (!payload) return task?.prunedAt === null ? DAMAGED : undefined;
+    if (task && !task.secrets) return DAMAGED;
+    return maskerFor(task?.teamId, payload.isTyped ?? false).value(payload.value, payload.paths);
+  };
+  return {
+    value,
+    text: (taskId, ref) => value(taskId, ref)?.toString(),
+    message(taskId, ref) {
+      const shown = value(taskId, ref);
+      return shown === DAMAGED ? { message: DAMAGED } : (shown as object | undefined);
+    },
+    unmasked: (ref) => payloadAt(ref)?.value,
+  };
+}
+
+export function taskErrorOf(
+  task: Pick<TaskRow, 'id' | 'errorCode' | 'errorRef'>,
+  viewer: Viewer,
+): TaskError | undefined {
+  if (!task.errorRef) return undefined;
+  return { message: '', retryable: false, ...viewer.message(task.id, task.errorRef), code: String(task.errorCode) };
+}
+
+export function iso(ms: number): string {
+  return new Date(ms).toISOString();
+}
+
+export function isoOrAbsent(ms: number | null): string | undefined {
+  return ms === null ? undefined : iso(ms);
+}

@@ -1,0 +1,72 @@
+import type { Context, Hono } from 'hono';
+import { z } from 'zod';
+import { CONSOLE_PATH, type SignInFault } from '../domain/people.ts';
+import { validate } from '../domain/validate.ts';
+import { ATTEMPT_MS, type Entrance } from '../service/sign-in/entrance.ts';
+import { readBody } from './body.ts';
+import { type Cookie, cookieOf, originOf, requireOwnOrigin, sessionCookie } from './browser.ts';
+
+const CALLBACK_PATH = '/auth/oidc/callback';
+/** So that the cookie which carries it stays within what a browser keeps. */
+const NEXT_LENGTH = 2000;
+
+const Secret = z.string().trim().min(1).max(1000);
+const WithKey = z.strictObject({ key: Secret });
+const WithLink = z.strictObject({ code: Secret });
+
+/** The page of the console that `next` names, or else its first page. It is judged as a browser would resolve it. */
+function consolePage(next: string | undefined): string {
+  const base = 'http://palier.invalid';
+  if (!next?.startsWith(CONSOLE_PATH) || !URL.canParse(next, base)) return CONSOLE_PATH;
+  const path = new URL(next, base).href.slice(base.length);
+  return path.startsWith(CONSOLE_PATH) && JSON.stringify(path).length <= NEXT_LENGTH ? path : CONSOLE_PATH;
+}
+
+/** Signing in and out. These routes are open, and tell nobody more than how to sign in. */
+export function mountAuth(app: Hono, entrance: Entrance): void {
+  const state = async (context: Context, token: string | undefined): Promise<Response> =>
+    context.json(entrance.describe(await entrance.find(token)));
+  const fail = (context: Context, fault: SignInFault): Response => context.redirect(`${CONSOLE_PATH}?error=${fault}`);
+  // One for each attempt, so that several tabs can sign in at once. Lax, because the provider sends the browser back.
+  const attemptCookie = (context: Context, id: string): Cookie =>
+    cookieOf(entrance, context, `oidc_${id.replace(/\W/g, '').slice(0, 12)}`, 'Lax');
+
+  /** The session that the browser had ends, so that signing out later leaves none behind. */
+  async function replaceSession(context: Context, token: string | undefined): Promise<void> {
+    const cookie = sessionCookie(entrance, context);
+    if (cookie.value) await entrance.end(cookie.value);
+    if (token) cookie.set(token, entrance.settings.sessionMs);
+    else cookie.clear();
+  }
+
+  function onPost(path: string, work: (body: unknown) => Promise<string | undefined>): void {
+    app.post(path, async (context) => {
+      requireOwnOrigin(entrance, context);
+      const token = await work(await readBody(context.req.raw));
+      await replaceSession(context, token);
+      return state(context, token);
+    });
+  }
+
+  app.get('/auth/session', (context) => state(context, sessionCookie(entrance, context).value));
+  onPost('/auth/key', (body) => entrance.withKey(validate(WithKey, body, 'The request is invalid').key));
+  onPost('/auth/link', (body) => entrance.withLink(validate(WithLink, body, 'The request is invalid').code));
+  onPost('/auth/sign-out', async () => undefined);
+
+  app.get('/auth/oidc', async (context) => {
+    const redirectUri = originOf(entrance, context) + CALLBACK_PATH;
+    const begun = await entrance.begin(redirectUri, consolePage(context.req.query('next')));
+    if ('fault' in begun) return fail(context, begun.fault);
+    attemptCookie(context, begun.state).set(begun.ticket, ATTEMPT_MS);
+    return context.redirect(begun.url);
+  });
+
+  app.get(CALLBACK_PATH, async (context) => {
+    const cookie = attemptCookie(context, context.req.query('state') ?? '');
+    cookie.clear();
+    const finished = await entrance.finish(cookie.value, new URL(context.req.url).search);
+    if ('fault' in finished) return fail(context, finished.fault);
+    await replaceSession(context, finished.token);
+    return context.redirect(finished.next);
+  });
+}

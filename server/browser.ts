@@ -1,0 +1,73 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { Context } from 'hono';
+import { getCookie, setCookie } from 'hono/cookie';
+import { PalierError } from '../domain/errors.ts';
+import type { Caller } from '../service/caller.ts';
+import type { Desk } from '../service/desk.ts';
+import type { Entrance } from '../service/sign-in/entrance.ts';
+import { bearerKeyOf } from './bearer.ts';
+
+/** The server's address, as people's browsers know it. */
+export function originOf({ settings }: Entrance, { req }: Context): string {
+  if (settings.publicUrl) return settings.publicUrl;
+  const { host, origin } = new URL(req.url);
+  const isBehindTls = req.header('x-forwarded-proto') === 'https' || req.header('origin') === `https://${host}`;
+  return isBehindTls ? `https://${host}` : origin;
+}
+
+/** Refuses what another site's page had a browser send. A program sends neither header. */
+export function requireOwnOrigin(entrance: Entrance, context: Context): void {
+  const own = originOf(entrance, context);
+  const origin = context.req.header('origin');
+  const site = context.req.header('sec-fetch-site');
+  const isOwn =
+    origin === undefined || origin === 'null'
+      ? site === 'same-origin' || (origin === undefined && (site ?? 'none') === 'none')
+      : origin === own || origin === `${new URL(own).protocol}//${new URL(context.req.url).host}`;
+  if (isOwn) return;
+  throw new PalierError(
+    'forbidden',
+    `The request comes from a page that is not at ${own}. If Palier has another address, set PALIER_PUBLIC_URL.`,
+  );
+}
+
+export interface Cookie {
+  value: string | undefined;
+  set(value: string, lastsMs: number): void;
+  clear(): void;
+}
+
+export function cookieOf(entrance: Entrance, context: Context, use: string, sameSite: 'Strict' | 'Lax'): Cookie {
+  // The prefix keeps a sibling domain from planting a cookie of this name.
+  const prefix = entrance.settings.publicUrl?.startsWith('https:') ? '__Host-' : '';
+  const name = `${prefix}palier_${entrance.storeId}_${use}`;
+  const secure = originOf(entrance, context).startsWith('https:');
+  const set = (value: string, lastsMs: number): void =>
+    setCookie(context, name, value, { httpOnly: true, sameSite, secure, path: '/', maxAge: Math.ceil(lastsMs / 1000) });
+  return { value: getCookie(context, name), set, clear: () => set('', 0) };
+}
+
+export const sessionCookie = (entrance: Entrance, context: Context): Cookie =>
+  cookieOf(entrance, context, 'session', 'Strict');
+
+function isSame(given: string, expected: string): boolean {
+  const [first, second] = [Buffer.from(given), Buffer.from(expected)];
+  return first.length === second.length && timingSafeEqual(first, second);
+}
+
+/** Who is asking: the holder of the key if the request has one, or else whoever the browser is signed in as. */
+export async function identify(desk: Desk, entrance: Entrance, context: Context): Promise<Caller> {
+  const { req } = context;
+  const origin = originOf(entrance, context);
+  const key = bearerKeyOf(req);
+  const token = sessionCookie(entrance, context).value;
+  if (key !== undefined || !token) return { ...(await desk.authenticate(key)), origin };
+
+  requireOwnOrigin(entrance, context);
+  const signedIn = await entrance.find(token);
+  if (!signedIn) throw new PalierError('unauthenticated', 'The session has ended. Sign in again.');
+  if (!['GET', 'HEAD'].includes(req.method) && !isSame(req.header('x-csrf-token') ?? '', signedIn.csrfToken)) {
+    throw new PalierError('forbidden', 'The header x-csrf-token must hold the csrfToken of GET /auth/session.');
+  }
+  return { ...signedIn.caller, origin };
+}

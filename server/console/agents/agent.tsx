@@ -1,0 +1,191 @@
+import type { AgentEvidence } from '../../../domain/autonomy.ts';
+import type { AgentVersion } from '../../../domain/views.ts';
+import { allOf, api } from '../api.ts';
+import { Problem } from '../http.ts';
+import { CALM_MS, useLoad } from '../loading.ts';
+import { Badge } from '../parts/badge.tsx';
+import { Action, ReasonField } from '../parts/dialog.tsx';
+import { Notice, Shown } from '../parts/states.tsx';
+import { LongText, Text } from '../parts/text.tsx';
+import { Moment } from '../parts/time.tsx';
+import { pathTo, useTitle } from '../shell/address.ts';
+import { useSession } from '../shell/session.ts';
+import { counted, figure, percent } from '../wording.ts';
+import { Standing } from './agents.tsx';
+import { Caps } from './caps.tsx';
+import { Categories } from './categories.tsx';
+import { Certification } from './certification.tsx';
+
+function Switches({ agent: { agent, identity, suspended, active } }: { agent: AgentVersion }) {
+  const scope = (
+    <label class="field">
+      <span>Applies to</span>
+      <select name="target">
+        <option value={identity}>Every version of {identity}</option>
+        <option value={agent}>Only {agent}</option>
+      </select>
+    </label>
+  );
+  return (
+    <>
+      {!active && (
+        <Action
+          label="Make active"
+          title={`Make ${agent} active`}
+          confirm="Make it active"
+          onSubmit={({ reason }) => api.agents.activate(agent, { reason })}
+        >
+          <p class="muted">New tasks for {identity} go to this version. Open ones stay where they are.</p>
+          <ReasonField />
+        </Action>
+      )}
+      {suspended ? (
+        <Action
+          key="reinstate"
+          label="Reinstate"
+          title={`Reinstate ${identity}`}
+          confirm="Reinstate it"
+          onSubmit={({ target = agent, reason }) => api.agents.reinstate(target, { reason })}
+        >
+          <p class="muted">Its tasks go on from where they were held.</p>
+          <ReasonField />
+          {scope}
+        </Action>
+      ) : (
+        <Action
+          key="suspend"
+          label="Kill switch"
+          icon="power"
+          look="danger"
+          tone="danger"
+          title={`Stop ${identity}`}
+          confirm="Stop it now"
+          onSubmit={({ target = agent, reason }) => api.agents.suspend(target, { reason })}
+        >
+          <p class="muted">
+            No new call passes from this moment, approved or not. Its tasks are held until you reinstate it.
+          </p>
+          <ReasonField />
+          {scope}
+        </Action>
+      )}
+    </>
+  );
+}
+
+/** Side by side, since an agent that never stops to ask completes more, and guesses more. */
+function Outcomes({ outcomes }: AgentEvidence) {
+  const tiles = [
+    ['Completed', outcomes.completionRate, outcomes.completed, 'good'],
+    ['Stopped to ask', outcomes.abstentionRate, outcomes.abstained, 'info'],
+    ['Guessed wrong', outcomes.wrongGuessRate, outcomes.wrongGuesses, 'bad'],
+  ] as const;
+  return (
+    <ul class="tiles" aria-label="Outcomes">
+      {tiles.map(([label, rate, count, tone]) => (
+        <li key={label} class="card">
+          <span class="muted">{label}</span>
+          <strong>{outcomes.tasks > 0 ? percent(rate) : '—'}</strong>
+          <progress class={tone} value={rate} max={1} aria-label={label} />
+          <small>
+            {figure(count)} of {counted(outcomes.tasks, 'task')}
+          </small>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Evidence({ agent }: { agent: AgentVersion }) {
+  const name = agent.agent;
+  const loaded = useLoad(
+    [name],
+    () =>
+      Promise.all([
+        api.agents.evidence(name),
+        allOf((paging) => api.grants.list({ agent: name, status: 'active', ...paging })),
+      ]),
+    CALM_MS,
+  );
+  return (
+    <Shown from={loaded}>
+      {([evidence, grants]) => (
+        <>
+          <Outcomes {...evidence} />
+          <Categories agent={agent} categories={evidence.categories} grants={grants} />
+        </>
+      )}
+    </Shown>
+  );
+}
+
+function Tools({ tools }: AgentVersion) {
+  return (
+    <section aria-labelledby="tools">
+      <h2 id="tools">Tools</h2>
+      <ul class="card lines">
+        {tools.map(({ name, effect, description }) => (
+          <li key={name}>
+            <code>{name}</code>
+            <span class="muted">
+              <LongText length={160}>{description}</LongText>
+            </span>
+            <Badge word={effect} tone={effect === 'irreversible' ? 'warn' : 'plain'} />
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+async function findAgent(name: string): Promise<AgentVersion> {
+  const versions = await allOf(api.agents.list);
+  const found = versions.find(({ agent, identity, active }) => agent === name || (identity === name && active));
+  if (!found) throw new Problem('not_found', 404, `There is no agent ${name}.`);
+  return found;
+}
+
+export function AgentPage({ name }: { name: string }) {
+  useTitle(name);
+  const { owns, oversees } = useSession();
+  return (
+    <div class="page">
+      <Shown from={useLoad([name], () => findAgent(name), CALM_MS)}>
+        {(agent) => (
+          <>
+            <header>
+              <div>
+                <p class="crumbs">
+                  <a href={pathTo('agents')}>Agents</a> / {agent.identity} <Standing agent={agent} />
+                </p>
+                <h1>{agent.agent}</h1>
+                <p class="muted">
+                  Owned by <Text>{agent.owner}</Text> · {agent.environment} ·{' '}
+                  <a href={pathTo('tasks', undefined, { agent: agent.agent })}>Its tasks</a> ·{' '}
+                  <a href={pathTo('inbox', undefined, { agent: agent.agent })}>Its inbox</a>
+                </p>
+              </div>
+              <div class="buttons">{owns(agent) && <Switches agent={agent} />}</div>
+            </header>
+            {agent.suspended && (
+              <Notice tone="bad">
+                <strong>
+                  Stopped by <Text>{agent.suspended.by}</Text> at <Moment at={agent.suspended.at} />.
+                </strong>{' '}
+                <LongText>{agent.suspended.reason}</LongText>
+              </Notice>
+            )}
+            {oversees && <Evidence agent={agent} />}
+            {oversees && (
+              <div class="halves">
+                <Caps agent={agent.agent} />
+                <Certification agent={agent} />
+              </div>
+            )}
+            <Tools {...agent} />
+          </>
+        )}
+      </Shown>
+    </div>
+  );
+}

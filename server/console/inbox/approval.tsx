@@ -1,0 +1,151 @@
+import { useRef, useState } from 'preact/hooks';
+import type { Approval } from '../../../domain/views.ts';
+import { api } from '../api.ts';
+import { useAction } from '../loading.ts';
+import { Dialog, ReasonField } from '../parts/dialog.tsx';
+import { Text } from '../parts/text.tsx';
+import { useKeys } from '../shell/keys.ts';
+import { Call, Intent, SameCalls, Stakes, UnseenWarning } from './call.tsx';
+import { Grounds, Objective, Sources, TrackRecord } from './context.tsx';
+import { EditDialog, ErrorKindField } from './edit.tsx';
+import { headlineOf } from './headline.ts';
+import { type Deciding, Key, Sheet, useArmed } from './sheet.tsx';
+
+/** Puts revealed values in the place of their masks. The paths are those of `Approval.masked`. */
+function unmasked(value: unknown, path: string, revealed: Map<string, unknown>): unknown {
+  if (revealed.has(path)) return revealed.get(path);
+  if (revealed.size === 0 || typeof value !== 'object' || value === null) return value;
+  const fields = Object.entries(value).map(([key, item]) => [key, unmasked(item, `${path}.${key}`, revealed)] as const);
+  return Array.isArray(value) ? fields.map(([, item]) => item) : Object.fromEntries(fields);
+}
+
+function standingOf({ status, approvers, needed, closedBy }: Approval, obstacle: string | undefined): string {
+  switch (status) {
+    case 'pending': {
+      const who = approvers.length > 0 ? `: ${approvers.join(', ')}` : '';
+      return [needed > 1 && `${approvers.length} of ${needed} approvals${who}.`, obstacle].filter(Boolean).join(' ');
+    }
+    case 'approved':
+      return `Approved by ${approvers.join(' and ') || closedBy}.`;
+    case 'rejected':
+      return `Rejected by ${closedBy}. The call will not run.`;
+    case 'edited':
+      return `Edited by ${closedBy}. The edited call is judged again, with that approval if its facts are the same.`;
+    case 'expired':
+      return 'This request expired. The call will not run.';
+    case 'withdrawn':
+      return 'This request was withdrawn. The task says why.';
+  }
+}
+
+export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approval: Approval }) {
+  // The answer to a decision shows at once, and gives way to the next that is read.
+  const [answer, setAnswer] = useState<{ to: Approval; approval: Approval }>();
+  const isAnswered = answer?.to === props.approval;
+  const approval = isAnswered ? answer.approval : props.approval;
+  const latest = useRef(props.approval);
+  latest.current = props.approval;
+  const decided = (result: Approval): void => setAnswer({ to: latest.current, approval: result });
+
+  const { id, digest, status } = approval;
+  const [dialog, setDialog] = useState<'edit' | 'reject'>();
+  const [revealed, setRevealed] = useState(new Map<string, unknown>());
+  const { run, isBusy, problem } = useAction();
+  const isReady = useArmed() && !isBusy;
+  const isOpen = status === 'pending' && !isAnswered;
+  const [mayApprove, mayReject] = [isOpen && !briefing.cannotApprove, isOpen && !briefing.cannotReject];
+  const approveButton = useRef<HTMLButtonElement>(null);
+  const open = (name: typeof dialog, isAllowed: boolean) => (isAllowed ? () => setDialog(name) : undefined);
+  useKeys({ a: () => approveButton.current?.focus(), e: open('edit', mayApprove), r: open('reject', mayReject) });
+
+  const [input, facts, preview] = (['input', 'facts', 'preview'] as const).map((part) =>
+    unmasked(approval[part], part, revealed),
+  );
+  const resource = unmasked(briefing.resource, 'resource', revealed) as string | undefined;
+  const hidden = mayReject ? approval.masked.filter((field) => !revealed.has(field)) : [];
+  const reveal = async (field: string): Promise<void> => {
+    const { value } = await api.approvals.reveal(id, { field });
+    setRevealed((known) => new Map(known).set(field, value));
+  };
+  const approve = (edit: { input?: Record<string, unknown>; reason?: string } = {}) =>
+    api.approvals.approve(id, { digest, ...edit }).then(decided);
+
+  const buttons = mayReject && (
+    <>
+      <button type="button" class="refuse" disabled={!isReady} onClick={() => setDialog('reject')}>
+        Reject <Key name="R" />
+      </button>
+      <button type="button" disabled={!isReady || !mayApprove} onClick={() => setDialog('edit')}>
+        Edit <Key name="E" />
+      </button>
+      <button
+        ref={approveButton}
+        type="button"
+        class="primary"
+        disabled={!isReady || !mayApprove}
+        onClick={() => run(approve)}
+      >
+        Approve <Key name="A ↵" />
+      </button>
+    </>
+  );
+  return (
+    <Sheet
+      briefing={{ ...briefing, status }}
+      onward={onward}
+      lead={<Intent briefing={briefing} verb={status === 'pending' ? 'wants to run' : 'asked to run'} />}
+      standing={<Text>{standingOf(approval, briefing.cannotApprove)}</Text>}
+      problem={problem}
+      buttons={buttons}
+    >
+      <Stakes briefing={{ ...briefing, resource }} />
+      <UnseenWarning values={[input, preview, resource]} />
+      <SameCalls calls={approval.sameCalls} />
+      <div class="columns">
+        <Call input={input} facts={facts} preview={preview}>
+          {hidden.length > 0 && (
+            <p class="reveals">
+              {hidden.map((field) => (
+                <button key={field} type="button" class="small" onClick={() => run(() => reveal(field))}>
+                  Reveal <Text>{field}</Text>
+                </button>
+              ))}
+              <small>The journal records who looked.</small>
+            </p>
+          )}
+        </Call>
+        <div class="column">
+          <Objective briefing={briefing} />
+          <Grounds briefing={briefing} />
+          <TrackRecord briefing={briefing} />
+          <Sources briefing={briefing} />
+        </div>
+      </div>
+      {dialog === 'reject' && (
+        <Dialog
+          title={`Reject: ${headlineOf(briefing)}`}
+          confirm="Reject the call"
+          tone="danger"
+          onSubmit={({ reason, errorKind }) => api.approvals.reject(id, { digest, reason, errorKind }).then(decided)}
+          onClose={() => setDialog(undefined)}
+        >
+          <p class="muted">The call will not run. The agent reads your reason, and may try something else.</p>
+          <ReasonField isRequired />
+          <ErrorKindField />
+        </Dialog>
+      )}
+      {dialog === 'edit' && (
+        <EditDialog
+          title={`Edit: ${headlineOf(briefing)}`}
+          confirm="Approve with changes"
+          explanation="The edited call is judged again by the policy, and carries your approval alone."
+          schema={briefing.declaration?.inputSchema}
+          input={input}
+          masks={{ hidden, reveal }}
+          onSubmit={(edit, { reason }) => approve({ input: edit, reason })}
+          onClose={() => setDialog(undefined)}
+        />
+      )}
+    </Sheet>
+  );
+}

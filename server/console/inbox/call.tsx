@@ -1,0 +1,119 @@
+import type { ComponentChildren } from 'preact';
+import type { Briefing } from '../../../domain/console.ts';
+import type { Approval } from '../../../domain/views.ts';
+import { Icon } from '../parts/icon.tsx';
+import { Preview } from '../parts/preview.tsx';
+import { Notice } from '../parts/states.tsx';
+import { LongText } from '../parts/text.tsx';
+import { Moment } from '../parts/time.tsx';
+import { Value } from '../parts/value.tsx';
+import { pathTo } from '../shell/address.ts';
+import { holdsUnseen } from '../unseen.ts';
+import { figure, phrase } from '../wording.ts';
+
+export function Intent({ briefing: { agent, tool, declaration }, verb }: { briefing: Briefing; verb: string }) {
+  return (
+    <>
+      <a href={pathTo('agents', agent)}>{agent}</a> {verb} <code>{tool}</code>
+      {declaration?.description ? (
+        <>
+          : <LongText length={240}>{declaration.description}</LongText>
+        </>
+      ) : (
+        '.'
+      )}
+    </>
+  );
+}
+
+/** What is at stake, readable at a glance. */
+export function Stakes({ briefing: { amount, resource, effect } }: { briefing: Briefing }) {
+  const isFinal = effect === 'irreversible';
+  return (
+    <dl class="stakes">
+      {amount !== undefined && (
+        <div>
+          <dt>Amount</dt>
+          <dd>{figure(amount)}</dd>
+        </div>
+      )}
+      {resource !== undefined && (
+        <div>
+          <dt>Resource</dt>
+          <dd>
+            <LongText length={120}>{resource}</LongText>
+          </dd>
+        </div>
+      )}
+      <div class={isFinal ? 'final' : 'undoable'}>
+        <dt>Effect</dt>
+        <dd>
+          <Icon name={isFinal ? 'warning' : 'undo'} />
+          {isFinal ? 'Cannot be undone' : effect === 'draft' ? 'A draft, can be undone' : 'Can be undone'}
+        </dd>
+      </div>
+    </dl>
+  );
+}
+
+export function UnseenWarning({ values }: { values: unknown[] }) {
+  if (!holdsUnseen(values)) return null;
+  return (
+    <Notice tone="warn">
+      This call holds invisible or direction-changing characters. Each is shown by its number, where it stands.
+    </Notice>
+  );
+}
+
+export function SameCalls({ calls }: { calls: Approval['sameCalls'] }) {
+  return calls.map(({ taskId, status, at }) => (
+    <Notice key={`${taskId} ${at}`} tone="warn">
+      {taskId ? <a href={pathTo('tasks', taskId)}>{taskId}</a> : 'Another task'} proposed this same call{' '}
+      <Moment at={at} />: {phrase(status).toLowerCase()}.
+    </Notice>
+  ));
+}
+
+export function Part({ title, look = '', children }: { title: string; look?: string; children: ComponentChildren }) {
+  return (
+    <section class={`part ${look}`}>
+      <h3>{title}</h3>
+      {children}
+    </section>
+  );
+}
+
+const isGiven = (value: unknown): boolean => value !== undefined && value !== null;
+
+export function Call(props: {
+  input: unknown;
+  facts?: unknown;
+  preview?: unknown;
+  output?: unknown;
+  children?: ComponentChildren;
+}) {
+  const { input, facts, preview, output } = props;
+  return (
+    <div class="column">
+      {isGiven(preview) && (
+        <Part title="What changes">
+          <Preview value={preview} />
+        </Part>
+      )}
+      <Part title="The call">
+        <Value value={input} />
+        {props.children}
+      </Part>
+      {isGiven(output) && (
+        <Part title="Result">
+          <Value value={output} />
+        </Part>
+      )}
+      {isGiven(facts) && (
+        <Part title="Facts from the system of record" look="late">
+          <Value value={facts} />
+        </Part>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,59 @@
+import { useMemo, useState } from 'preact/hooks';
+import type { Inbox, InboxItem, InboxKind } from '../../../domain/console.ts';
+import { api } from '../api.ts';
+import { LIVE_MS, useLoad } from '../loading.ts';
+
+const PAGE = 50;
+const MAX_ROWS = 1000;
+
+export interface Row {
+  item: InboxItem;
+  isClosed: boolean;
+}
+
+/** The server's order. */
+const rank = ({ kind, expiresAt }: InboxItem): string => `${Number(kind === 'review')} ${expiresAt}`;
+
+/** No row ever moves or leaves: one that has closed is marked where it is, and a new one goes at the end. */
+function merged(rows: readonly Row[], { items, next }: Inbox): Row[] {
+  const pending = new Set(items.map(({ id }) => id));
+  const known = new Set(rows.map(({ item }) => item.id));
+  const last = items.at(-1);
+  // A row beyond the page's end may only have been pushed off it.
+  const wouldBeListed = (item: InboxItem): boolean => next === null || !last || rank(item) < rank(last);
+  return [
+    ...rows.map(({ item, isClosed }) => ({
+      item,
+      isClosed: !pending.has(item.id) && (isClosed || wouldBeListed(item)),
+    })),
+    ...items.filter(({ id }) => !known.has(id)).map((item) => ({ item, isClosed: false })),
+  ];
+}
+
+export function useQueue(kind: InboxKind | undefined, agent: string | undefined) {
+  const queue = useMemo(
+    () => ({ rows: [] as Row[], limit: PAGE, seen: undefined as Inbox | undefined }),
+    [kind, agent],
+  );
+  const [, redraw] = useState({});
+  const loaded = useLoad([kind, agent], () => api.inbox.list({ kind, agent, limit: queue.limit }), LIVE_MS);
+  const inbox = loaded.value;
+  if (inbox && inbox !== queue.seen) Object.assign(queue, { seen: inbox, rows: merged(queue.rows, inbox) });
+
+  const change = (rows: Row[]): void => {
+    queue.rows = rows;
+    redraw({});
+  };
+  const more = (): void => {
+    queue.limit += PAGE;
+    loaded.reload();
+  };
+  const isTidy = queue.rows.every(({ item, isClosed }, at) => !isClosed && item.id === inbox?.items[at]?.id);
+  return {
+    loaded,
+    rows: queue.rows,
+    more: inbox?.next && queue.limit < MAX_ROWS ? more : undefined,
+    /** Drops the closed rows and restores the order, which only the person may ask for. */
+    tidy: inbox && !isTidy ? () => change(merged([], inbox)) : undefined,
+  };
+}

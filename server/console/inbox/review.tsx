@@ -1,0 +1,133 @@
+import { useRef, useState } from 'preact/hooks';
+import type { Review, SubmitReview } from '../../../domain/autonomy.ts';
+import { api } from '../api.ts';
+import { useAction } from '../loading.ts';
+import { Action, Dialog, ReasonField } from '../parts/dialog.tsx';
+import { Text } from '../parts/text.tsx';
+import { Value } from '../parts/value.tsx';
+import { pathTo } from '../shell/address.ts';
+import { useKeys } from '../shell/keys.ts';
+import { useSession } from '../shell/session.ts';
+import { Call, Intent, Part, Stakes, UnseenWarning } from './call.tsx';
+import { Objective, Sources, TrackRecord } from './context.tsx';
+import { EditDialog, ErrorKindField } from './edit.tsx';
+import { headlineOf } from './headline.ts';
+import { type Deciding, Key, Sheet, useArmed } from './sheet.tsx';
+
+function standingOf({ status, hasRun, reviewedBy }: Review): string {
+  if (status === 'pending') return `${hasRun ? 'This has run.' : 'This has not run.'} Was it the right call?`;
+  if (status === 'expired') return 'This review expired.';
+  return status === 'corrected' ? `Corrected by ${reviewedBy}.` : `Found ${status} by ${reviewedBy}.`;
+}
+
+export function ReviewItem({ briefing, onward, review }: Deciding & { review: Review }) {
+  const { id, status, input, facts, preview, output, appliedAs } = review;
+  const { is, person } = useSession();
+  const isOwn = review.startedBy === person.subject;
+  const [dialog, setDialog] = useState<'correct' | 'wrong'>();
+  const { run, isBusy, problem } = useAction();
+  const [isSent, setSent] = useState(false);
+  const isReady = useArmed() && !isBusy && !isSent;
+  const mayRate = status === 'pending' && is('approver', 'owner');
+  const correctButton = useRef<HTMLButtonElement>(null);
+  const open = (name: typeof dialog) => (mayRate ? () => setDialog(name) : undefined);
+  useKeys({ a: () => correctButton.current?.focus(), e: isOwn ? undefined : open('correct'), r: open('wrong') });
+  const submit = (verdict: SubmitReview) => api.reviews.submit(id, verdict).then(() => setSent(true));
+
+  const rating = mayRate && (
+    <>
+      <button type="button" class="refuse" disabled={!isReady} onClick={open('wrong')}>
+        Wrong <Key name="R" />
+      </button>
+      <button type="button" disabled={!isReady || isOwn} onClick={open('correct')}>
+        Needs changes <Key name="E" />
+      </button>
+      <button
+        ref={correctButton}
+        type="button"
+        class="primary"
+        disabled={!isReady || isOwn}
+        onClick={() => run(() => submit({ verdict: 'correct' }))}
+      >
+        Correct <Key name="A ↵" />
+      </button>
+    </>
+  );
+  const isAccepted = status === 'correct' || status === 'corrected';
+  const standing = (
+    <>
+      <Text>{standingOf(review)}</Text>
+      {mayRate && isOwn && ' You started this task, so only somebody else can vouch for it.'}{' '}
+      {appliedAs && <a href={pathTo('tasks', appliedAs)}>It was applied as a task.</a>}
+      {isAccepted && review.canApply && review.reviewedBy === person.subject && is('approver') && (
+        <Action
+          label="Apply this draft"
+          look="small"
+          title={`Run it: ${headlineOf(briefing)}`}
+          confirm="Run it"
+          onSubmit={() => api.reviews.apply(id)}
+        >
+          <span>
+            The call runs for real, with your approval, once the policy has judged it again.
+            {review.effect === 'irreversible' && <strong> It cannot be undone.</strong>}
+          </span>
+          {review.correction !== undefined && (
+            <Value value={{ proposed: input, 'with your changes to': review.correction }} />
+          )}
+        </Action>
+      )}
+    </>
+  );
+  return (
+    <Sheet
+      briefing={{ ...briefing, status }}
+      onward={onward}
+      lead={<Intent briefing={briefing} verb={review.hasRun ? 'ran' : 'would have run'} />}
+      standing={standing}
+      problem={problem}
+      buttons={rating}
+    >
+      <Stakes briefing={briefing} />
+      <UnseenWarning values={[input, preview, briefing.resource]} />
+      <div class="columns">
+        <Call input={input} facts={facts} preview={preview} output={output} />
+        <div class="column">
+          {(review.correction ?? review.reason ?? review.errorKind) !== undefined && (
+            <Part title="The review">
+              <Value value={{ correction: review.correction, kind: review.errorKind, reason: review.reason }} />
+            </Part>
+          )}
+          <Objective briefing={briefing} />
+          <TrackRecord key={status} briefing={briefing} />
+          <Sources briefing={briefing} />
+        </div>
+      </div>
+      {dialog === 'wrong' && (
+        <Dialog
+          title={`Wrong: ${headlineOf(briefing)}`}
+          confirm="Mark it wrong"
+          tone="danger"
+          onSubmit={({ reason, errorKind }) => submit({ verdict: 'wrong', reason, errorKind })}
+          onClose={() => setDialog(undefined)}
+        >
+          <p class="muted">It counts as an error in this version's record.</p>
+          <ReasonField />
+          <ErrorKindField />
+        </Dialog>
+      )}
+      {dialog === 'correct' && (
+        <EditDialog
+          title={`Needs changes: ${headlineOf(briefing)}`}
+          confirm="Save the correction"
+          explanation="Say what the call should have been. Saving it runs nothing."
+          schema={briefing.declaration?.inputSchema}
+          input={input}
+          onSubmit={(edit, { reason, errorKind }) => submit({ verdict: 'corrected', input: edit, reason, errorKind })}
+          onClose={() => setDialog(undefined)}
+        >
+          <ErrorKindField />
+        </EditDialog>
+      )}
+    </Sheet>
+  );
+}

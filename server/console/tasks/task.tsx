@@ -1,0 +1,187 @@
+import { useState } from 'preact/hooks';
+import type { Task } from '../../../domain/views.ts';
+import { api } from '../api.ts';
+import { LIVE_MS, useLoad } from '../loading.ts';
+import { Badge } from '../parts/badge.tsx';
+import { Disclosure } from '../parts/disclosure.tsx';
+import { Icon } from '../parts/icon.tsx';
+import { Notice, Shown } from '../parts/states.tsx';
+import { LongText, Text } from '../parts/text.tsx';
+import { Moment } from '../parts/time.tsx';
+import { Value } from '../parts/value.tsx';
+import { pathTo, useTitle } from '../shell/address.ts';
+import { useSession } from '../shell/session.ts';
+import { counted, phrase } from '../wording.ts';
+import { Cancel, Complete, Resume, Suspend } from './controls.tsx';
+import { Team } from './team.tsx';
+import { Timeline } from './timeline.tsx';
+
+const STEPS_AT_ONCE = 100;
+const ENDS = ['completed', 'shadowed', 'failed', 'cancelled'];
+
+function Controls({ task }: { task: Task }) {
+  const { is, person, temporalUiUrl, temporalNamespace } = useSession();
+  const isOpen = !ENDS.includes(task.status) && !task.ending;
+  const maySteer = isOpen && (is('owner') || (is('starter') && task.startedBy === person.subject));
+  const isHeld = task.status === 'suspended' || task.status === 'handed_over';
+  const workflow = `/namespaces/${encodeURIComponent(temporalNamespace)}/workflows/${encodeURIComponent(task.id)}`;
+  return (
+    <div class="buttons">
+      {temporalUiUrl && (
+        <a class="button" href={temporalUiUrl.replace(/\/+$/, '') + workflow} target="_blank" rel="noreferrer">
+          Open in Temporal <Icon name="out" />
+        </a>
+      )}
+      {maySteer && isHeld && <Complete taskId={task.id} />}
+      {maySteer && (isHeld ? <Resume taskId={task.id} /> : <Suspend taskId={task.id} />)}
+      {maySteer && <Cancel taskId={task.id} />}
+    </div>
+  );
+}
+
+/** What the task waits for, with the way to the place where it is answered. */
+function Waits({ task }: { task: Task }) {
+  const { id, suspension, question, handover, queued, error, ending } = task;
+  const items = useLoad([id, task.updatedAt], () => api.inbox.list({ taskId: id })).value?.items ?? [];
+  const wait = items.find(({ kind }) => kind !== 'review');
+  const reviews = items.filter(({ kind }) => kind === 'review');
+  const [title, detail] =
+    (suspension && [phrase(suspension.reason), suspension.detail]) ??
+    (handover && ['Handed over', handover.summary]) ??
+    (question === undefined
+      ? [task.status === 'awaiting_approval' && 'A call waits for approval', '']
+      : ['Question', question]);
+  return (
+    <>
+      {title && (
+        <Notice tone="warn">
+          <strong>{title}.</strong> <LongText>{detail || ''}</LongText>{' '}
+          {wait && <a href={pathTo('inbox', wait.id)}>Open in the inbox</a>}
+        </Notice>
+      )}
+      {queued && (
+        <Notice tone="info">
+          Step {queued.step} waits for another write
+          {queued.resource && (
+            <>
+              {' '}
+              to <Text>{queued.resource}</Text>
+            </>
+          )}
+          {queued.behind && `, which is ${phrase(queued.behind.status).toLowerCase()}`}.{' '}
+          {queued.behind?.taskId && <a href={pathTo('tasks', queued.behind.taskId)}>See its task</a>}
+        </Notice>
+      )}
+      {reviews[0] && (
+        <Notice tone="info">
+          <a href={pathTo('inbox', reviews[0].id)}>{counted(reviews.length, 'call')} to review</a>
+        </Notice>
+      )}
+      {ending && <Notice tone="info">It ends as {ending}, once what is in flight is settled and undone.</Notice>}
+      {error && (
+        <Notice tone={task.status === 'cancelled' ? 'plain' : 'bad'}>
+          <strong>
+            <Text>{error.code}</Text>:
+          </strong>{' '}
+          <LongText>{error.message}</LongText>{' '}
+          {error.cause && error.cause.taskId !== id && (
+            <a href={pathTo('tasks', error.cause.taskId)}>See where it began</a>
+          )}
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function Facts({ task }: { task: Task }) {
+  const { is } = useSession();
+  const rows = {
+    Agent: <a href={pathTo('agents', task.agent)}>{task.agent}</a>,
+    'Use case': task.useCase,
+    'Started by': <Text>{task.startedBy}</Text>,
+    'Delegated by': task.parentId && <a href={pathTo('tasks', task.parentId)}>{task.parentId}</a>,
+    Started: <Moment at={task.createdAt} />,
+    'Last change': <Moment at={task.updatedAt} />,
+    'Values pruned': task.prunedAt && <Moment at={task.prunedAt} />,
+    Deadline: !ENDS.includes(task.status) && <Moment at={task.deadline} />,
+    Journal: is('owner', 'auditor') && <a href={pathTo('journal', undefined, { taskId: task.id })}>Every entry</a>,
+  };
+  const values = { Input: task.input, Result: task.output, Messages: task.messages.length > 0 ? task.messages : null };
+  return (
+    <div class="card facts">
+      <dl class="fields">
+        {Object.entries(rows).map(
+          ([name, value]) =>
+            value && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{value}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+      {Object.entries(values).map(
+        ([name, value]) =>
+          (value ?? null) !== null && (
+            <Disclosure key={name} summary={name} startsOpen={name === 'Result'}>
+              <Value value={value} />
+            </Disclosure>
+          ),
+      )}
+    </div>
+  );
+}
+
+export function TaskPage({ id }: { id: string }) {
+  useTitle(id);
+  const [fromStep, setFromStep] = useState(0);
+  const loaded = useLoad([id, fromStep], () => api.tasks.show(id, { fromStep, maxSteps: STEPS_AT_ONCE }), LIVE_MS);
+  return (
+    <div class="page">
+      <Shown from={loaded}>
+        {(task) => (
+          <>
+            <header>
+              <div>
+                <p class="crumbs">
+                  <a href={pathTo('tasks')}>Tasks</a> / {task.id} <Badge word={task.status} />
+                </p>
+                <h1>
+                  <LongText length={200}>{task.objective || task.id}</LongText>
+                </h1>
+              </div>
+              <Controls task={task} />
+            </header>
+            <Waits task={task} />
+            <Team id={id} />
+            <div class="beside">
+              <section aria-labelledby="timeline">
+                <div class="heading">
+                  <h2 id="timeline">Timeline</h2>
+                  {task.stepCount > STEPS_AT_ONCE && (
+                    <select
+                      aria-label="Steps shown"
+                      value={fromStep}
+                      onChange={(event) => setFromStep(Number(event.currentTarget.value))}
+                    >
+                      {Array.from(
+                        { length: Math.ceil(task.stepCount / STEPS_AT_ONCE) },
+                        (_, at) => at * STEPS_AT_ONCE,
+                      ).map((from) => (
+                        <option key={from} value={from}>
+                          Steps {from} to {Math.min(from + STEPS_AT_ONCE, task.stepCount) - 1}
+                        </option>
+                      ))}
+                    </select>
+                  )}
+                </div>
+                <Timeline task={task} hasEnded={ENDS.includes(task.status)} />
+              </section>
+              <Facts task={task} />
+            </div>
+          </>
+        )}
+      </Shown>
+    </div>
+  );
+}

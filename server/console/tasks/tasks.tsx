@@ -1,0 +1,107 @@
+import { useEffect } from 'preact/hooks';
+import type { TaskSummary } from '../../../domain/views.ts';
+import type { TaskStatus } from '../../../domain/words.ts';
+import { useAgentNames } from '../agents/names.ts';
+import { api } from '../api.ts';
+import { CALM_MS, usePages } from '../loading.ts';
+import { Badge } from '../parts/badge.tsx';
+import { Choice, Entry, Filters } from '../parts/filters.tsx';
+import { Empty, More, Shown } from '../parts/states.tsx';
+import { TableHead } from '../parts/table-head.tsx';
+import { Excerpt, Text } from '../parts/text.tsx';
+import { Moment } from '../parts/time.tsx';
+import { pathTo, type Query, useTitle } from '../shell/address.ts';
+import { useKeys } from '../shell/keys.ts';
+
+const PAGE = 50;
+
+// biome-ignore format: a list of words
+const STATUSES = Object.keys({
+  running: 0, awaiting_approval: 0, awaiting_reply: 0, blocked: 0, suspended: 0, handed_over: 0,
+  completed: 0, shadowed: 0, failed: 0, cancelled: 0,
+} satisfies Record<TaskStatus, 0>);
+
+function Table({ tasks }: { tasks: TaskSummary[] }) {
+  return (
+    <table class="list tasks">
+      <TableHead headings={['Task', 'Status', 'Agent', 'Started by', 'Steps', 'Started']} />
+      <tbody>
+        {tasks.map((task) => (
+          <tr key={task.id}>
+            <td class="main">
+              <a href={pathTo('tasks', task.id)} class="clipped">
+                <Excerpt>{task.objective || task.id}</Excerpt>
+              </a>
+              <small class="clipped">{task.id}</small>
+            </td>
+            <td>
+              <Badge word={task.status} />
+            </td>
+            <td>{task.agent}</td>
+            <td class="wide">
+              <Text>{task.startedBy}</Text>
+            </td>
+            <td class="wide">{task.stepCount}</td>
+            <td class="muted">
+              <Moment at={task.createdAt} />
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+export function TasksPage({ query }: { query: Query }) {
+  useTitle('Tasks');
+  useKeys({ '/': () => document.querySelector<HTMLElement>('[name=search]')?.focus() });
+  const { search, agent, startedBy } = query;
+  const filter = { search, agent, startedBy, status: query.status as TaskStatus | undefined };
+  const tasks = usePages(
+    [filter],
+    (cursor) => api.tasks.list({ ...filter, cursor, limit: PAGE }),
+    search ? undefined : CALM_MS,
+  );
+
+  // Each request looks through a bounded number of tasks, so a search goes on until it has a page to show.
+  const isSearching = !!search && !!tasks.more && !tasks.problem && (tasks.value?.length ?? 0) < PAGE;
+  useEffect(() => {
+    if (isSearching && !tasks.isFetchingMore) tasks.more?.();
+  });
+
+  return (
+    <div class="page">
+      <header>
+        <h1>Tasks</h1>
+      </header>
+      <Filters section="tasks" query={query}>
+        <Entry name="search" label="Search" hint="Objective, ID, agent or person" />
+        <Choice name="status" label="Status" any="Any status" options={STATUSES} />
+        <Entry name="agent" label="Agent" hint="Any agent" suggestions={useAgentNames()} />
+        <Entry name="startedBy" label="Started by" hint="Anybody" />
+      </Filters>
+      <Shown from={tasks}>
+        {(items) => {
+          if (items.length > 0) return <Table tasks={items} />;
+          if (tasks.more) return null;
+          return Object.values(filter).some(Boolean) ? (
+            <Empty icon="search" title="No task matches">
+              Try fewer words, or clear the filters.
+            </Empty>
+          ) : (
+            <Empty icon="tasks" title="No task yet">
+              Start one with <code>palier task start</code>.
+            </Empty>
+          );
+        }}
+      </Shown>
+      {isSearching ? (
+        <p class="muted searching" role="status">
+          Searching older tasks…
+        </p>
+      ) : (
+        <More of={tasks} />
+      )}
+    </div>
+  );
+}

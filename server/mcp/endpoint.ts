@@ -1,0 +1,40 @@
+import type { HttpBindings } from '@hono/node-server';
+import type { Context, Hono } from 'hono';
+import { buildApi } from '../../domain/api.ts';
+import { messageOf } from '../../domain/errors.ts';
+import { Patience } from '../../domain/outside.ts';
+import { validate } from '../../domain/validate.ts';
+import type { Desk } from '../../service/desk.ts';
+import { bearerKeyOf } from '../bearer.ts';
+import { readBody } from '../body.ts';
+import { parseHosts, requireKnownSite } from './origin.ts';
+
+/** Loaded at the first request, so that a server with no outside agent starts no slower. */
+const load = async () => ({ ...(await import('@modelcontextprotocol/server')), ...(await import('./server.ts')) });
+let loading: ReturnType<typeof load> | undefined;
+
+async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context): Promise<Response> {
+  requireKnownSite(req.raw.headers, (env as Partial<HttpBindings> | undefined)?.incoming?.socket.localAddress, hosts);
+  const caller = await desk.authenticate(bearerKeyOf(req));
+  const { signal } = req.raw;
+  const { outside } = buildApi((route, id, request) => desk.answer({ caller, route, id, request, signal }));
+  const offer = await outside.tools();
+  // There is no session to end, and no stream of the server's own to open.
+  if (req.method !== 'POST') return new Response(null, { status: 405, headers: { allow: 'POST' } });
+
+  const patience = validate(Patience, { ...req.query() }, "The address's query is invalid");
+  const parsedBody = await readBody(req.raw);
+  loading ??= load();
+  const { createMcpHandler, createMcpServer } = await loading;
+  const handler = createMcpHandler(() => createMcpServer(outside, offer, patience), {
+    maxSubscriptions: 0,
+    onerror: (error) => desk.log.debug({ cause: messageOf(error) }, 'An MCP request was refused'),
+  });
+  return handler.fetch(req.raw, { parsedBody });
+}
+
+/** Streamable HTTP, with no session: the key says who calls, so any server can answer any request. */
+export function mountMcp(app: Hono, desk: Desk): void {
+  const hosts = parseHosts(process.env.PALIER_MCP_HOSTS);
+  app.all('/mcp', (context) => serve(desk, hosts, context));
+}

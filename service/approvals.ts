@@ -1,0 +1,51 @@
+import { PalierError } from '../domain/errors.ts';
+import type { Approval } from '../domain/views.ts';
+import { approve, reject, requirePending } from '../ledger/approvals/decide.ts';
+import { termsOf } from '../ledger/approvals/terms.ts';
+import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../ledger/approvals/views.ts';
+import type { WaitRow } from '../ledger/store/tables.ts';
+import type { TaskChange } from '../ledger/tasks/change.ts';
+import { noteStep } from '../ledger/tasks/steps.ts';
+import { requireApproverOf } from './approvers.ts';
+import { type Caller, requireInScope } from './caller.ts';
+import { type Asking, type Handlers, steerTask } from './handler.ts';
+
+function requireDecider(caller: Caller, change: TaskChange, approval: WaitRow): void {
+  requireInScope(caller, change.task.identity);
+  requireApproverOf(caller, change.rights, termsOf(approval).category);
+}
+
+async function decide(asking: Asking, work: (change: TaskChange) => Promise<void>): Promise<Approval> {
+  const { ledger, caller, id } = asking;
+  const approval = await findApproval(ledger, caller, id);
+  await steerTask(asking, approval.taskId, (change) => {
+    requireDecider(caller, change, approval);
+    return work(change);
+  });
+  return showApproval(ledger, caller, id);
+}
+
+export const approvals: Handlers<'approvals'> = {
+  list: ({ ledger, caller }, filter) => listApprovals(ledger, caller, filter),
+  show: ({ ledger, caller, id }) => showApproval(ledger, caller, id),
+  approve: (asking, request) => decide(asking, (change) => approve(change, asking.id, request)),
+  reject: (asking, request) => decide(asking, (change) => reject(change, asking.id, request)),
+
+  async reveal(asking, request) {
+    const { ledger, caller, id } = asking;
+    const approval = await findApproval(ledger, caller, id);
+    const masked = await maskedFieldsOf(ledger, approval);
+    const field = [request.field, `input.${request.field}`].find((name) => masked.has(name));
+    if (field === undefined) {
+      const known = masked.size > 0 ? `These are: ${[...masked.keys()].slice(0, 20).join(', ')}.` : 'None is.';
+      throw new PalierError('invalid_request', `field: is not a masked field of ${id}. ${known}`);
+    }
+    await steerTask(asking, approval.taskId, async (change) => {
+      requireDecider(caller, change, approval);
+      const [, step] = await requirePending(change, id);
+      const data = { approvalId: id, field: change.mask(field, 200), keyId: caller.keyId };
+      noteStep(change, 'approval.revealed', step, data, { reason: change.sealReason(request.reason) });
+    });
+    return { field, value: masked.get(field) };
+  },
+};

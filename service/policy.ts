@@ -1,0 +1,65 @@
+import { PalierError } from '../domain/errors.ts';
+import { policyView } from '../ledger/grants/views.ts';
+import { diffPolicy } from '../ledger/policy/diff.ts';
+import { applyPolicy, type PolicyFile } from '../ledger/policy/policy.ts';
+import type { RegisteredAgent, Rights, StoredPolicy } from '../ledger/rights/rights.ts';
+import { changeRights } from '../ledger/rights/transaction.ts';
+import { describeCall, runCases } from '../policies/cases.ts';
+import { checkPolicy } from '../policies/check.ts';
+import { explain } from '../policies/judge.ts';
+import { compilePolicy, type Policy } from '../policies/policy.ts';
+import type { Asking, Handlers } from './handler.ts';
+
+function rightsOf({ ledger }: Asking): Promise<Rights> {
+  return ledger.rights.read(ledger.store.db);
+}
+
+function activePolicy({ policy }: Rights): StoredPolicy {
+  if (!policy) throw new PalierError('not_found', 'No policy has been applied. Run "palier policy apply FILE".');
+  return policy;
+}
+
+function policyMeant(rights: Rights, given: PolicyFile | undefined): Policy {
+  return given ? compilePolicy(given.source, given.file) : activePolicy(rights).compiled;
+}
+
+/** Active versions first, as those are what a bare identity means. */
+function agentsOf({ agents }: Rights): RegisteredAgent[] {
+  return agents.toSorted((a, b) => Number(b.isActive) - Number(a.isActive));
+}
+
+export const policy: Handlers<'policy'> = {
+  show: async (asking) => policyView(activePolicy(await rightsOf(asking))),
+
+  async apply(asking, file) {
+    const applied = await changeRights(asking.ledger, asking.caller, (change) => applyPolicy(change, file));
+    return { ...policyView(applied), warnings: checkPolicy(file.source, file.file, agentsOf(await rightsOf(asking))) };
+  },
+
+  async check(asking, { source, file }) {
+    const findings = checkPolicy(source, file, agentsOf(await rightsOf(asking)));
+    return { ok: findings.every(({ severity }) => severity !== 'error'), findings };
+  },
+
+  async explain(asking, request) {
+    const rights = await rightsOf(asking);
+    return explain(
+      policyMeant(rights, request.policy),
+      describeCall(request.call, agentsOf(rights), new Date(asking.ledger.now())),
+    );
+  },
+
+  diff: ({ ledger, caller }, request) => diffPolicy(ledger, caller, request),
+  async test(asking, request) {
+    const rights = await rightsOf(asking);
+    const { source, file } = request.cases;
+    const cases = runCases(
+      policyMeant(rights, request.policy),
+      source,
+      file,
+      agentsOf(rights),
+      new Date(asking.ledger.now()),
+    );
+    return { ok: cases.every(({ passed }) => passed), cases };
+  },
+};

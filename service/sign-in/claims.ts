@@ -1,0 +1,54 @@
+import type { OidcSettings } from '../../config/web.ts';
+import { isObject } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { PersonsRole, type SignInFault } from '../../domain/people.ts';
+import { Subject } from '../../domain/words.ts';
+import type { Person } from '../../ledger/sessions/sessions.ts';
+
+export type Claims = Record<string, unknown>;
+
+/** The detail is for the log. The browser gets only the fault. */
+export interface Refusal {
+  fault: SignInFault;
+  detail: string;
+}
+
+/** A claim's name may hold dots (`https://example.com/roles`) or be a path (`realm_access.roles`). */
+export function claimIn(claims: Claims, name: string): unknown {
+  if (Object.hasOwn(claims, name)) return claims[name];
+  return name
+    .split('.')
+    .reduce<unknown>((value, key) => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined), claims);
+}
+
+function namesIn(sources: Claims[], name: string): string[] {
+  const value = sources.map((claims) => claimIn(claims, name)).find((found) => found !== undefined);
+  const isName = (item: unknown): item is string =>
+    typeof item === 'string' && item.length <= LIMITS.idLength && /^\P{C}+$/u.test(item);
+  return [...new Set([value].flat().filter(isName))];
+}
+
+/** Each claim is taken from the first source that has it: the ID token, then the user info. */
+export function personIn(sources: Claims[], settings: OidcSettings): Person | Refusal {
+  const { subjectClaim, rolesClaim, groupsClaim, roleMap } = settings;
+  const named = sources.map((claims) => claimIn(claims, subjectClaim)).find((found) => found !== undefined);
+  const { data: subject } = Subject.safeParse(named);
+  if (subject === undefined) return { fault: 'no_subject', detail: `The claim ${subjectClaim} is missing or no name.` };
+  // To the provider, a name with a ligature or a full-width letter is another account than the one that it folds to.
+  if (named !== String(named).normalize('NFKC')) {
+    return { fault: 'no_subject', detail: `The claim ${subjectClaim} is a look-alike spelling of ${subject}.` };
+  }
+
+  // Anyone can type another's address into a profile, so the provider has to vouch for this very one.
+  const vouches = ({ email, email_verified: isVerified }: Claims): boolean =>
+    email === named && (isVerified === true || isVerified === 'true');
+  if (subjectClaim === 'email' && !sources.some(vouches)) {
+    return { fault: 'email_unverified', detail: `The provider does not say that ${subject} is verified.` };
+  }
+
+  const values = namesIn(sources, rolesClaim);
+  const given = roleMap ? roleMap.filter(([value]) => values.includes(value)).map(([, role]) => role) : values;
+  const roles = PersonsRole.options.filter((role) => given.includes(role));
+  if (roles.length === 0) return { fault: 'no_role', detail: `The claim ${rolesClaim} gives ${subject} no role.` };
+  return { subject, keyId: null, roles, groups: namesIn(sources, groupsClaim) };
+}

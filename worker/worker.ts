@@ -1,0 +1,205 @@
+import { Client } from '@temporalio/client';
+import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
+import { z } from 'zod';
+import { createTaskActivities } from '../activities/activities.ts';
+import { createCertifyActivities } from '../activities/certify.ts';
+import { HEARTBEAT_EVERY_MS } from '../activities/guarded.ts';
+import type { ServedAgent } from '../activities/served-agent.ts';
+import { type Config, defineConfig } from '../config/config.ts';
+import { createLogger, type Logger } from '../config/log.ts';
+import { resolveSettings, type SettingsOptions, type TemporalSettings } from '../config/settings.ts';
+import { messageOf, PalierError } from '../domain/errors.ts';
+import { sweepNameOf, taskQueueOf, upkeepNameOf } from '../domain/ids.ts';
+import { SWEEP_WORKFLOW, UPKEEP_WORKFLOW } from '../domain/protocol.ts';
+import { validate } from '../domain/validate.ts';
+import { inPackage } from '../domain/version.ts';
+import { agentName } from '../domain/words.ts';
+import { loadModelSupport } from '../integrations/models/ask.ts';
+import { type Ledger, openLedger } from '../ledger/ledger.ts';
+import { markChannelsPresent } from '../ledger/notifications/channels.ts';
+import { connectLine } from '../ledger/outbox/outbox.ts';
+import { unreachable } from '../ledger/outbox/reachability.ts';
+import { markPresent } from '../ledger/presence.ts';
+import { openChannels } from './channels.ts';
+import { registerConfig } from './register.ts';
+import { installRuntime, LOG_IDS } from './runtime.ts';
+import { schedule } from './schedule.ts';
+import { createSweepActivities } from './sweep.ts';
+import { createUpkeepActivities } from './upkeep.ts';
+
+const Tuning = z.object({
+  /** How long calls in flight may take to finish once the worker is told to stop. */
+  drainMs: z.int().nonnegative().default(30_000),
+  /** How often the sweep runs. With `false` this worker leaves the sweep to others. */
+  sweepMs: z.union([z.literal(false), z.int().min(1000).multipleOf(1000)]).default(5000),
+  /** How often the retention rules and the watch on volume run. A worker that does not sweep leaves these to others too. */
+  upkeepMs: z.int().min(1000).multipleOf(1000).default(60_000),
+  /** How long an unblocked task may sleep, or a version have no worker, before the sweep acts. Alike on every worker. */
+  patienceMs: z.int().min(1000).default(30_000),
+  /** How many activities may run at once for each agent version. */
+  concurrency: z.int().positive().default(100),
+});
+
+export interface WorkerOptions extends SettingsOptions, z.input<typeof Tuning> {
+  config: Config;
+  /** The server's address, to which notifications link. Default: `PALIER_PUBLIC_URL`. */
+  publicUrl?: string;
+  log?: Logger;
+  /** The clock, for tests of what happens at a given time. */
+  now?: () => number;
+}
+
+export interface PalierWorker {
+  /** Works until `stop` has been called and has drained. Rejects if the worker fails. */
+  run(): Promise<void>;
+  /** Takes no new work, lets calls in flight finish, and closes. No task is cancelled. */
+  stop(): Promise<void>;
+  /** Says which of the store and Temporal do not answer. */
+  unreachable(): Promise<string[]>;
+}
+
+export const WORKFLOW_BUNDLE = inPackage('dist/workflow-bundle.js');
+
+async function connect({ namespace: _namespace, ...connection }: TemporalSettings): Promise<NativeConnection> {
+  try {
+    return await NativeConnection.connect(connection);
+  } catch (cause) {
+    const message = `Temporal cannot be reached at ${connection.address}. Check TEMPORAL_ADDRESS. (${messageOf(cause)})`;
+    throw new PalierError('unavailable', message, { cause });
+  }
+}
+
+interface Parts {
+  agents: ServedAgent[];
+  ledger: Ledger;
+  temporal: Client;
+  log: Logger;
+  tuning: z.output<typeof Tuning>;
+}
+
+/** One task queue for each agent version, and one for the sweep. */
+function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOptions[] {
+  // Quick work that runs as a local activity holds one of these while it lasts.
+  const workflowSlots = Math.max(20, Math.ceil(tuning.concurrency / 5));
+  const queues: TemporalOptions[] = agents.map((served) => {
+    return {
+      taskQueue: served.queue,
+      activities: { ...createTaskActivities(served), ...createCertifyActivities(served) },
+      maxConcurrentActivityTaskExecutions: tuning.concurrency,
+      maxCachedWorkflows: Math.max(500, workflowSlots),
+      // What a busy worker cannot finish in time is better left in the queue, where no timeout runs.
+      maxConcurrentWorkflowTaskExecutions: workflowSlots,
+      // By default one poller in five takes new tasks, and under load those wait while running ones go ahead.
+      maxConcurrentWorkflowTaskPolls: 10,
+      nonStickyToStickyPollRatio: 0.5,
+      // Work for a dead worker waits no longer than this before another takes it.
+      stickyQueueScheduleToStartTimeout: '1s',
+    };
+  });
+  if (tuning.sweepMs === false) return queues;
+  const line = { ledger, temporal, log };
+  const few = { maxCachedWorkflows: 0, maxConcurrentWorkflowTaskExecutions: 2, maxConcurrentActivityTaskExecutions: 2 };
+  return [
+    ...queues,
+    {
+      taskQueue: sweepNameOf(ledger.storeId),
+      activities: { ...createSweepActivities(line, tuning.patienceMs), ...createUpkeepActivities(line) },
+      ...few,
+    },
+  ];
+}
+
+async function scheduleChores(
+  temporal: Client,
+  storeId: string,
+  { sweepMs, upkeepMs }: Parts['tuning'],
+): Promise<void> {
+  if (sweepMs === false) return;
+  const taskQueue = sweepNameOf(storeId);
+  await Promise.all([
+    schedule(temporal, { name: taskQueue, workflowType: SWEEP_WORKFLOW, taskQueue, everyMs: sweepMs }),
+    schedule(temporal, { name: upkeepNameOf(storeId), workflowType: UPKEEP_WORKFLOW, taskQueue, everyMs: upkeepMs }),
+  ]);
+}
+
+function supervise(workers: readonly Worker[], close: () => Promise<void>): Omit<PalierWorker, 'unreachable'> {
+  const shutDown = (): void => {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+  };
+  const runAll = async (): Promise<void> => {
+    // One queue's failure stops the others, so that the process ends and is restarted rather than limping on.
+    const ends = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutDown)));
+    await close();
+    for (const end of ends) if (end.status === 'rejected') throw end.reason;
+  };
+  let running: Promise<void> | undefined;
+  const run = (): Promise<void> => {
+    running ??= runAll();
+    return running;
+  };
+  return {
+    run,
+    stop() {
+      // A Temporal worker frees its resources only by running.
+      const ended = run();
+      shutDown();
+      return ended;
+    },
+  };
+}
+
+/** Registers a config's agents in the store, and builds the worker that runs their tasks. */
+export async function createWorker(options: WorkerOptions): Promise<PalierWorker> {
+  const config = defineConfig(options.config);
+  const tuning = validate(Tuning, options, "The worker's options", 'invalid_config');
+  const settings = resolveSettings(options);
+  const { log = createLogger(), now } = options;
+  const { namespace } = settings.temporal;
+  installRuntime(log);
+
+  const ledger = await openLedger({ ...settings, now });
+  const workers: Worker[] = [];
+  let connection: NativeConnection | undefined;
+  let presence: NodeJS.Timeout | undefined;
+  const worker = supervise(workers, async () => {
+    clearInterval(presence);
+    await connection?.close();
+    await ledger.store.close();
+  });
+  try {
+    const agents = (await registerConfig(ledger, config, log)).map(({ agent, manifest }) => {
+      return { ledger, agent, manifest, log, queue: taskQueueOf(ledger.storeId, agentName(agent)) };
+    });
+    // Loading the AI SDK inside the first activity could miss a heartbeat.
+    await loadModelSupport(config.agents);
+    connection = await connect(settings.temporal);
+    const temporal = new Client({ connection, namespace });
+    const channels = await openChannels(connectLine({ ledger, temporal, log }), config, options.publicUrl);
+    const shared = {
+      connection,
+      namespace,
+      interceptors: LOG_IDS,
+      shutdownGraceTime: tuning.drainMs,
+      maxHeartbeatThrottleInterval: HEARTBEAT_EVERY_MS,
+    };
+    const workflowBundle = { codePath: WORKFLOW_BUNDLE };
+    const queues = queuesOf({ agents, ledger, temporal, log, tuning }).map((queue) => ({ workflowBundle, ...queue }));
+    // Each starts a thread, so they start side by side. All are waited for, so that a failure leaves none behind.
+    const starts = await Promise.allSettled([
+      ...[...queues, ...channels].map(async (queue) => workers.push(await Worker.create({ ...shared, ...queue }))),
+      scheduleChores(temporal, ledger.storeId, tuning),
+    ]);
+    for (const start of starts) if (start.status === 'rejected') throw start.reason;
+    const fingerprints = agents.map(({ manifest }) => manifest.fingerprint);
+    await markPresent(ledger, fingerprints);
+    const names = config.notifications?.map(({ name }) => name) ?? [];
+    const showPresence = () => Promise.all([markPresent(ledger, fingerprints), markChannelsPresent(ledger, names)]);
+    // An outage of the store is reported by the work that it stops.
+    presence = setInterval(() => void showPresence().catch(() => {}), tuning.patienceMs / 6);
+    const checkTemporal = async () => temporal.workflowService.describeNamespace({ namespace });
+    return { ...worker, unreachable: () => unreachable(ledger.store, checkTemporal) };
+  } catch (error) {
+    await worker.stop().catch(() => {});
+    throw error;
+  }
+}
