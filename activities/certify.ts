@@ -1,12 +1,12 @@
 import type { DecideContext } from '../config/agent.ts';
 import { isUnusable } from '../config/decision.ts';
 import type { PastStep } from '../domain/decision.ts';
+import { describeIssues } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { storableText } from '../domain/json.ts';
 import { offeredTools } from '../domain/manifest.ts';
 import { createMasker, pathsFor, secretValues } from '../domain/masking.ts';
 import type { CertifyActivities } from '../domain/protocol.ts';
-import { describeIssues } from '../domain/validate.ts';
 import { agentName } from '../domain/words.ts';
 import type { CaseResult } from '../ledger/agents/certification.ts';
 import { dueCase, recordCase } from '../ledger/agents/certification.ts';

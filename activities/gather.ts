@@ -1,8 +1,7 @@
 import type { Tool } from '../config/tool.ts';
-import { messageOf } from '../domain/errors.ts';
+import { describeIssues, messageOf } from '../domain/errors.ts';
 import { type Json, jsonFault } from '../domain/json.ts';
 import type { Outcome } from '../domain/outcome.ts';
-import { describeIssues } from '../domain/validate.ts';
 import type { Gathered, GatherJob, Guess, Unfit } from '../ledger/gateway/gather.ts';
 import { invoke } from './invoke.ts';
 import { contextOf, copy, type ServedAgent, toolFor, toolResult } from './served-agent.ts';

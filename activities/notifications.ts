@@ -1,6 +1,6 @@
 import { ApplicationFailure } from '@temporalio/common';
 import type { ResolvedChannel } from '../config/channel.ts';
-import type { ChannelActivities, GiveUpActivities } from '../domain/delivery.ts';
+import type { ChannelActivities, GiveUpActivities } from '../domain/protocol.ts';
 import { type Failure, post } from '../integrations/http/post.ts';
 import { noticeFor } from '../ledger/notifications/notice.ts';
 import { findUnsent, markObsolete, recordAttempt, recordFailed } from '../ledger/notifications/outcome.ts';

@@ -1,21 +1,24 @@
 import type { Command } from 'commander';
+import { agentCommands } from './commands/agents.ts';
+import { alertCommands } from './commands/alerts.ts';
 import { approvalCommands } from './commands/approvals.ts';
-import {
-  agentRecordCommands,
-  draftCommands,
-  evidenceCommands,
-  policyDiffCommand,
-  reviewCommands,
-} from './commands/autonomy.ts';
-import { CONSOLE_NOUNS } from './commands/console.ts';
+import { capCommands } from './commands/caps.ts';
+import { draftCommands } from './commands/drafts.ts';
+import { evidenceCommands } from './commands/evidence.ts';
+import { grantCommands } from './commands/grants.ts';
+import { inboxCommands } from './commands/inbox.ts';
 import { journalCommands } from './commands/journal.ts';
-import { alertCommands, operationCommands } from './commands/operations.ts';
-import { OUTSIDE_NOUNS } from './commands/outside.ts';
-import { PEOPLE_NOUNS } from './commands/people.ts';
+import { keyCommands } from './commands/keys.ts';
+import { messageCommands } from './commands/messages.ts';
+import { notificationCommands } from './commands/notifications.ts';
+import { operationCommands } from './commands/operations.ts';
+import { outsideCommands } from './commands/outside.ts';
+import { planCommands } from './commands/plans.ts';
 import { policyCommands } from './commands/policy.ts';
-import { agentCommands, grantCommands, keyCommands } from './commands/rights.ts';
+import { reviewCommands } from './commands/reviews.ts';
+import { sessionCommands } from './commands/sessions.ts';
 import { taskCommands } from './commands/tasks.ts';
-import { messageCommands, planCommands } from './commands/teams.ts';
+import { teamCommands } from './commands/teams.ts';
 import { addRouteCommand, type Noun } from './route-command.ts';
 
 /** The commands over the HTTP API, by noun. */
@@ -29,14 +32,17 @@ export const NOUNS: Noun[] = [
   ['List and remove the drafts that tools have written', draftCommands],
   ['Look at writes, undo them, and settle unknown outcomes', operationCommands],
   ['Give and take back autonomy', grantCommands],
-  ['List, certify, activate and suspend agents, and see their evidence', [...agentCommands, ...agentRecordCommands]],
+  ['List, certify, activate and suspend agents, and see their evidence', agentCommands],
   ['Create and revoke API keys', keyCommands],
   ['Read, verify and export the journal', journalCommands],
   ['See what needs an owner', alertCommands],
-  ['Check, test, compare, explain and apply the policy', [...policyCommands, policyDiffCommand]],
-  ...CONSOLE_NOUNS,
-  ...PEOPLE_NOUNS,
-  ...OUTSIDE_NOUNS,
+  ['Check, test, compare, explain and apply the policy', policyCommands],
+  ['See all that waits for a person', inboxCommands],
+  ['See who waits for whom in a team', teamCommands],
+  ['See how much of each cap is used', capCommands],
+  ['See, repeat and test what is sent to webhooks and Slack', notificationCommands],
+  ['Sign in to the console, and see who has', sessionCommands],
+  ['Give keys to outside agents, and call tools as one', outsideCommands],
 ];
 
 export function addApiCommands(program: Command): void {

@@ -3,8 +3,8 @@ import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import { remoteApi } from '../client/remote.ts';
 import { DEFAULT_DATA_DIR, devFileIn, readDevFile } from '../devtools/stack/dev-file.ts';
-import type { Api } from '../domain/api.ts';
 import { PalierError } from '../domain/errors.ts';
+import type { Api } from '../domain/routes.ts';
 import { tell } from './terminal.ts';
 
 export interface ConnectionFlags {

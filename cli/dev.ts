@@ -4,7 +4,7 @@ import { createLogger, type Logger } from '../config/log.ts';
 import { type Dev, startDev } from '../devtools/stack/dev.ts';
 import { DEFAULT_DATA_DIR, devFileIn } from '../devtools/stack/dev-file.ts';
 import { interrupted } from '../devtools/stack/processes.ts';
-import { LINK_MS } from '../domain/people.ts';
+import { LINK_MS } from '../domain/sessions.ts';
 import { agentName } from '../domain/words.ts';
 import { details } from './layout.ts';
 import { ownName } from './own-name.ts';

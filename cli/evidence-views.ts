@@ -1,5 +1,6 @@
-import type { AgentEvidence, CategoryEvidence, Certification } from '../domain/autonomy.ts';
-import { percent } from '../domain/percent.ts';
+import type { AgentEvidence, Certification } from '../domain/agents.ts';
+import type { CategoryEvidence } from '../domain/evidence.ts';
+import { percent } from '../domain/text.ts';
 import { brief, counted, table } from './layout.ts';
 
 function tally(counts: Record<string, number>): string {

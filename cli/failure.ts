@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { CommanderError } from 'commander';
 import { ERROR_STATUS, isPalierError, messageOf, PalierError } from '../domain/errors.ts';
-import { maskShapes } from '../domain/secret-shapes.ts';
+import { maskShapes } from '../domain/masking.ts';
 import { jsonLines, print, tell } from './terminal.ts';
 
 const EXIT = { failed: 1, usage: 2 } as const;

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { messageOf } from '../domain/errors.ts';
+import { messageOf, validate } from '../domain/errors.ts';
 import { Patience } from '../domain/outside.ts';
-import { validate } from '../domain/validate.ts';
 import { type ConnectionFlags, connect } from './connection.ts';
 import { fieldsOf, optionOf } from './fields.ts';
 import { tell } from './terminal.ts';

@@ -1,9 +1,9 @@
 import { readTextFile } from '../config/files.ts';
 import { findConfig, loadConfig } from '../config/load.ts';
 import { manifestOf } from '../config/manifest.ts';
-import type { Api } from '../domain/api.ts';
 import { PalierError } from '../domain/errors.ts';
 import { CallDescription } from '../domain/policy.ts';
+import type { Api } from '../domain/routes.ts';
 import { describeCall, runCases } from '../policies/cases.ts';
 import { checkPolicy } from '../policies/check.ts';
 import { explain } from '../policies/judge.ts';

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import type { z } from 'zod';
-import type { Api } from '../domain/api.ts';
-import { PalierError } from '../domain/errors.ts';
+import { PalierError, validate } from '../domain/errors.ts';
 import { LIMITS } from '../domain/limits.ts';
-import { listRoutes, type NamedRoute, type Route } from '../domain/routes.ts';
-import { validate } from '../domain/validate.ts';
-import type { Page } from '../domain/views.ts';
+import type { Page, Route } from '../domain/route.ts';
+import type { Api } from '../domain/routes.ts';
+import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { addConnectionFlags, type ConnectionFlags, connect, type DevKey } from './connection.ts';
 import { fieldsOf, optionOf, readFields } from './fields.ts';
 import { type Columns, details, table, wordsOf } from './layout.ts';

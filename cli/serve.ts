@@ -1,8 +1,8 @@
 import { interrupted } from '../devtools/stack/processes.ts';
 import { listen } from '../server/server.ts';
 import { openDesk } from '../service/desk.ts';
-import { ensureAdminKey } from '../service/first-key.ts';
-import { createProcessLog } from './process-log.ts';
+import { ensureAdminKey } from '../service/keys.ts';
+import { createProcessLog } from './terminal.ts';
 
 export async function serve(address: { host: string; port: number }): Promise<void> {
   const log = createProcessLog();

@@ -1,4 +1,4 @@
-import type { Step, Task } from '../domain/views.ts';
+import type { Step, Task } from '../domain/tasks.ts';
 import { brief, details, table } from './layout.ts';
 import { quoted } from './terminal.ts';
 

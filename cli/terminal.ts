@@ -1,5 +1,7 @@
+import type { Logger } from '../config/log.ts';
+import { createLogger } from '../config/log.ts';
 import { codeOf } from '../domain/errors.ts';
-import { inert } from '../domain/inert.ts';
+import { inert } from '../domain/text.ts';
 
 export { inert };
 
@@ -44,4 +46,9 @@ export async function flushed(): Promise<void> {
 /** A word as a shell must be given it. */
 export function quoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** The log of a process that may be watched in a terminal: masked JSON lines that hold only inert text. */
+export function createProcessLog(): Logger {
+  return createLogger(undefined, { write: (line) => tell([line.trimEnd()]) });
 }

@@ -1,4 +1,7 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { logIdsOf } from '../activities/guarded.ts';
 import { loadConfig } from '../config/load.ts';
@@ -8,9 +11,36 @@ import { configCacheDir } from '../devtools/stack/programs.ts';
 import { messageOf, PalierError } from '../domain/errors.ts';
 import { maskerOfSeenSecrets } from '../domain/masking.ts';
 import { installRuntime } from '../worker/runtime.ts';
-import { createWorker, type PalierWorker } from '../worker/worker.ts';
-import { createProcessLog } from './process-log.ts';
-import { serveHealth } from './worker-health.ts';
+import type { PalierWorker } from '../worker/worker.ts';
+import { createWorker } from '../worker/worker.ts';
+import { createProcessLog } from './terminal.ts';
+
+/** Undefined for a path that is no check. `worker` is undefined while it starts and while it drains. */
+async function check(path: string, worker: PalierWorker | undefined) {
+  if (path === '/livez') return { ok: true };
+  if (path === '/healthz') return { ok: worker !== undefined };
+  if (path !== '/readyz') return undefined;
+  const unreachable = (await worker?.unreachable()) ?? [];
+  return { ok: worker !== undefined && unreachable.length === 0, unreachable };
+}
+
+/** Answers a worker's health checks, and gives the port. */
+export async function serveHealth(
+  host: string,
+  port: number,
+  working: () => PalierWorker | undefined,
+): Promise<number> {
+  const server = createServer((request, response) => {
+    void check(String(request.url).split('?')[0] ?? '', working()).then((answer) => {
+      const status = answer === undefined ? 404 : answer.ok ? 200 : 503;
+      response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(answer ?? { ok: false }));
+    });
+  });
+  await once(server.listen(port, host), 'listening').catch((error) => {
+    throw new PalierError('setup_failed', `The health port cannot be opened: ${messageOf(error)}. See --health-port.`);
+  });
+  return (server.address() as AddressInfo).port;
+}
 
 export interface WorkerFlags {
   config?: string;

@@ -1,5 +1,5 @@
-import { type Api, buildApi } from '../domain/api.ts';
-import { validate } from '../domain/validate.ts';
+import { validate } from '../domain/errors.ts';
+import { type Api, buildApi } from '../domain/routes.ts';
 import { Subject } from '../domain/words.ts';
 import type { Caller } from '../service/caller.ts';
 import type { DeskOptions } from '../service/desk.ts';

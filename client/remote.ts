@@ -1,8 +1,8 @@
-import { type Api, buildApi } from '../domain/api.ts';
 import { ERROR_STATUS, type ErrorCode, messageOf, PalierError } from '../domain/errors.ts';
 import { assertJson, isObject } from '../domain/json.ts';
+import { maskShapes } from '../domain/masking.ts';
 import type { NamedRoute } from '../domain/routes.ts';
-import { maskShapes } from '../domain/secret-shapes.ts';
+import { type Api, buildApi } from '../domain/routes.ts';
 
 function urlFor(base: string, route: NamedRoute, id: string, request: unknown): string {
   if (route.takesId && (typeof id !== 'string' || /^\.{0,2}$/.test(id))) {

@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import type { Decision, Message, OfferedTool, PastStep } from '../domain/decision.ts';
-import { PalierError } from '../domain/errors.ts';
+import { PalierError, validate } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { AgentLimits, OutsideTerms } from '../domain/manifest.ts';
-import type { TaskResult } from '../domain/team.ts';
-import { validate } from '../domain/validate.ts';
+import type { TaskResult } from '../domain/teams.ts';
 import { AgentName, DurationMs, Name, Subject } from '../domain/words.ts';
 import type { Model, ModelSettings } from './model.ts';
 import { ModelSettingsShape, ModelShape } from './model.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { validate } from '../domain/validate.ts';
+import { validate } from '../domain/errors.ts';
 import { agentName, Name } from '../domain/words.ts';
 import { type Agent, AgentShape, uniqueBy } from './agent.ts';
 import { type Channel, ChannelShape } from './channel.ts';

@@ -1,9 +1,8 @@
 import type { CheckedDecision, Decision } from '../domain/decision.ts';
-import { DECISIONS } from '../domain/decision.ts';
-import { failureIn } from '../domain/free-text-ending.ts';
+import { DECISIONS, failureIn } from '../domain/decision.ts';
+import { describeIssues } from '../domain/errors.ts';
 import { isObject, jsonFault, toJson } from '../domain/json.ts';
 import { asResult } from '../domain/outcome.ts';
-import { describeIssues } from '../domain/validate.ts';
 import type { Agent } from './agent.ts';
 
 const KINDS = Object.keys(DECISIONS) as (keyof typeof DECISIONS)[];

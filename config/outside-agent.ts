@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { validate } from '../domain/errors.ts';
 import type { AgentLimits, OutsideTerms } from '../domain/manifest.ts';
 import { STATUS_TOOL } from '../domain/outside.ts';
-import { validate } from '../domain/validate.ts';
 import { DurationMs } from '../domain/words.ts';
 import { type Agent, defineAgent } from './agent.ts';
 import { type Tool, ToolShape } from './tool.ts';

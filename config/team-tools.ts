@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { TEAM_INPUTS, type TeamToolName } from '../domain/team.ts';
-import { validate } from '../domain/validate.ts';
+import { validate } from '../domain/errors.ts';
+import { TEAM_INPUTS, type TeamToolName } from '../domain/teams.ts';
 import { AgentName } from '../domain/words.ts';
 import type { Tool } from './tool.ts';
 

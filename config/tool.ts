@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { validate } from '../domain/errors.ts';
 import { isObject } from '../domain/json.ts';
-import { TEAM_INPUTS } from '../domain/team.ts';
+import { TEAM_INPUTS } from '../domain/teams.ts';
 import { canBeUndone } from '../domain/transitions.ts';
-import { validate } from '../domain/validate.ts';
 import { DurationMs, Effect, Name } from '../domain/words.ts';
 
 type Awaitable<Value> = Value | PromiseLike<Value>;

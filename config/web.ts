@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { PersonsRole } from '../domain/people.ts';
-import { validate } from '../domain/validate.ts';
+import { validate } from '../domain/errors.ts';
+import { PersonsRole } from '../domain/sessions.ts';
 import { DurationMs } from '../domain/words.ts';
 
 export interface OidcOptions {

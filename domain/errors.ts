@@ -1,3 +1,5 @@
+import type { z } from 'zod';
+
 /** Every operating failure that Palier reports, with the HTTP status that carries it. Codes never change meaning. */
 export const ERROR_STATUS = {
   invalid_request: 400,
@@ -71,4 +73,32 @@ export function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null) return String(error);
   const message = 'message' in error ? error.message : undefined;
   return (typeof message === 'string' && message) || codeOf(error) || 'an error without a message';
+}
+
+const MAX_ISSUES = 10;
+
+function fieldName(path: readonly PropertyKey[]): string {
+  return path.map((key, at) => (typeof key === 'number' ? `[${key}]` : `${at > 0 ? '.' : ''}${String(key)}`)).join('');
+}
+
+/** One line that names each field at fault. */
+export function describeIssues(issues: readonly z.core.$ZodIssue[]): string {
+  const lines = issues
+    .slice(0, MAX_ISSUES)
+    .map((issue) => (issue.path.length > 0 ? `${fieldName(issue.path)}: ${issue.message}` : issue.message));
+  if (issues.length > MAX_ISSUES) lines.push(`and ${issues.length - MAX_ISSUES} more`);
+  return lines.join('; ');
+}
+
+export function validate<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  what: string,
+  code: ErrorCode = 'invalid_request',
+): z.output<Schema> {
+  const parsed = schema.safeParse(value, {
+    error: (issue) => (issue.code === 'invalid_type' && issue.input === undefined ? 'is required' : undefined),
+  });
+  if (!parsed.success) throw new PalierError(code, `${what}: ${describeIssues(parsed.error.issues)}`);
+  return parsed.data;
 }

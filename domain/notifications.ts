@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import type { Json } from './json.ts';
+import { ADMIN, AUDITORS, create, get, Nothing, Paging, page, post } from './route.ts';
+import { Name, TaskId } from './words.ts';
 
 export const NotificationEvent = z.enum(['approval.requested', 'approval.reminder', 'task.waiting', 'alert.raised']);
 export type NotificationEvent = z.infer<typeof NotificationEvent>;
@@ -77,3 +79,17 @@ export type Notice = { timestamp: string } & (
   | { type: 'alert.raised'; data: AlertNotice & { url: string } }
   | { type: 'test'; data: { channel: string; url: string } }
 );
+
+const ListNotifications = Paging.extend({
+  status: NotificationStatus.optional(),
+  channel: Name.optional(),
+  taskId: TaskId.optional(),
+});
+const TestChannel = z.strictObject({ channel: Name });
+
+// biome-ignore format: one route a line reads as the table that it is
+export const notificationRoutes = {
+  list: get('/v1/notifications', AUDITORS, 'List notifications and what came of them, newest first', ListNotifications, page(Notification)),
+  retry: post('/v1/notifications/{id}/retry', ['owner'], 'Send a failed notification again, under the same ID', Nothing, Notification),
+  test: create('/v1/notifications/test', ADMIN, 'Send a test message to a channel', TestChannel, Notification),
+};

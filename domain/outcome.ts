@@ -1,8 +1,7 @@
 import type { z } from 'zod';
-import { messageOf } from './errors.ts';
+import { describeIssues, messageOf } from './errors.ts';
 import type { Json, JsonFault } from './json.ts';
 import { toJson } from './json.ts';
-import { describeIssues } from './validate.ts';
 import type { AbstentionReason } from './words.ts';
 
 /** The ways in which a call of the user's code does not give a usable value. */

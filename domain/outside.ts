@@ -1,8 +1,7 @@
 import { z } from 'zod';
+import { Key } from './keys.ts';
 import { LIMITS } from './limits.ts';
-import { Nothing, Paging } from './requests.ts';
-import { ADMIN, create, get, page, post, type RouteTable } from './route.ts';
-import { Key } from './views.ts';
+import { ADMIN, create, get, Nothing, Paging, page, post } from './route.ts';
 import { AgentName, Effect, Name, StepStatus, Subject } from './words.ts';
 
 /** The tool that Palier adds to an outside agent's own. */
@@ -70,12 +69,10 @@ export const OutsideCall = z.object({
 export type OutsideCall = z.infer<typeof OutsideCall>;
 
 // biome-ignore format: one route a line reads as the table that it is
-export const OUTSIDE_ROUTES = {
-  outside: {
-    key: create('/v1/outside/keys', ADMIN, 'Create a key that acts as one outside agent version, shown once', CreateAgentKey, AgentKey.extend({ key: z.string() })),
-    keys: get('/v1/outside/keys', ['auditor'], "List outside agents' keys", Paging, page(AgentKey)),
-    tools: get('/v1/outside/tools', ['agent'], "Show the key's agent and the tools that it is offered", Nothing, Offer),
-    call: post('/v1/outside/calls', ['agent'], "Call a tool as the key's agent", MakeCall, OutsideCall),
-    status: get('/v1/outside/calls/{id}', ['agent'], 'Show how a call of this key stands, by its operation ID', Patience, OutsideCall),
-  },
-} satisfies RouteTable;
+export const outsideRoutes = {
+  key: create('/v1/outside/keys', ADMIN, 'Create a key that acts as one outside agent version, shown once', CreateAgentKey, AgentKey.extend({ key: z.string() })),
+  keys: get('/v1/outside/keys', ['auditor'], "List outside agents' keys", Paging, page(AgentKey)),
+  tools: get('/v1/outside/tools', ['agent'], "Show the key's agent and the tools that it is offered", Nothing, Offer),
+  call: post('/v1/outside/calls', ['agent'], "Call a tool as the key's agent", MakeCall, OutsideCall),
+  status: get('/v1/outside/calls/{id}', ['agent'], 'Show how a call of this key stands, by its operation ID', Patience, OutsideCall),
+};

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.ts';
+import { ADMIN, AUDITORS, get, Nothing, OVERSEERS, Paging, post, Time, Value } from './route.ts';
 import { AgentName, Effect, Name, StepStatus } from './words.ts';
 
 /** Something wrong or doubtful in a file. Lines and columns start at 1. */
@@ -82,3 +83,59 @@ export const CaseResult = z.object({
   verdict: Verdict,
 });
 export type CaseResult = z.infer<typeof CaseResult>;
+
+export const ActivePolicy = z.object({
+  digest: z.string(),
+  file: z.string(),
+  source: z.string(),
+  appliedBy: z.string(),
+  appliedAt: Time,
+});
+export type ActivePolicy = z.infer<typeof ActivePolicy>;
+
+export const PolicyFile = z.strictObject({ source: z.string(), file: z.string().max(1000).default('policy.yaml') });
+export const ExplainCall = z.strictObject({ call: CallDescription, policy: PolicyFile.optional() });
+export const TestPolicy = z.strictObject({ cases: PolicyFile, policy: PolicyFile.optional() });
+
+export const DiffPolicy = PolicyFile.extend({
+  since: z.iso.datetime({ offset: true }).optional().describe('Only calls from this time on.'),
+  agent: AgentName.optional(),
+  cursor: Paging.shape.cursor,
+});
+export type DiffPolicy = z.output<typeof DiffPolicy>;
+
+const Ruled = Verdict.pick({ decision: true, rules: true });
+export const PolicyDiff = z.object({
+  judged: z.int(),
+  skipped: z
+    .int()
+    .describe('Calls that cannot be put back as they were: their values were pruned, or their earlier steps undone.'),
+  items: z.array(
+    z.object({
+      taskId: z.string(),
+      step: z.int(),
+      agent: z.string(),
+      tool: z.string(),
+      input: Value,
+      at: Time,
+      was: Ruled,
+      wouldBe: Ruled,
+    }),
+  ),
+  next: z.string().nullable(),
+});
+export type PolicyDiff = z.infer<typeof PolicyDiff>;
+
+const Findings = z.object({ ok: z.boolean(), findings: z.array(Finding) });
+const Cases = z.object({ ok: z.boolean(), cases: z.array(CaseResult) });
+const Applied = ActivePolicy.extend({ warnings: z.array(Finding) });
+
+// biome-ignore format: one route a line reads as the table that it is
+export const policyRoutes = {
+  show: get('/v1/policy', OVERSEERS, 'Show the active policy', Nothing, ActivePolicy),
+  apply: post('/v1/policy', ADMIN, 'Make a file the active policy for every worker', PolicyFile, Applied),
+  check: post('/v1/policy/check', AUDITORS, 'Check a policy file against the registered agents', PolicyFile, Findings),
+  explain: post('/v1/policy/explain', OVERSEERS, 'Say why a call gets its decision', ExplainCall, Explanation),
+  diff: post('/v1/policy/diff', AUDITORS, 'List the past decisions that another policy would change', DiffPolicy, PolicyDiff),
+  test: post('/v1/policy/test', AUDITORS, 'Run a file of cases against a policy', TestPolicy, Cases),
+};

@@ -1,5 +1,9 @@
 import { z } from 'zod';
-import type { Role } from './words.ts';
+import { LIMITS } from './limits.ts';
+import { type Role, Text } from './words.ts';
+
+// What every noun's routes are made of. A request's unknown fields are refused, since a misspelt bound would otherwise be
+// no bound. Every value in an answer is masked, and every time is ISO 8601 in UTC.
 
 export interface Route {
   method: 'GET' | 'POST';
@@ -36,3 +40,26 @@ export const ADMIN: Role[] = [];
 
 /** Routes by noun, then verb. */
 export type RouteTable = Record<string, Record<string, Route>>;
+
+export const Id = z.string().min(1).max(LIMITS.idLength);
+/** A number, which a query string gives as text. */
+export const count = (min: number, max: number) => z.coerce.number<number>().int().min(min).max(max);
+
+export const Nothing = z.strictObject({});
+export const Reason = z.strictObject({ reason: Text.optional() });
+
+export const Paging = z.strictObject({
+  limit: count(1, LIMITS.pageSize).default(100),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}$/, 'must be the `next` of an earlier page')
+    .optional(),
+});
+export type Paging = z.output<typeof Paging>;
+
+export const Time = z.iso.datetime();
+export const Value = z.unknown();
+export interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}

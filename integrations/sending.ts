@@ -1,7 +1,7 @@
+import { NothingHappened } from '../domain/abstention.ts';
 import { hasName, messageOf } from '../domain/errors.ts';
 import { storableText } from '../domain/json.ts';
 import { createMasker } from '../domain/masking.ts';
-import { NothingHappened } from '../domain/tool-errors.ts';
 
 // What the adapters for HTTP and MCP share in telling "nothing happened" from "unknown".
 

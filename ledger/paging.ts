@@ -1,6 +1,5 @@
 import { type Expression, type SelectQueryBuilder, type SqlBool, sql } from 'kysely';
-import type { Paging } from '../domain/requests.ts';
-import type { Page } from '../domain/views.ts';
+import type { Page, Paging } from '../domain/route.ts';
 
 /** Which tasks a caller may see: those of some identities, and those that they started. */
 export interface Scope {

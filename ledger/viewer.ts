@@ -1,6 +1,6 @@
 import type { Json } from '../domain/json.ts';
 import { createMasker, createTypedMasker, type Masker } from '../domain/masking.ts';
-import type { TaskError } from '../domain/team.ts';
+import type { TaskError } from '../domain/teams.ts';
 import type { Ledger } from './ledger.ts';
 import { DAMAGED, type Payload, readPayloads, secretsUnlessDamaged } from './payloads.ts';
 import type { TaskRow } from './store/tables.ts';

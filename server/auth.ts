@@ -1,7 +1,7 @@
 import type { Context, Hono } from 'hono';
 import { z } from 'zod';
-import { CONSOLE_PATH, type SignInFault } from '../domain/people.ts';
-import { validate } from '../domain/validate.ts';
+import { validate } from '../domain/errors.ts';
+import { CONSOLE_PATH, type SignInFault } from '../domain/sessions.ts';
 import { ATTEMPT_MS, type Entrance } from '../service/sign-in/entrance.ts';
 import { readBody } from './body.ts';
 import { type Cookie, cookieOf, originOf, requireOwnOrigin, sessionCookie } from './browser.ts';

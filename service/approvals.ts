@@ -1,14 +1,12 @@
+import type { Approval } from '../domain/approvals.ts';
 import { PalierError } from '../domain/errors.ts';
-import type { Approval } from '../domain/views.ts';
 import { approve, reject, requirePending } from '../ledger/approvals/decide.ts';
 import { termsOf } from '../ledger/approvals/terms.ts';
 import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../ledger/approvals/views.ts';
 import type { WaitRow } from '../ledger/store/tables.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import { noteStep } from '../ledger/tasks/steps.ts';
-import { requireApproverOf } from './approvers.ts';
-import { type Caller, requireInScope } from './caller.ts';
-import { type Asking, type Handlers, steerTask } from './handler.ts';
+import { type Asking, type Caller, type Handlers, requireApproverOf, requireInScope, steerTask } from './caller.ts';
 
 function requireDecider(caller: Caller, change: TaskChange, approval: WaitRow): void {
   requireInScope(caller, change.task.identity);

@@ -1,12 +1,23 @@
+import type { z } from 'zod';
 import { PalierError } from '../domain/errors.ts';
 import type { AgentManifest } from '../domain/manifest.ts';
-import type { NamedRoute } from '../domain/routes.ts';
-import { agentName, type Role } from '../domain/words.ts';
+import type { Route } from '../domain/route.ts';
+import type { NamedRoute, Routes } from '../domain/routes.ts';
+import type { Role } from '../domain/words.ts';
+import { agentName } from '../domain/words.ts';
 import type { Actor } from '../ledger/actor.ts';
+import { isAmong, namedApprovers } from '../ledger/approvals/named.ts';
 import { keyView } from '../ledger/grants/views.ts';
 import { findKey } from '../ledger/keys/keys.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { Line } from '../ledger/outbox/line.ts';
+import { deliverOwed } from '../ledger/outbox/outbox.ts';
 import type { Scope } from '../ledger/paging.ts';
+import type { Rights } from '../ledger/rights/rights.ts';
+import type { RightsChange } from '../ledger/rights/transaction.ts';
+import { changeRights } from '../ledger/rights/transaction.ts';
+import type { TaskWork } from '../ledger/tasks/transaction.ts';
+import { changeTask } from '../ledger/tasks/transaction.ts';
 
 /** Who is asking, and with what roles over which agents. */
 export interface Caller extends Actor, Scope {
@@ -59,4 +70,54 @@ export function requireOwner(caller: Caller, agent: AgentManifest): void {
   if (owns(caller, agent)) return;
   requireInScope(caller, agent.identity);
   throw new PalierError('forbidden', `Only ${agent.owner}, who owns ${agentName(agent)}, or an admin may do this.`);
+}
+
+/** Refuses a person whom the policy does not name as an approver of the category. No role is exempt. */
+export function requireApproverOf(caller: Caller, rights: Rights, category: string): void {
+  const named = namedApprovers(rights, category);
+  if (!named || isAmong(named, caller)) return;
+  const who = [...named.people, ...named.groups.map((group) => `the group ${group}`)];
+  const listed = who.length > 10 ? `${who.slice(0, 10).join(', ')} and ${who.length - 10} more` : who.join(', ');
+  const hint = named.groups.length > 0 && caller.keyId !== null ? ' A key is in no group: use OpenID Connect.' : '';
+  throw new PalierError(
+    'forbidden',
+    `The policy leaves ${category} to ${listed}, and not to ${caller.subject}.${hint}`,
+  );
+}
+
+/** How many tasks a change of rights wakes before it returns. The sweep wakes the rest; none can pass the gateway. */
+const WAKE_AT_ONCE = 100;
+
+/** One request, whose caller has the route's role. */
+export interface Asking extends Line {
+  caller: Caller;
+  /** What stands for `{id}` in the route's path. */
+  id: string;
+  /** Whether the caller has gone, or the desk is closing. */
+  isAbandoned(): boolean;
+}
+
+type Handler<R> = R extends Route
+  ? (asking: Asking, request: z.output<R['request']>) => Promise<z.output<R['answer']>>
+  : never;
+
+export type Handlers<Noun extends keyof Routes> = { [Verb in keyof Routes[Noun]]: Handler<Routes[Noun][Verb]> };
+
+/** Records a change of a task, then tells its workflow. */
+export async function steerTask<Result>(asking: Asking, taskId: string, work: TaskWork<Result>): Promise<Result> {
+  return (await changeTask(asking.ledger, taskId, work, asking.caller)).result;
+}
+
+/** Records a change of rights that may hold or release tasks, then wakes them. */
+export async function steerRights<Result>(
+  asking: Asking,
+  work: (change: RightsChange) => Promise<Result>,
+): Promise<Result> {
+  const [result, at] = await changeRights(
+    asking.ledger,
+    asking.caller,
+    async (change) => [await work(change), change.now] as const,
+  );
+  await deliverOwed(asking, { from: at, to: at }, WAKE_AT_ONCE);
+  return result;
 }

@@ -1,20 +1,28 @@
 import type { Routes } from '../domain/routes.ts';
+import { agents } from './agents.ts';
+import { alerts } from './alerts.ts';
 import { approvals } from './approvals.ts';
-import { CONSOLE_HANDLERS } from './console.ts';
+import type { Handlers } from './caller.ts';
+import { caps } from './caps.ts';
+import { drafts } from './drafts.ts';
 import { evidence } from './evidence.ts';
-import type { HandlersOf } from './handler.ts';
+import { grants } from './grants.ts';
+import { inbox } from './inbox.ts';
+import { journal } from './journal.ts';
+import { keys } from './keys.ts';
+import { messages } from './messages.ts';
+import { notifications } from './notifications.ts';
 import { operations } from './operations.ts';
-import { OUTSIDE_HANDLERS } from './outside.ts';
-import { alerts, journal } from './oversight.ts';
-import { PEOPLE_HANDLERS } from './people.ts';
+import { outside } from './outside.ts';
+import { plans } from './plans.ts';
 import { policy } from './policy.ts';
-import { drafts, reviews } from './reviews.ts';
-import { agents, grants, keys } from './rights.ts';
+import { reviews } from './reviews.ts';
+import { sessions } from './sessions.ts';
 import { tasks } from './tasks.ts';
-import { messages, plans } from './teams.ts';
+import { teams } from './teams.ts';
 
 /** What answers each route. */
-export const HANDLERS: HandlersOf<Routes> = {
+export const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
   tasks,
   plans,
   messages,
@@ -29,7 +37,10 @@ export const HANDLERS: HandlersOf<Routes> = {
   journal,
   alerts,
   policy,
-  ...OUTSIDE_HANDLERS,
-  ...CONSOLE_HANDLERS,
-  ...PEOPLE_HANDLERS,
+  outside,
+  inbox,
+  teams,
+  caps,
+  sessions,
+  notifications,
 };

@@ -1,8 +1,8 @@
 import { PalierError } from '../domain/errors.ts';
 import { newNotification } from '../ledger/notifications/owed.ts';
 import { listNotifications, notificationView, showNotification } from '../ledger/notifications/views.ts';
+import type { Handlers } from './caller.ts';
 import { hasRole, requireOwner } from './caller.ts';
-import type { Handlers } from './handler.ts';
 
 /** These only record what is owed. The next sweep starts its delivery. */
 export const notifications: Handlers<'notifications'> = {

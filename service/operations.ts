@@ -1,8 +1,7 @@
 import { undoIdOf } from '../domain/ids.ts';
 import { resolveOperation, undoOperation } from '../ledger/operations/resolve.ts';
 import { findOperation, listOperations, showOperation } from '../ledger/operations/views.ts';
-import { hasRole, requireInScope, requireOwner } from './caller.ts';
-import { type Handlers, steerTask } from './handler.ts';
+import { type Handlers, hasRole, requireInScope, requireOwner, steerTask } from './caller.ts';
 
 export const operations: Handlers<'operations'> = {
   list: ({ ledger, caller }, filter) => listOperations(ledger, caller, filter),

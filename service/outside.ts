@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../domain/json.ts';
 import { offeredTools } from '../domain/manifest.ts';
-import type { OUTSIDE_ROUTES, Patience } from '../domain/outside.ts';
+import type { Patience } from '../domain/outside.ts';
 import { newKey } from '../ledger/keys/keys.ts';
 import { submitCall } from '../ledger/outside/calls.ts';
 import { bindingOf, createAgentKey, listAgentKeys, requireOutside } from '../ledger/outside/keys.ts';
 import { callView, type Progress, progressOf, requireOwnCall } from '../ledger/outside/progress.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
-import type { Asking, HandlersOf } from './handler.ts';
+import type { Asking, Handlers } from './caller.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
 
@@ -29,38 +29,36 @@ function follower(asking: Asking, { waitMs, timeoutMs }: Patience): (stepId: str
   };
 }
 
-export const OUTSIDE_HANDLERS: HandlersOf<typeof OUTSIDE_ROUTES> = {
-  outside: {
-    async key({ ledger, caller }, request) {
-      const key = newKey();
-      return { ...(await changeRights(ledger, caller, (change) => createAgentKey(change, request, key))), key };
-    },
+export const outside: Handlers<'outside'> = {
+  async key({ ledger, caller }, request) {
+    const key = newKey();
+    return { ...(await changeRights(ledger, caller, (change) => createAgentKey(change, request, key))), key };
+  },
 
-    keys: ({ ledger, caller }, paging) => listAgentKeys(ledger, caller, paging),
+  keys: ({ ledger, caller }, paging) => listAgentKeys(ledger, caller, paging),
 
-    async tools({ ledger, caller }) {
-      const { agent, useCase } = await bindingOf(ledger.store.db, caller);
-      const { outside, tools } = requireOutside(await ledger.rights.read(ledger.store.db), agent);
-      return { agent, useCase, ...outside, tools: offeredTools(tools) };
-    },
+  async tools({ ledger, caller }) {
+    const { agent, useCase } = await bindingOf(ledger.store.db, caller);
+    const { outside, tools } = requireOutside(await ledger.rights.read(ledger.store.db), agent);
+    return { agent, useCase, ...outside, tools: offeredTools(tools) };
+  },
 
-    async call(asking, { tool, input = {}, ...patience }) {
-      const { ledger, caller } = asking;
-      const follow = follower(asking, patience);
-      while (true) {
-        const submission = await submitCall(ledger, caller, { tool, input: input as Json });
-        if (submission.is === 'refused') throw submission.error;
-        const progress = await follow(submission.stepId);
-        if (submission.is !== 'behind') return callView(ledger, progress, submission.is === 'resent');
-        // A call whose sender has gone must not start later, unseen.
-        if (progress.waitsFor !== 'nothing' || asking.isAbandoned()) throw submission.error;
-      }
-    },
+  async call(asking, { tool, input = {}, ...patience }) {
+    const { ledger, caller } = asking;
+    const follow = follower(asking, patience);
+    while (true) {
+      const submission = await submitCall(ledger, caller, { tool, input: input as Json });
+      if (submission.is === 'refused') throw submission.error;
+      const progress = await follow(submission.stepId);
+      if (submission.is !== 'behind') return callView(ledger, progress, submission.is === 'resent');
+      // A call whose sender has gone must not start later, unseen.
+      if (progress.waitsFor !== 'nothing' || asking.isAbandoned()) throw submission.error;
+    }
+  },
 
-    async status(asking, patience) {
-      const { ledger, caller, id } = asking;
-      await requireOwnCall(ledger.store.db, (await bindingOf(ledger.store.db, caller)).keyId, id);
-      return callView(ledger, await follower(asking, patience)(id));
-    },
+  async status(asking, patience) {
+    const { ledger, caller, id } = asking;
+    await requireOwnCall(ledger.store.db, (await bindingOf(ledger.store.db, caller)).keyId, id);
+    return callView(ledger, await follower(asking, patience)(id));
   },
 };

@@ -8,7 +8,7 @@ import { describeCall, runCases } from '../policies/cases.ts';
 import { checkPolicy } from '../policies/check.ts';
 import { explain } from '../policies/judge.ts';
 import { compilePolicy, type Policy } from '../policies/policy.ts';
-import type { Asking, Handlers } from './handler.ts';
+import type { Asking, Handlers } from './caller.ts';
 
 function rightsOf({ ledger }: Asking): Promise<Rights> {
   return ledger.rights.read(ledger.store.db);

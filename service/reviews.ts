@@ -1,15 +1,12 @@
 import { PalierError } from '../domain/errors.ts';
-import { removeOrphans } from '../ledger/drafts/remove.ts';
-import { listDrafts, presentDrafts } from '../ledger/drafts/views.ts';
 import { findOperation } from '../ledger/operations/views.ts';
 import { applyDraft } from '../ledger/reviews/apply.ts';
 import { submitReview } from '../ledger/reviews/submit.ts';
 import { listReviews, showReview } from '../ledger/reviews/views.ts';
 import type { StepRow } from '../ledger/store/tables.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
-import { requireApproverOf } from './approvers.ts';
-import { type Caller, hasRole, owns, requireInScope, requireOwner } from './caller.ts';
-import { type Asking, type Handlers, steerTask } from './handler.ts';
+import type { Asking, Caller, Handlers } from './caller.ts';
+import { hasRole, requireApproverOf, requireInScope, requireOwner, steerTask } from './caller.ts';
 
 async function steerReview(asking: Asking, work: (change: TaskChange, step: StepRow) => Promise<void>) {
   const { ledger, caller, id } = asking;
@@ -40,20 +37,4 @@ export const reviews: Handlers<'reviews'> = {
       if (request.apply) await apply(caller, change, step);
     }),
   apply: (asking) => steerReview(asking, (change, step) => apply(asking.caller, change, step)),
-};
-
-export const drafts: Handlers<'drafts'> = {
-  list: ({ ledger, caller }, filter) => listDrafts(ledger, caller, filter),
-  async remove({ ledger, caller }, { dryRun = false, ...request }) {
-    const rights = await ledger.rights.read(ledger.store.db);
-    const olderThanMs = request.olderThanMs ?? rights.policy?.compiled.retention.orphanDrafts;
-    if (olderThanMs === undefined)
-      throw new PalierError(
-        'invalid_request',
-        'olderThanMs: is required, since the policy has no retention.orphanDrafts.',
-      );
-    const fingerprints = rights.agents.filter((agent) => owns(caller, agent)).map((agent) => agent.fingerprint);
-    const { drafts: rows, hasMore } = await removeOrphans(ledger, caller, { olderThanMs, dryRun, fingerprints });
-    return { dryRun, drafts: await presentDrafts(ledger, rows), hasMore };
-  },
 };

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
-import { ShowTask } from '../domain/requests.ts';
-import type { Task } from '../domain/views.ts';
+import type { Task } from '../domain/tasks.ts';
+import { ShowTask } from '../domain/tasks.ts';
 import { rulesOf } from '../domain/waits.ts';
 import { hasEnded, splitAgentName } from '../domain/words.ts';
 import { tryTemporal } from '../ledger/outbox/outbox.ts';
@@ -20,8 +20,16 @@ import {
 import { startTask } from '../ledger/tasks/start.ts';
 import { findTask, listTasks, showTask } from '../ledger/tasks/views.ts';
 import { showTree } from '../ledger/teams/views.ts';
-import { type Caller, hasRole, owns, requireInScope, requireOwner } from './caller.ts';
-import { type Asking, type Handlers, steerTask } from './handler.ts';
+import {
+  type Asking,
+  type Caller,
+  type Handlers,
+  hasRole,
+  owns,
+  requireInScope,
+  requireOwner,
+  steerTask,
+} from './caller.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
 

@@ -1,20 +1,6 @@
-import { LIMITS } from '../domain/limits.ts';
-import { splitAgentName } from '../domain/words.ts';
-import { listMail } from '../ledger/messages/views.ts';
-import { startPlan } from '../ledger/tasks/start.ts';
-import { listTasks } from '../ledger/tasks/views.ts';
-import { requireInScope } from './caller.ts';
-import type { Handlers } from './handler.ts';
+import { showTeam } from '../ledger/teams/views.ts';
+import type { Handlers } from './caller.ts';
 
-export const plans: Handlers<'plans'> = {
-  async run({ ledger, caller }, plan) {
-    for (const { agent } of plan.tasks) requireInScope(caller, splitAgentName(agent).identity);
-    const id = await startPlan(ledger, caller, plan);
-    const { items } = await listTasks(ledger, caller, { plan: id, limit: LIMITS.pageSize });
-    return { id, tasks: items.reverse() };
-  },
-};
-
-export const messages: Handlers<'messages'> = {
-  list: ({ ledger, caller }, filter) => listMail(ledger, caller, filter),
+export const teams: Handlers<'teams'> = {
+  show: ({ ledger, caller, id }, paging) => showTeam(ledger, caller, id, paging),
 };

@@ -1,8 +1,7 @@
-import { type Delivery, NOTIFY_WORKFLOW } from '../domain/delivery.ts';
 import { messageOf } from '../domain/errors.ts';
 import { sweepNameOf } from '../domain/ids.ts';
 import type { ChannelTerms } from '../domain/notifications.ts';
-import { WORKFLOW_TASK_MS } from '../domain/protocol.ts';
+import { type Delivery, NOTIFY_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
 import { FORGET_AFTER_MS } from '../ledger/notifications/channels.ts';
 import { recordFailed } from '../ledger/notifications/outcome.ts';
 import { recordOwed } from '../ledger/notifications/owed.ts';

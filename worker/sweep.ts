@@ -1,8 +1,7 @@
 import { guarded } from '../activities/guarded.ts';
 import { createGiveUpActivities } from '../activities/notifications.ts';
-import type { GiveUpActivities } from '../domain/delivery.ts';
 import { taskQueueOf } from '../domain/ids.ts';
-import type { SweepActivities } from '../domain/protocol.ts';
+import type { GiveUpActivities, SweepActivities } from '../domain/protocol.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import type { Line } from '../ledger/outbox/line.ts';
 import { deliverOwed, fewAtATime, tryTemporal } from '../ledger/outbox/outbox.ts';

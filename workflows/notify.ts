@@ -1,5 +1,5 @@
 import { proxyActivities } from '@temporalio/workflow';
-import type { ChannelActivities, Delivery, GiveUpActivities } from '../domain/delivery.ts';
+import type { ChannelActivities, Delivery, GiveUpActivities } from '../domain/protocol.ts';
 
 const STORE_MS = 10_000;
 const LONGEST_PAUSE_MS = 15 * 60_000;

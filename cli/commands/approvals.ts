@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
+import type { Approval } from '../../domain/approvals.ts';
+import { Approve, approvalRoutes, Reject } from '../../domain/approvals.ts';
 import { PalierError } from '../../domain/errors.ts';
-import { Approve, Nothing, Reject } from '../../domain/requests.ts';
-import { ROUTES } from '../../domain/routes.ts';
-import type { Approval } from '../../domain/views.ts';
+import { Nothing } from '../../domain/route.ts';
 import { TaskId } from '../../domain/words.ts';
 import { details, toSeconds } from '../layout.ts';
 import { command, type Invocation } from '../route-command.ts';
@@ -70,10 +70,8 @@ async function review(approval: Approval, edit: object | undefined, asJson: bool
   return approval.digest;
 }
 
-const { approvals } = ROUTES;
-
 export const approvalCommands = [
-  command(approvals.list, {
+  command(approvalRoutes.list, {
     columns: {
       id: (approval) => approval.id,
       status: (approval) => approval.status,
@@ -84,7 +82,7 @@ export const approvalCommands = [
       input: (approval) => JSON.stringify(approval.input),
     },
   }),
-  command(approvals.show, {
+  command(approvalRoutes.show, {
     fields: Nothing.extend(byTask),
     isIdOptional: true,
     run: async (invocation) => {
@@ -93,7 +91,7 @@ export const approvalCommands = [
     },
     view,
   }),
-  command(approvals.approve, {
+  command(approvalRoutes.approve, {
     fields: Approve.extend({
       digest: Approve.shape.digest.optional().describe('the digest of what you saw (default: show the approval first)'),
       input: Approve.shape.input.describe('the fields to change'),
@@ -111,7 +109,7 @@ export const approvalCommands = [
     },
     view: outcome,
   }),
-  command(approvals.reject, {
+  command(approvalRoutes.reject, {
     fields: Reject.extend({ digest: Reject.shape.digest.describe('the digest of what you saw'), ...byTask }),
     positional: ['reason'],
     isIdOptional: true,
@@ -123,5 +121,5 @@ export const approvalCommands = [
     },
     view: outcome,
   }),
-  command(approvals.reveal, { positional: ['field'], devKey: 'approverKey' }),
+  command(approvalRoutes.reveal, { positional: ['field'], devKey: 'approverKey' }),
 ];

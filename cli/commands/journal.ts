@@ -2,13 +2,10 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { readTextFile } from '../../config/files.ts';
-import type { Api } from '../../domain/api.ts';
-import { PalierError } from '../../domain/errors.ts';
+import { PalierError, validate } from '../../domain/errors.ts';
+import { Checkpoint, type JournalEntry, type JournalReport, journalRoutes, ListJournal } from '../../domain/journal.ts';
 import { parseJson } from '../../domain/json.ts';
-import { ListJournal } from '../../domain/requests.ts';
-import { ROUTES } from '../../domain/routes.ts';
-import { validate } from '../../domain/validate.ts';
-import { Checkpoint, type JournalEntry, type JournalReport } from '../../domain/views.ts';
+import type { Api } from '../../domain/routes.ts';
 import { fileFlag } from '../fields.ts';
 import { brief, counted, table, toSeconds } from '../layout.ts';
 import { writeOutputFile, writeStandardOutput } from '../output-file.ts';
@@ -89,10 +86,8 @@ function report({ ok, entries, chains, prunedValues, problems }: JournalReport):
   return table(problems, { chain: (at) => at.chain, entry: (at) => at.seq, problem: (at) => at.problem });
 }
 
-const { journal } = ROUTES;
-
 export const journalCommands = [
-  command(journal.show, {
+  command(journalRoutes.show, {
     positional: ['taskId'],
     columns: {
       at: (entry) => toSeconds(entry.at),
@@ -102,20 +97,20 @@ export const journalCommands = [
       details: gist,
     },
   }),
-  command(journal.verify, {
+  command(journalRoutes.verify, {
     fields: z.strictObject({ checkpoint: fileFlag('also check that the journal holds all that this covers') }),
-    covers: [journal.verifyAgainst],
+    covers: [journalRoutes.verifyAgainst],
     run: async ({ api, fields: { checkpoint } }) =>
       checkpoint === undefined ? (await api()).journal.verify({}) : verifyAgainst(await api(), checkpoint),
     view: report,
     failure: ({ ok, problems }) => !ok && `The journal does not verify: ${counted(problems.length, 'problem')}.`,
   }),
-  command(journal.show, {
+  command(journalRoutes.show, {
     name: 'export',
     summary: 'Write every entry as JSON Lines',
     fields: Export,
     run: exportJournal,
   }),
   // JSON for people too, since it is only ever kept in a file.
-  command(journal.checkpoint, { view: jsonLines }),
+  command(journalRoutes.checkpoint, { view: jsonLines }),
 ];

@@ -1,11 +1,9 @@
-import { ROUTES } from '../../domain/routes.ts';
-import { brief, toSeconds } from '../layout.ts';
+import { operationRoutes } from '../../domain/operations.ts';
+import { brief } from '../layout.ts';
 import { command } from '../route-command.ts';
 
-const { operations, alerts } = ROUTES;
-
 export const operationCommands = [
-  command(operations.list, {
+  command(operationRoutes.list, {
     columns: {
       id: (operation) => operation.id,
       status: (operation) => operation.status,
@@ -16,22 +14,7 @@ export const operationCommands = [
       input: (operation) => brief(JSON.stringify(operation.input)),
     },
   }),
-  command(operations.show),
-  command(operations.undo),
-  command(operations.resolve, { positional: ['outcome'] }),
-];
-
-export const alertCommands = [
-  command(alerts.list, {
-    columns: {
-      id: (alert) => alert.id,
-      kind: (alert) => alert.kind,
-      agent: (alert) => alert.agent,
-      task: (alert) => alert.taskId,
-      raised: (alert) => toSeconds(alert.createdAt),
-      acknowledgedBy: (alert) => alert.acknowledgedBy,
-      message: (alert) => alert.message,
-    },
-  }),
-  command(alerts.acknowledge),
+  command(operationRoutes.show),
+  command(operationRoutes.undo),
+  command(operationRoutes.resolve, { positional: ['outcome'] }),
 ];

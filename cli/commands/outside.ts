@@ -1,18 +1,16 @@
-import { OUTSIDE_ROUTES, type OutsideCall } from '../../domain/outside.ts';
+import { type OutsideCall, outsideRoutes } from '../../domain/outside.ts';
 import { brief, details, table, toSeconds } from '../layout.ts';
-import { command, type Noun } from '../route-command.ts';
-
-const { outside } = OUTSIDE_ROUTES;
+import { command } from '../route-command.ts';
 
 const failure = ({ pending, error }: OutsideCall): string | false =>
   !pending && error !== undefined && `The call ended with ${error.code}.`;
 
-const outsideCommands = [
-  command(outside.key, {
+export const outsideCommands = [
+  command(outsideRoutes.key, {
     positional: ['agent', 'subject'],
     view: (key) => [...details(key), '', 'Keep the key now: it cannot be shown again.'],
   }),
-  command(outside.keys, {
+  command(outsideRoutes.keys, {
     columns: {
       id: (key) => key.id,
       agent: (key) => key.agent,
@@ -23,7 +21,7 @@ const outsideCommands = [
       subject: (key) => key.subject,
     },
   }),
-  command(outside.tools, {
+  command(outsideRoutes.tools, {
     view: ({ tools, ...terms }) => [
       ...details(terms),
       '',
@@ -34,8 +32,6 @@ const outsideCommands = [
       }),
     ],
   }),
-  command(outside.call, { positional: ['tool', 'input'], failure }),
-  command(outside.status, { failure }),
+  command(outsideRoutes.call, { positional: ['tool', 'input'], failure }),
+  command(outsideRoutes.status, { failure }),
 ];
-
-export const OUTSIDE_NOUNS: Noun[] = [['Give keys to outside agents, and call tools as one', outsideCommands]];

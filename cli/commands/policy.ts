@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { readTextFile } from '../../config/files.ts';
-import { CallDescription, type CaseResult, type Explanation, type Finding } from '../../domain/policy.ts';
-import { ROUTES } from '../../domain/routes.ts';
-import type { ActivePolicy } from '../../domain/views.ts';
+import type { ActivePolicy, CaseResult, Explanation, Finding, PolicyDiff } from '../../domain/policy.ts';
+import { CallDescription, DiffPolicy, policyRoutes } from '../../domain/policy.ts';
 import { fileFlag, switchFlag } from '../fields.ts';
-import { counted, details, table } from '../layout.ts';
+import { brief, counted, details, table, toSeconds } from '../layout.ts';
 import type { PolicyJudge } from '../policy-offline.ts';
-import { command, type Invocation } from '../route-command.ts';
+import type { Invocation } from '../route-command.ts';
+import { command } from '../route-command.ts';
 
 const path = (description: string) => z.string().meta({ title: 'file', description });
 
@@ -51,6 +51,10 @@ function explanation({ trace, ...verdict }: Explanation): string[] {
   return [...details(verdict), ...(trace.length > 0 ? ['', ...rows] : [])];
 }
 
+function ruled({ decision, rules }: PolicyDiff['items'][number]['was']): string {
+  return rules.length > 0 ? `${decision} (${rules.join(', ')})` : decision;
+}
+
 function caseLines({ name, line, passed, expected, verdict }: CaseResult): string[] {
   if (passed) return [`pass  ${name}`];
   const by = (rules: string | undefined) => (rules ? ` by ${rules}` : '');
@@ -60,11 +64,9 @@ function caseLines({ name, line, passed, expected, verdict }: CaseResult): strin
   ];
 }
 
-const { policy } = ROUTES;
-
 export const policyCommands = [
-  command(policy.show, { view: (active) => [...heading(active), ...active.source.trimEnd().split(/\r?\n/)] }),
-  command(policy.apply, {
+  command(policyRoutes.show, { view: (active) => [...heading(active), ...active.source.trimEnd().split(/\r?\n/)] }),
+  command(policyRoutes.apply, {
     fields: z.strictObject({ file: path('the policy') }),
     positional: ['file'],
     run: async ({ api, fields }) => {
@@ -73,7 +75,7 @@ export const policyCommands = [
     },
     view: ({ warnings, file, digest }) => [...findingLines(warnings), `${file} is the active policy (${digest}).`],
   }),
-  command(policy.check, {
+  command(policyRoutes.check, {
     summary: 'List the errors and warnings of a policy file; needs no server',
     fields: z.strictObject({ file: path('the policy'), ...where }),
     positional: ['file'],
@@ -88,7 +90,7 @@ export const policyCommands = [
     failure: ({ ok, findings }) =>
       !ok && `The policy has ${counted(findings.filter(({ severity }) => severity === 'error').length, 'error')}.`,
   }),
-  command(policy.explain, {
+  command(policyRoutes.explain, {
     summary: 'Say why a call gets its decision; with --policy or --config it needs no server',
     fields: CallDescription.extend({
       tool: CallDescription.shape.tool.describe('the tool called'),
@@ -110,7 +112,7 @@ export const policyCommands = [
     },
     view: explanation,
   }),
-  command(policy.test, {
+  command(policyRoutes.test, {
     summary: 'Run a file of cases against a policy; needs no server',
     fields: z.strictObject({
       cases: path('the cases'),
@@ -126,5 +128,40 @@ export const policyCommands = [
     view: ({ ok, cases }) => [...cases.flatMap(caseLines), ...(ok ? [`${counted(cases.length, 'case')} passed.`] : [])],
     failure: ({ ok, cases }) =>
       !ok && `${cases.filter(({ passed }) => !passed).length} of ${counted(cases.length, 'case')} failed.`,
+  }),
+  command(policyRoutes.diff, {
+    fields: DiffPolicy.pick({ since: true, agent: true }).extend({
+      file: z.string().meta({ title: 'file', description: 'the proposed policy' }),
+    }),
+    positional: ['file'],
+    async run({ api, fields }) {
+      const request = { ...fields, source: await readTextFile(fields.file) };
+      const all: PolicyDiff = { judged: 0, skipped: 0, items: [], next: null };
+      do {
+        const { judged, skipped, items, next } = await (await api()).policy.diff({
+          ...request,
+          cursor: all.next ?? undefined,
+        });
+        Object.assign(all, { judged: all.judged + judged, skipped: all.skipped + skipped, next });
+        all.items.push(...items);
+      } while (all.next !== null);
+      return all;
+    },
+    view({ judged, skipped, items }) {
+      const rows = table(items, {
+        at: (item) => toSeconds(item.at),
+        task: (item) => item.taskId,
+        step: (item) => item.step,
+        tool: (item) => item.tool,
+        was: (item) => ruled(item.was),
+        wouldBe: (item) => ruled(item.wouldBe),
+        input: (item) => brief(JSON.stringify(item.input)),
+      });
+      const left = skipped > 0 ? ` ${counted(skipped, 'call')} could not be judged again.` : '';
+      return [
+        ...(items.length > 0 ? rows : []),
+        `${items.length} of ${counted(judged, 'decision')} would change.${left}`,
+      ];
+    },
   }),
 ];

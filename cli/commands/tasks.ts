@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { Api } from '../../domain/api.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { AwaitTask, Paging, StartTask } from '../../domain/requests.ts';
-import { ROUTES } from '../../domain/routes.ts';
-import type { Task } from '../../domain/views.ts';
+import { Paging } from '../../domain/route.ts';
+import type { Api } from '../../domain/routes.ts';
+import type { Task } from '../../domain/tasks.ts';
+import { AwaitTask, StartTask, taskRoutes } from '../../domain/tasks.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { switchFlag } from '../fields.ts';
 import { brief, toSeconds } from '../layout.ts';
@@ -57,10 +57,8 @@ async function wholeTree(api: Api, id: string, limit: number): Promise<Task[]> {
   return tree;
 }
 
-const { tasks } = ROUTES;
-
 export const taskCommands = [
-  command(tasks.start, {
+  command(taskRoutes.start, {
     fields: StartTask.extend({ wait: switchFlag('wait until the task needs a person or has ended') }),
     positional: ['agent', 'objective'],
     async run({ api, fields: { wait, ...request } }) {
@@ -70,7 +68,7 @@ export const taskCommands = [
     view,
     failure: (task, { wait = false }) => wait && waitFailure(task, { until: 'paused' }),
   }),
-  command(tasks.list, {
+  command(taskRoutes.list, {
     columns: {
       id: (task) => task.id,
       status: (task) => task.status,
@@ -80,23 +78,23 @@ export const taskCommands = [
       objective: (task) => brief(task.objective),
     },
   }),
-  command(tasks.show, { view }),
-  command(tasks.tree, {
+  command(taskRoutes.show, { view }),
+  command(taskRoutes.tree, {
     fields: Paging.pick({ limit: true }),
     run: async ({ api, id, fields }) => ({ items: await wholeTree(await api(), id, fields.limit), next: null }),
     view: ({ items }) => treeView(items),
   }),
-  command(tasks.wait, {
+  command(taskRoutes.wait, {
     summary: 'Show a task once it needs a person or has ended',
     fields: Waiting,
     run: async ({ api, id, fields }) => waitFor(await api(), id, fields),
     view,
     failure: waitFailure,
   }),
-  command(tasks.cancel, { view }),
-  command(tasks.suspend, { view }),
-  command(tasks.resume, { view }),
-  command(tasks.relaunch, { positional: ['agent'], view }),
-  command(tasks.reply, { positional: ['message'], view }),
-  command(tasks.complete, { view }),
+  command(taskRoutes.cancel, { view }),
+  command(taskRoutes.suspend, { view }),
+  command(taskRoutes.resume, { view }),
+  command(taskRoutes.relaunch, { positional: ['agent'], view }),
+  command(taskRoutes.reply, { positional: ['message'], view }),
+  command(taskRoutes.complete, { view }),
 ];

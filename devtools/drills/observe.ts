@@ -1,4 +1,4 @@
-import type { Api } from '../../domain/api.ts';
+import type { Api } from '../../domain/routes.ts';
 import { hasEnded } from '../../domain/words.ts';
 import type { Evidence } from './audit/evidence.ts';
 import { isForOperator } from './people.ts';

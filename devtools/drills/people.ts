@@ -1,5 +1,7 @@
+import type { Alert } from '../../domain/alerts.ts';
+import type { Approval } from '../../domain/approvals.ts';
 import { messageOf } from '../../domain/errors.ts';
-import type { Alert, Approval, Operation } from '../../domain/views.ts';
+import type { Operation } from '../../domain/operations.ts';
 import type { ToolTraits } from './kinds.ts';
 import type { Site } from './stack/site.ts';
 import type { Stack } from './stack/stack.ts';

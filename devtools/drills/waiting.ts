@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../domain/errors.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Page } from '../../domain/route.ts';
 
 /** Every wait of a drill is bounded, and ends at once when the drill is interrupted. */
 export class Clock {

@@ -1,5 +1,8 @@
+import type { Approval } from '../../domain/approvals.ts';
+import type { Grant } from '../../domain/grants.ts';
+import type { JournalReport } from '../../domain/journal.ts';
 import { canonical } from '../../domain/json.ts';
-import type { Approval, Grant, JournalReport, Step } from '../../domain/views.ts';
+import type { Step } from '../../domain/tasks.ts';
 import type { Effect, Tier } from '../../domain/words.ts';
 import type { Catalogue, ToolSpec } from './catalogue.ts';
 import type { PlayedRun } from './drive.ts';

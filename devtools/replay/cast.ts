@@ -1,6 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import type { Tool } from '../../config/tool.ts';
-import { NothingHappened } from '../../domain/tool-errors.ts';
+import { NothingHappened } from '../../domain/abstention.ts';
 import { canBeUndone } from '../../domain/transitions.ts';
 import { splitAgentName } from '../../domain/words.ts';
 import type { Catalogue, ToolSpec } from './catalogue.ts';

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { uniqueBy } from '../../config/agent.ts';
 import { readTextFile } from '../../config/files.ts';
-import { messageOf, PalierError } from '../../domain/errors.ts';
+import { messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { isObject, parseJson } from '../../domain/json.ts';
-import { validate } from '../../domain/validate.ts';
 import { Effect, Name } from '../../domain/words.ts';
 import { toolNameFor } from './names.ts';
 import { MAX_TOOLS, type SeenTool, type Survey } from './survey.ts';

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Api } from '../../domain/api.ts';
+import type { Approval } from '../../domain/approvals.ts';
 import { codeOf, PalierError } from '../../domain/errors.ts';
 import { storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import type { Approval, Page, Task } from '../../domain/views.ts';
+import type { Page } from '../../domain/route.ts';
+import type { Api } from '../../domain/routes.ts';
+import type { Task } from '../../domain/tasks.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { OWNER } from './cast.ts';
 import type { Playback, ToolRun } from './playback.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Api } from '../../domain/api.ts';
-import type { CategoryEvidence, RecordEvidence } from '../../domain/autonomy.ts';
+import type { CategoryEvidence, RecordEvidence } from '../../domain/evidence.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import type { Api } from '../../domain/routes.ts';
 import type { Catalogue } from './catalogue.ts';
 import { ExpectedWrites } from './ground-truth.ts';
 import type { Run } from './runs.ts';

@@ -1,4 +1,4 @@
-import type { Step } from '../../domain/views.ts';
+import type { Step } from '../../domain/tasks.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { PlayedRun } from './drive.ts';
 import { ExpectedWrites } from './ground-truth.ts';

@@ -1,5 +1,5 @@
+import { NothingHappened } from '../../domain/abstention.ts';
 import type { Decision } from '../../domain/decision.ts';
-import { NothingHappened } from '../../domain/tool-errors.ts';
 import { ExpectedWrites } from './ground-truth.ts';
 import type { Run } from './runs.ts';
 

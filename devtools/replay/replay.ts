@@ -1,7 +1,7 @@
 import type { Logger } from '../../config/log.ts';
-import type { Api } from '../../domain/api.ts';
 import { PalierError } from '../../domain/errors.ts';
 import type { Finding } from '../../domain/policy.ts';
+import type { Api } from '../../domain/routes.ts';
 import type { Tier } from '../../domain/words.ts';
 import { Audit, type AuditReport } from './audit.ts';
 import { Cast, OWNER } from './cast.ts';

@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { PalierError } from '../../domain/errors.ts';
+import { PalierError, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { validate } from '../../domain/validate.ts';
 import { conversationIn, stepsIn } from './formats/chat.ts';
 import { toolNameFor } from './names.ts';
 import { type LogRecord, readRecords, SHAPE_HINT } from './records.ts';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { readTextFile } from '../../config/files.ts';
+import { validate } from '../../domain/errors.ts';
 import { parseJson } from '../../domain/json.ts';
-import { validate } from '../../domain/validate.ts';
 import { inPackage } from '../../domain/version.ts';
 
 export const DEFAULT_DATA_DIR = '.palier';

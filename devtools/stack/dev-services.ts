@@ -1,10 +1,10 @@
 import type { Config } from '../../config/config.ts';
 import type { Logger } from '../../config/log.ts';
 import { resolveWebSettings } from '../../config/web.ts';
-import { LINK_MS, type SignInLink } from '../../domain/people.ts';
+import { LINK_MS, type SignInLink } from '../../domain/sessions.ts';
 import { listen, type RunningServer } from '../../server/server.ts';
 import { type Desk, openDesk } from '../../service/desk.ts';
-import { signInLink } from '../../service/people.ts';
+import { signInLink } from '../../service/sessions.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { DEFAULT_PORT, type DevFile } from './dev-file.ts';
 import { ensureKeys, loadSecrets, storeIn } from './dev-keys.ts';

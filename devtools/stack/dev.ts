@@ -4,7 +4,7 @@ import type { Config } from '../../config/config.ts';
 import { readTextFile } from '../../config/files.ts';
 import { findConfig, loadConfig } from '../../config/load.ts';
 import type { Logger } from '../../config/log.ts';
-import type { SignInLink } from '../../domain/people.ts';
+import type { SignInLink } from '../../domain/sessions.ts';
 import { compilePolicy } from '../../policies/policy.ts';
 import { type DevFile, devFileIn } from './dev-file.ts';
 import { claimFolder, writePrivateJson } from './dev-folder.ts';

@@ -1,5 +1,5 @@
+import { NothingHappened } from '../../domain/abstention.ts';
 import { isObject } from '../../domain/json.ts';
-import { NothingHappened } from '../../domain/tool-errors.ts';
 
 export type Values = Record<string, unknown>;
 

@@ -1,5 +1,5 @@
+import { NothingHappened } from '../../domain/abstention.ts';
 import { messageOf } from '../../domain/errors.ts';
-import { NothingHappened } from '../../domain/tool-errors.ts';
 import { excerpter, NotSent } from '../sending.ts';
 import { addressOf, type Values } from './address.ts';
 import { meaningForRead, meaningForWrite, neverConnected, type StatusMeaning } from './failures.ts';

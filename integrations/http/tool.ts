@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import type { AdaptedTool, Untyped } from '../../config/adapted-tool.ts';
 import { Callback, defineTool, type Tool, type ToolContext } from '../../config/tool.ts';
-import { hasName, messageOf } from '../../domain/errors.ts';
+import { hasName, messageOf, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { validate } from '../../domain/validate.ts';
 import { bindHooks } from '../hooks.ts';
 import { asWrite, NotSent } from '../sending.ts';
 import { placeholdersIn, templateProblem, type Values } from './address.ts';

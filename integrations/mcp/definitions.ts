@@ -2,10 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { link, readFile, rm, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { codeOf, messageOf, PalierError } from '../../domain/errors.ts';
+import { codeOf, messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { canonical, parseJson } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { validate } from '../../domain/validate.ts';
 
 const Schema = z.record(z.string(), z.unknown());
 

@@ -2,9 +2,8 @@ import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/
 import { z } from 'zod';
 import { type McpReach, type McpServer, McpServerShape, type McpTool } from '../../config/mcp-server.ts';
 import { defineTool, type Tool, type ToolContext } from '../../config/tool.ts';
-import { messageOf, PalierError } from '../../domain/errors.ts';
+import { messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { plainDigest } from '../../domain/keyring.ts';
-import { validate } from '../../domain/validate.ts';
 import { bindHooks } from '../hooks.ts';
 import { asWrite, NotSent, type Writing } from '../sending.ts';
 import { type Definition, pinned } from './definitions.ts';

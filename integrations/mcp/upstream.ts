@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import type { CallToolResult, Tool as Listed } from '@modelcontextprotocol/client';
 import type { HttpServer, McpServer, StdioServer } from '../../config/mcp-server.ts';
+import { Abstention, NothingHappened } from '../../domain/abstention.ts';
 import { PalierError } from '../../domain/errors.ts';
-import { Abstention, NothingHappened } from '../../domain/tool-errors.ts';
 import { excerpter, NotSent } from '../sending.ts';
 import { Connection, isAnswer } from './connection.ts';
 import { changeIn, Definition } from './definitions.ts';

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import type { Agent } from '../../config/agent.ts';
 import { checkDecision } from '../../config/decision.ts';
 import type { CheckedDecision, Decision } from '../../domain/decision.ts';
+import { describeIssues } from '../../domain/errors.ts';
 import { isObject, jsonFault, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { type ModelAnswer, type ModelCall, type Prose, textOf } from '../../domain/model-answer.ts';
-import { describeIssues } from '../../domain/validate.ts';
 import { CONTROLS, FINISH } from './controls.ts';
 import { toolboxOf } from './toolbox.ts';
 

@@ -1,6 +1,6 @@
-import { inert } from '../../domain/inert.ts';
 import { storableText } from '../../domain/json.ts';
 import type { AlertNotice, ApprovalNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
+import { inert } from '../../domain/text.ts';
 
 /** Slack refuses a field of more than 2,000 characters, and an entity takes up to five. */
 const VALUE_LENGTH = 380;

@@ -1,4 +1,4 @@
-import type { Certification } from '../../domain/autonomy.ts';
+import type { Certification } from '../../domain/agents.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';

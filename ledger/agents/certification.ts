@@ -1,4 +1,4 @@
-import type { Certification } from '../../domain/autonomy.ts';
+import type { Certification } from '../../domain/agents.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';

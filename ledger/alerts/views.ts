@@ -1,6 +1,6 @@
+import type { Alert } from '../../domain/alerts.ts';
 import { PalierError } from '../../domain/errors.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Alert, Page } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { type AlertKind, agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, type Scope } from '../paging.ts';

@@ -1,6 +1,6 @@
+import type { Approve, Reject } from '../../domain/approvals.ts';
 import { PalierError } from '../../domain/errors.ts';
 import type { JsonObject } from '../../domain/json.ts';
-import type { Approve, Reject } from '../../domain/requests.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import { openSecrets, readPayloads, requirePayload } from '../payloads.ts';
 import type { StepRow, WaitRow } from '../store/tables.ts';

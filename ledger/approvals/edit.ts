@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { PalierError } from '../../domain/errors.ts';
+import { PalierError, validate } from '../../domain/errors.ts';
 import { assertJson, canonical, isObject, type Json, type JsonObject } from '../../domain/json.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
-import { MASK } from '../../domain/secret-shapes.ts';
-import { validate } from '../../domain/validate.ts';
+import { MASK } from '../../domain/masking.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import type { StepRow, WaitRow } from '../store/tables.ts';
 import type { TaskChange } from '../tasks/change.ts';

@@ -1,8 +1,9 @@
+import type { Approval } from '../../domain/approvals.ts';
 import { PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import { hiddenFields } from '../../domain/masking.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Approval, OtherWrite, Page } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
+import type { OtherWrite } from '../../domain/tasks.ts';
 import type { ApprovalStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { sameCallsAs } from '../operations/other-writes.ts';

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
-import type { CapUse } from '../../domain/console.ts';
-import type { Page } from '../../domain/views.ts';
+import type { CapUse } from '../../domain/caps.ts';
+import type { Page } from '../../domain/route.ts';
 import { splitAgentName } from '../../domain/words.ts';
 import { type Cap, capsFor, capWindow } from '../../policies/caps.ts';
 import type { Ledger } from '../ledger.ts';

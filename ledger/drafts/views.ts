@@ -1,5 +1,5 @@
-import type { Draft, ListDrafts } from '../../domain/autonomy.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Draft, ListDrafts } from '../../domain/drafts.ts';
+import type { Page } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from '../paging.ts';

@@ -1,4 +1,5 @@
-import type { EvidenceSource, Rating } from '../../domain/autonomy.ts';
+import type { EvidenceSource } from '../../domain/evidence.ts';
+import type { Rating } from '../../domain/reviews.ts';
 import { standingOf } from '../gateway/standing.ts';
 import type { EvidenceRow } from '../store/tables/autonomy.ts';
 import type { StepRow, TaskRow } from '../store/tables.ts';

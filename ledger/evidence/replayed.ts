@@ -1,5 +1,5 @@
-import type { RecordEvidence } from '../../domain/autonomy.ts';
 import { PalierError } from '../../domain/errors.ts';
+import type { RecordEvidence } from '../../domain/evidence.ts';
 import { agentName } from '../../domain/words.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import type { EvidenceRow } from '../store/tables/autonomy.ts';

@@ -1,7 +1,8 @@
 import { sql } from 'kysely';
-import type { AgentEvidence, CategoryEvidence, Curve, ListEvidence, Sample } from '../../domain/autonomy.ts';
+import type { AgentEvidence } from '../../domain/agents.ts';
+import type { CategoryEvidence, Curve, ListEvidence, Sample } from '../../domain/evidence.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Page } from '../../domain/route.ts';
 import { AbstentionReason, agentName } from '../../domain/words.ts';
 import { errorBound } from '../../policies/error-bound.ts';
 import { autonomyTerms, lowerOf, tierAbove } from '../../policies/promotion.ts';

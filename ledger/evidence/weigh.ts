@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { percent } from '../../domain/percent.ts';
+import { percent } from '../../domain/text.ts';
 import { agentName } from '../../domain/words.ts';
 import { type Drift, driftIn, hasDeclined } from '../../policies/decline.ts';
 import { autonomyTerms, type EarnedTier, lowerOf, tierBelow } from '../../policies/promotion.ts';

@@ -1,7 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
+import type { AddGrant } from '../../domain/grants.ts';
 import { newId } from '../../domain/ids.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
-import type { AddGrant } from '../../domain/requests.ts';
 import { agentName } from '../../domain/words.ts';
 import { writesOf } from '../evidence/promotion.ts';
 import type { Rights } from '../rights/rights.ts';

@@ -1,7 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
+import type { AddGrant } from '../../domain/grants.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
-import { percent } from '../../domain/percent.ts';
-import type { AddGrant } from '../../domain/requests.ts';
+import { percent } from '../../domain/text.ts';
 import { agentName } from '../../domain/words.ts';
 import { type EarnedTier, isAbove, termsMissingForAuto, tierAbove } from '../../policies/promotion.ts';
 import { caseStandingOf } from '../agents/certification.ts';

@@ -1,5 +1,8 @@
-import type { Paging } from '../../domain/requests.ts';
-import type { ActivePolicy, AgentVersion, Grant, Key, Page } from '../../domain/views.ts';
+import type { AgentVersion } from '../../domain/agents.ts';
+import type { Grant } from '../../domain/grants.ts';
+import type { Key } from '../../domain/keys.ts';
+import type { ActivePolicy } from '../../domain/policy.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, type Scope } from '../paging.ts';

@@ -1,5 +1,5 @@
 import { questionFor } from '../../domain/abstention.ts';
-import type { Briefing } from '../../domain/console.ts';
+import type { Briefing } from '../../domain/inbox.ts';
 import { showApproval } from '../approvals/views.ts';
 import type { Ledger } from '../ledger.ts';
 import { showOperation } from '../operations/views.ts';

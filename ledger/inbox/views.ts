@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
-import { type Inbox, type InboxItem, InboxKind, type ListInbox } from '../../domain/console.ts';
 import { PalierError } from '../../domain/errors.ts';
+import { type Inbox, type InboxItem, InboxKind, type ListInbox } from '../../domain/inbox.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { inScope, type Scope } from '../paging.ts';

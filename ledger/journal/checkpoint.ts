@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Checkpoint } from '../../domain/views.ts';
+import type { Checkpoint } from '../../domain/journal.ts';
 import type { Ledger } from '../ledger.ts';
 import { entriesUpTo, finalPosition } from './scan.ts';
 

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { Checkpoint, JournalReport } from '../../domain/views.ts';
+import type { Checkpoint, JournalReport } from '../../domain/journal.ts';
 import type { Ledger } from '../ledger.ts';
 import { readPayloads } from '../payloads.ts';
 import type { JournalRow, Tables } from '../store/tables.ts';

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
-import type { ListJournal, Paging } from '../../domain/requests.ts';
-import type { JournalEntry, Page } from '../../domain/views.ts';
+import type { JournalEntry, ListJournal } from '../../domain/journal.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from '../paging.ts';
 import { iso, loadViewer } from '../viewer.ts';

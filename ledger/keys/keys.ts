@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
-import type { CreateKey } from '../../domain/requests.ts';
+import type { CreateKey } from '../../domain/keys.ts';
 import type { EntryData } from '../journal/append.ts';
 import type { Ledger } from '../ledger.ts';
 import { maskedReason, type RightsChange, ringTasks } from '../rights/transaction.ts';

@@ -1,4 +1,4 @@
-import type { TeamInput } from '../../domain/team.ts';
+import type { TeamInput } from '../../domain/teams.ts';
 import { agentName } from '../../domain/words.ts';
 import type { StepRow } from '../store/tables.ts';
 import type { TaskChange } from '../tasks/change.ts';

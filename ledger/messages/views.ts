@@ -1,5 +1,5 @@
-import type { Paging } from '../../domain/requests.ts';
-import type { Mail, Page } from '../../domain/views.ts';
+import type { Mail } from '../../domain/messages.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from '../paging.ts';
 import { iso, loadViewer } from '../viewer.ts';

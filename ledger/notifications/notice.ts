@@ -1,6 +1,6 @@
 import { type Json, storableText } from '../../domain/json.ts';
 import type { AlertNotice, ApprovalNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
-import { CONSOLE_PATH } from '../../domain/people.ts';
+import { CONSOLE_PATH } from '../../domain/sessions.ts';
 import { agentName } from '../../domain/words.ts';
 import { PALIER } from '../actor.ts';
 import { showAlert } from '../alerts/views.ts';

@@ -1,7 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { Notification, NotificationStatus } from '../../domain/notifications.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, type Scope } from '../paging.ts';

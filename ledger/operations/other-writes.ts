@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { OtherWrite, Task } from '../../domain/views.ts';
+import type { OtherWrite, Task } from '../../domain/tasks.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Scope } from '../paging.ts';
 import { inScope } from '../paging.ts';

@@ -1,8 +1,7 @@
-import type { Undo } from '../../domain/autonomy.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
-import type { Resolve } from '../../domain/requests.ts';
+import type { Resolve, Undo } from '../../domain/operations.ts';
 import { canBeUndone } from '../../domain/transitions.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { recordEvidence } from '../evidence/record.ts';

@@ -1,6 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Operation, Page } from '../../domain/views.ts';
+import type { Operation } from '../../domain/operations.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { agentName, type OperationStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from '../paging.ts';

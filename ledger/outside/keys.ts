@@ -1,8 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { OutsideTerms } from '../../domain/manifest.ts';
 import type { AgentKey, CreateAgentKey } from '../../domain/outside.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Actor } from '../actor.ts';
 import { keyView } from '../grants/views.ts';

@@ -1,8 +1,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import type { DiffPolicy, PolicyDiff } from '../../domain/autonomy.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
-import type { Verdict } from '../../domain/policy.ts';
+import type { DiffPolicy, PolicyDiff, Verdict } from '../../domain/policy.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import { compilePolicy, type Policy, readsPast } from '../../policies/policy.ts';
 import type { Place } from '../gateway/verdict.ts';

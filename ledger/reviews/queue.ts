@@ -1,4 +1,4 @@
-import type { ReviewKind } from '../../domain/autonomy.ts';
+import type { ReviewKind } from '../../domain/reviews.ts';
 import { autonomyTerms } from '../../policies/promotion.ts';
 import { isEvidence } from '../evidence/record.ts';
 import type { ReviewRow } from '../store/tables/autonomy.ts';

@@ -1,7 +1,7 @@
-import type { SubmitReview } from '../../domain/autonomy.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { JsonObject } from '../../domain/json.ts';
+import type { SubmitReview } from '../../domain/reviews.ts';
 import { editedCall } from '../approvals/edit.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import { requireUnpruned } from '../payloads.ts';

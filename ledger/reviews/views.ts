@@ -1,6 +1,6 @@
-import type { ListReviews, Review } from '../../domain/autonomy.ts';
 import { PalierError } from '../../domain/errors.ts';
-import type { Page } from '../../domain/views.ts';
+import type { ListReviews, Review } from '../../domain/reviews.ts';
+import type { Page } from '../../domain/route.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from '../paging.ts';

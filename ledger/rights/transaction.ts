@@ -1,6 +1,6 @@
 import { type Expression, type ExpressionBuilder, type SqlBool, sql } from 'kysely';
 import { newId } from '../../domain/ids.ts';
-import { maskShapes } from '../../domain/secret-shapes.ts';
+import { maskShapes } from '../../domain/masking.ts';
 import type { Actor } from '../actor.ts';
 import { appendEntries, type EntryData, type NewEntry } from '../journal/append.ts';
 import type { Ledger } from '../ledger.ts';

@@ -1,8 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
-import type { Session } from '../../domain/people.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
+import type { Session } from '../../domain/sessions.ts';
 import type { Role } from '../../domain/words.ts';
 import { newKey } from '../keys/keys.ts';
 import type { Ledger } from '../ledger.ts';

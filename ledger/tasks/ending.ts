@@ -1,6 +1,6 @@
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
-import type { Cause, TaskError, TaskResult } from '../../domain/team.ts';
+import type { Cause, TaskError, TaskResult } from '../../domain/teams.ts';
 import { childrenOf, resultsOf } from '../teams/results.ts';
 import type { TaskChange } from './change.ts';
 import { resetTries } from './retry.ts';

@@ -1,5 +1,6 @@
-import type { TaskError } from '../../domain/team.ts';
-import type { Approval, Task } from '../../domain/views.ts';
+import type { Approval } from '../../domain/approvals.ts';
+import type { Task } from '../../domain/tasks.ts';
+import type { TaskError } from '../../domain/teams.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import type { TaskRow } from '../store/tables.ts';

@@ -1,7 +1,6 @@
 import type { SelectQueryBuilder } from 'kysely';
-import type { Paging } from '../../domain/requests.ts';
-import { MASK } from '../../domain/secret-shapes.ts';
-import type { Page } from '../../domain/views.ts';
+import { MASK } from '../../domain/masking.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage } from '../paging.ts';

@@ -1,6 +1,6 @@
 import { questionFor } from '../../domain/abstention.ts';
-import type { Paging, ShowTask } from '../../domain/requests.ts';
-import type { Page, Step, Task, TaskSummary } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
+import type { ShowTask, Step, Task, TaskSummary } from '../../domain/tasks.ts';
 import type { WaitKind } from '../../domain/waits.ts';
 import { agentName, hasEnded, type SuspensionReason, splitAgentName, type TaskStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';

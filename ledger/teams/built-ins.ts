@@ -1,7 +1,7 @@
+import { describeIssues } from '../../domain/errors.ts';
 import { type Json, jsonFault } from '../../domain/json.ts';
 import type { Spawn } from '../../domain/protocol.ts';
-import { TEAM_INPUTS, type TeamToolName } from '../../domain/team.ts';
-import { describeIssues } from '../../domain/validate.ts';
+import { TEAM_INPUTS, type TeamToolName } from '../../domain/teams.ts';
 import type { Gathered } from '../gateway/gather.ts';
 import { claimRead, closeRead } from '../gateway/read.ts';
 import { sendMessage, waitForMessage } from '../messages/tools.ts';

@@ -1,7 +1,7 @@
 import { newId, taskQueueOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import type { TeamInput } from '../../domain/team.ts';
+import type { TeamInput } from '../../domain/teams.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { StepRow } from '../store/tables.ts';
 import type { TaskChange } from '../tasks/change.ts';

@@ -1,5 +1,5 @@
 import type { Json } from '../../domain/json.ts';
-import { isFailure } from '../../domain/team.ts';
+import { isFailure } from '../../domain/teams.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { unreadFrom } from '../messages/messages.ts';
 import type { TaskRow } from '../store/tables.ts';

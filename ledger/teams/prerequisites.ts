@@ -1,5 +1,5 @@
-import type { TaskResult } from '../../domain/team.ts';
-import { isFailure } from '../../domain/team.ts';
+import type { TaskResult } from '../../domain/teams.ts';
+import { isFailure } from '../../domain/teams.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { unlessDamaged } from '../payloads.ts';
 import type { TaskRow } from '../store/tables.ts';

@@ -1,5 +1,5 @@
 import type { Json } from '../../domain/json.ts';
-import type { TaskError, TaskResult } from '../../domain/team.ts';
+import type { TaskError, TaskResult } from '../../domain/teams.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import { DAMAGED, unlessDamaged } from '../payloads.ts';
 import type { TaskRow } from '../store/tables.ts';

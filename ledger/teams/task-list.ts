@@ -1,5 +1,5 @@
 import { LIMITS } from '../../domain/limits.ts';
-import type { TeamInput } from '../../domain/team.ts';
+import type { TeamInput } from '../../domain/teams.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import { unreadFrom } from '../messages/messages.ts';
 import { DAMAGED } from '../payloads.ts';

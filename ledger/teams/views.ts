@@ -1,8 +1,8 @@
 import { sql } from 'kysely';
-import type { Teammate } from '../../domain/console.ts';
 import { PalierError } from '../../domain/errors.ts';
-import type { Paging } from '../../domain/requests.ts';
-import type { Page, Task } from '../../domain/views.ts';
+import type { Page, Paging } from '../../domain/route.ts';
+import type { Task } from '../../domain/tasks.ts';
+import type { Teammate } from '../../domain/teams.ts';
 import { chainOf } from '../journal/append.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, type Scope } from '../paging.ts';

@@ -1,6 +1,5 @@
-import type { Api } from '../../domain/api.ts';
-import type { Routes } from '../../domain/routes.ts';
-import type { Page } from '../../domain/views.ts';
+import type { Page } from '../../domain/route.ts';
+import type { Api, Routes } from '../../domain/routes.ts';
 import { send } from './http.ts';
 
 type Address<Route> = Route extends { path: infer Path extends string } ? `${'GET' | 'POST'} ${Path}` : never;

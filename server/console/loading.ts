@@ -1,5 +1,5 @@
 import { useCallback, useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import type { Page } from '../../domain/views.ts';
+import type { Page } from '../../domain/route.ts';
 import { type Problem, problemOf } from './http.ts';
 
 /** How often what a person decides on is read again, and how often the rest is. */

@@ -1,9 +1,8 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
-import { buildApi } from '../../domain/api.ts';
-import { messageOf } from '../../domain/errors.ts';
+import { messageOf, validate } from '../../domain/errors.ts';
 import { Patience } from '../../domain/outside.ts';
-import { validate } from '../../domain/validate.ts';
+import { buildApi } from '../../domain/routes.ts';
 import type { Desk } from '../../service/desk.ts';
 import { bearerKeyOf } from '../bearer.ts';
 import { readBody } from '../body.ts';

@@ -1,9 +1,8 @@
 import { type CallToolResult, Server, type Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-import type { Api } from '../../domain/api.ts';
-import { isPalierError } from '../../domain/errors.ts';
+import { isPalierError, validate } from '../../domain/errors.ts';
 import { type Offer, OutsideCall, type Patience, STATUS_TOOL } from '../../domain/outside.ts';
-import { validate } from '../../domain/validate.ts';
+import type { Api } from '../../domain/routes.ts';
 import { VERSION } from '../../domain/version.ts';
 
 const AskStatus = z.strictObject({

@@ -1,7 +1,7 @@
 import type { OidcSettings } from '../../config/web.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { PersonsRole, type SignInFault } from '../../domain/people.ts';
+import { PersonsRole, type SignInFault } from '../../domain/sessions.ts';
 import { Subject } from '../../domain/words.ts';
 import type { Person } from '../../ledger/sessions/sessions.ts';
 

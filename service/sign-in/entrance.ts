@@ -1,6 +1,6 @@
 import { resolveWebSettings, type WebOptions, type WebSettings } from '../../config/web.ts';
 import { PalierError } from '../../domain/errors.ts';
-import type { SignInFault, SignInState } from '../../domain/people.ts';
+import type { SignInFault, SignInState } from '../../domain/sessions.ts';
 import { keyView } from '../../ledger/grants/views.ts';
 import {
   endSession,

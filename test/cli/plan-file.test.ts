@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readPlanFile } from '../../cli/plan-file.ts';
+import { readPlanFile } from '../../cli/commands/plans.ts';
 import { scratch } from '../stack/scratch.ts';
 
 const file = join(scratch(), 'plan.yaml');

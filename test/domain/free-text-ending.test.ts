@@ -1,4 +1,4 @@
-import { failureIn } from '../../domain/free-text-ending.ts';
+import { failureIn } from '../../domain/decision.ts';
 
 test.each([
   ['FAILURE: timeout - the search did not answer', 'timeout', 'the search did not answer'],

@@ -1,5 +1,4 @@
-import { createMasker, hiddenFields, pathsFor, secretValues } from '../../domain/masking.ts';
-import { maskShapes } from '../../domain/secret-shapes.ts';
+import { createMasker, hiddenFields, maskShapes, pathsFor, secretValues } from '../../domain/masking.ts';
 
 test.each([
   ['Authorization: Bearer abc.def-123', 'Authorization: Bearer [masked]'],

@@ -1,4 +1,4 @@
-import { buildApi } from '../../domain/api.ts';
+import { buildApi } from '../../domain/routes.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { buildApi } from '../../domain/api.ts';
-import { listRoutes } from '../../domain/routes.ts';
+import { buildApi, listRoutes } from '../../domain/routes.ts';
 import { Abstention, defineOutsideAgent, defineTool, NothingHappened, teamTools } from '../../index.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { refused, statuses, taskHandle } from '../support/rig.ts';

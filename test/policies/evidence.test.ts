@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { z } from 'zod';
 import { manifestOf } from '../../config/manifest.ts';
-import { pickOne, requireFact } from '../../domain/candidates.ts';
+import { pickOne, requireFact } from '../../domain/abstention.ts';
 import { caseFault, readCriticalCases, resultFor } from '../../policies/critical-cases.ts';
 import { DeclineWatch, driftIn, hasDeclined } from '../../policies/decline.ts';
 import { cleanSamplesNeeded, errorBound, isWithin } from '../../policies/error-bound.ts';

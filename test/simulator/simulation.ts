@@ -1,7 +1,7 @@
 import { createTaskActivities } from '../../activities/activities.ts';
 import { createLogger } from '../../config/log.ts';
-import { buildApi } from '../../domain/api.ts';
 import { taskQueueOf } from '../../domain/ids.ts';
+import { buildApi } from '../../domain/routes.ts';
 import { connectLine } from '../../ledger/outbox/outbox.ts';
 import { HistoryCache } from '../../ledger/tasks/history.ts';
 import { openDesk } from '../../service/desk.ts';

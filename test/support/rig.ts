@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { createLogger } from '../../config/log.ts';
-import { buildApi } from '../../domain/api.ts';
 import { sweepNameOf, upkeepNameOf } from '../../domain/ids.ts';
+import { buildApi } from '../../domain/routes.ts';
 import { createWorker } from '../../index.ts';
 import { deliverOwed } from '../../ledger/outbox/outbox.ts';
 import { openDesk } from '../../service/desk.ts';

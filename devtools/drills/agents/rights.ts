@@ -1,4 +1,4 @@
-import type { Api } from '../../../domain/api.ts';
+import type { Api } from '../../../domain/routes.ts';
 import type { Tier } from '../../../domain/words.ts';
 import { CAPPED, REFUNDS } from '../kinds.ts';
 import { allPages } from '../waiting.ts';

@@ -1,5 +1,6 @@
+import type { JournalEntry } from '../../../domain/journal.ts';
 import { canonical } from '../../../domain/json.ts';
-import type { JournalEntry, Operation } from '../../../domain/views.ts';
+import type { Operation } from '../../../domain/operations.ts';
 import { splitAgentName } from '../../../domain/words.ts';
 import type { Evidence, Finding, PalierRecord, TargetEffect } from './evidence.ts';
 import { type Stories, timeOf } from './stories.ts';

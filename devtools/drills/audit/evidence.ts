@@ -1,4 +1,7 @@
-import type { Approval, Grant, JournalEntry, JournalReport, Operation } from '../../../domain/views.ts';
+import type { Approval } from '../../../domain/approvals.ts';
+import type { Grant } from '../../../domain/grants.ts';
+import type { JournalEntry, JournalReport } from '../../../domain/journal.ts';
+import type { Operation } from '../../../domain/operations.ts';
 import type { EndStatus, TaskStatus } from '../../../domain/words.ts';
 import type { Action, Kind, ToolTraits } from '../kinds.ts';
 import type { TeamEvidence } from '../teams/audit/evidence.ts';

@@ -1,4 +1,4 @@
-import type { JournalEntry } from '../../../domain/views.ts';
+import type { JournalEntry } from '../../../domain/journal.ts';
 
 export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
   const groups = new Map<string, Item[]>();

@@ -1,4 +1,4 @@
-import type { JournalEntry } from '../../../domain/views.ts';
+import type { JournalEntry } from '../../../domain/journal.ts';
 import { hasEnded } from '../../../domain/words.ts';
 import type { Evidence, Finding, PalierRecord } from './evidence.ts';
 import { groupBy, type Stories, timeOf } from './stories.ts';

@@ -1,5 +1,5 @@
 import { canonical } from '../../../domain/json.ts';
-import type { Operation } from '../../../domain/views.ts';
+import type { Operation } from '../../../domain/operations.ts';
 import type { TargetEffect } from '../audit/evidence.ts';
 import { groupBy } from '../audit/stories.ts';
 import type { Team } from './team.ts';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Operation } from '../../../domain/views.ts';
+import type { Operation } from '../../../domain/operations.ts';
 import { grantAll } from '../agents/rights.ts';
 import type { Expectation, Hit, Injection } from '../audit/evidence.ts';
 import { KILL } from '../audit/timing.ts';

@@ -3,10 +3,9 @@ import { z } from 'zod';
 import { readTextFile } from '../../../config/files.ts';
 import { findConfig, importConfig, loadConfig } from '../../../config/load.ts';
 import { manifestOf } from '../../../config/manifest.ts';
-import { messageOf, PalierError } from '../../../domain/errors.ts';
+import { messageOf, PalierError, validate } from '../../../domain/errors.ts';
 import type { Settlement } from '../../../domain/manifest.ts';
-import { StartTask } from '../../../domain/requests.ts';
-import { validate } from '../../../domain/validate.ts';
+import { StartTask } from '../../../domain/tasks.ts';
 import type { Kind, ToolTraits } from '../kinds.ts';
 
 /** The calls of one task that have the same tool and input, or their undos. */

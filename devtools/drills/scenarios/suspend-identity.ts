@@ -1,4 +1,4 @@
-import type { Api } from '../../../domain/api.ts';
+import type { Api } from '../../../domain/routes.ts';
 import { CLERK } from '../agents/names.ts';
 import { unfinished } from '../observe.ts';
 import type { DrillTask } from '../round.ts';

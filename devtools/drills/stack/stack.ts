@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { remoteApi } from '../../../client/remote.ts';
-import type { Api } from '../../../domain/api.ts';
+import type { Api } from '../../../domain/routes.ts';
 import { freePort, LOOPBACK } from '../../stack/processes-ports.ts';
 import { startServer } from '../../stack/processes-server.ts';
 import { startProxy, type TcpProxy } from './proxy.ts';

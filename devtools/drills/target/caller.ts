@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Abstention, NothingHappened } from '../../../domain/tool-errors.ts';
+import { Abstention, NothingHappened } from '../../../domain/abstention.ts';
 import type { Action, Plan } from '../kinds.ts';
 import type { Release } from './barrier.ts';
 

@@ -3,7 +3,7 @@ import { type Agent, defineAgent } from '../../../config/agent.ts';
 import { defineConfig } from '../../../config/config.ts';
 import { teamTools } from '../../../config/team-tools.ts';
 import type { Tool } from '../../../config/tool.ts';
-import { NothingHappened } from '../../../domain/tool-errors.ts';
+import { NothingHappened } from '../../../domain/abstention.ts';
 import { splitAgentName } from '../../../domain/words.ts';
 import clerks from '../agents/config.ts';
 import { post } from '../target/caller.ts';

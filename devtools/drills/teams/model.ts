@@ -1,5 +1,5 @@
 import type { Decision, Message } from '../../../domain/decision.ts';
-import type { TaskResult } from '../../../domain/team.ts';
+import type { TaskResult } from '../../../domain/teams.ts';
 import type { Reply, Routes } from '../target/http.ts';
 import type { Sighting } from './audit/evidence.ts';
 

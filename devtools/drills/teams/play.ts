@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import type { Task } from '../../../domain/views.ts';
+import type { Task } from '../../../domain/tasks.ts';
 import { grantAll } from '../agents/rights.ts';
 import { TOOLS } from '../kinds.ts';
 import { readPalier } from '../observe.ts';

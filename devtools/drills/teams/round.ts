@@ -1,4 +1,4 @@
-import type { Api } from '../../../domain/api.ts';
+import type { Api } from '../../../domain/routes.ts';
 import { hasEnded } from '../../../domain/words.ts';
 import type { Expectation, Hit, Injection } from '../audit/evidence.ts';
 import { KILL } from '../audit/timing.ts';

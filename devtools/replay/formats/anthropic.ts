@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { validate } from '../../../domain/errors.ts';
 import { isObject } from '../../../domain/json.ts';
-import { validate } from '../../../domain/validate.ts';
 import { resultIn, type ToolEvent } from './events.ts';
 
 const ToolUse = z.object({ id: z.string(), name: z.string(), input: z.unknown().default({}) });

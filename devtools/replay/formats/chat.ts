@@ -1,6 +1,5 @@
-import { PalierError } from '../../../domain/errors.ts';
+import { PalierError, validate } from '../../../domain/errors.ts';
 import { isObject } from '../../../domain/json.ts';
-import { validate } from '../../../domain/validate.ts';
 import { anthropicEvents } from './anthropic.ts';
 import type { ToolEvent } from './events.ts';
 import { OpenAiMessage, openAiEvents } from './openai.ts';

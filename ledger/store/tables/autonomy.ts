@@ -1,4 +1,5 @@
-import type { EvidenceSource, Rating, ReviewKind } from '../../../domain/autonomy.ts';
+import type { EvidenceSource } from '../../../domain/evidence.ts';
+import type { Rating, ReviewKind } from '../../../domain/reviews.ts';
 import type { Flag, Positioned, Ref } from '../columns.ts';
 
 /** What one operation says of one agent version. A child's operation also has a row for each ancestor. */

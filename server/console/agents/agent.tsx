@@ -1,5 +1,4 @@
-import type { AgentEvidence } from '../../../domain/autonomy.ts';
-import type { AgentVersion } from '../../../domain/views.ts';
+import type { AgentEvidence, AgentVersion } from '../../../domain/agents.ts';
 import { allOf, api } from '../api.ts';
 import { Problem } from '../http.ts';
 import { CALM_MS, useLoad } from '../loading.ts';

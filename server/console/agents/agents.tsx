@@ -1,4 +1,5 @@
-import type { AgentVersion, Grant } from '../../../domain/views.ts';
+import type { AgentVersion } from '../../../domain/agents.ts';
+import type { Grant } from '../../../domain/grants.ts';
 import { allOf, api } from '../api.ts';
 import { CALM_MS, useLoad } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
-import type { CategoryEvidence } from '../../../domain/autonomy.ts';
-import type { AgentVersion, Grant } from '../../../domain/views.ts';
+import type { AgentVersion } from '../../../domain/agents.ts';
+import type { CategoryEvidence } from '../../../domain/evidence.ts';
+import type { Grant } from '../../../domain/grants.ts';
 import { Ladder } from '../parts/ladder.tsx';
 import { Notice } from '../parts/states.tsx';
 import { LongText, Text } from '../parts/text.tsx';

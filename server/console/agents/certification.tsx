@@ -1,4 +1,4 @@
-import type { AgentVersion } from '../../../domain/views.ts';
+import type { AgentVersion } from '../../../domain/agents.ts';
 import { api } from '../api.ts';
 import { CALM_MS, useAction, useLoad } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';

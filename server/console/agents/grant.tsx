@@ -1,5 +1,5 @@
-import type { CategoryEvidence } from '../../../domain/autonomy.ts';
-import type { Grant } from '../../../domain/views.ts';
+import type { CategoryEvidence } from '../../../domain/evidence.ts';
+import type { Grant } from '../../../domain/grants.ts';
 import type { Tier } from '../../../domain/words.ts';
 import { api } from '../api.ts';
 import { Action, type Answers, ReasonField } from '../parts/dialog.tsx';

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { CategoryEvidence, Curve } from '../../../domain/autonomy.ts';
+import type { CategoryEvidence, Curve } from '../../../domain/evidence.ts';
 import { api } from '../api.ts';
 import { useLoad } from '../loading.ts';
 import { Shown } from '../parts/states.tsx';

@@ -1,5 +1,5 @@
 import { useRef, useState } from 'preact/hooks';
-import type { Approval } from '../../../domain/views.ts';
+import type { Approval } from '../../../domain/approvals.ts';
 import { api } from '../api.ts';
 import { useAction } from '../loading.ts';
 import { Dialog, ReasonField } from '../parts/dialog.tsx';

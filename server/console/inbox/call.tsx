@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
-import type { Briefing } from '../../../domain/console.ts';
-import type { Approval } from '../../../domain/views.ts';
+import type { Approval } from '../../../domain/approvals.ts';
+import type { Briefing } from '../../../domain/inbox.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Preview } from '../parts/preview.tsx';
 import { Notice } from '../parts/states.tsx';

@@ -1,4 +1,4 @@
-import type { Briefing } from '../../../domain/console.ts';
+import type { Briefing } from '../../../domain/inbox.ts';
 import { api } from '../api.ts';
 import { useLoad } from '../loading.ts';
 import { Disclosure } from '../parts/disclosure.tsx';

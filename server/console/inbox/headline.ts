@@ -1,4 +1,4 @@
-import type { InboxItem, InboxKind } from '../../../domain/console.ts';
+import type { InboxItem, InboxKind } from '../../../domain/inbox.ts';
 import { phrase } from '../wording.ts';
 
 export const KINDS: Record<InboxKind, [one: string, many: string]> = {

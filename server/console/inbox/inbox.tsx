@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
-import type { InboxKind } from '../../../domain/console.ts';
+import type { InboxKind } from '../../../domain/inbox.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Empty, Shown } from '../parts/states.tsx';
 import { Excerpt } from '../parts/text.tsx';

@@ -1,5 +1,5 @@
 import { useMemo, useState } from 'preact/hooks';
-import type { Inbox, InboxItem, InboxKind } from '../../../domain/console.ts';
+import type { Inbox, InboxItem, InboxKind } from '../../../domain/inbox.ts';
 import { api } from '../api.ts';
 import { LIVE_MS, useLoad } from '../loading.ts';
 

@@ -1,5 +1,5 @@
 import { useRef, useState } from 'preact/hooks';
-import type { Review, SubmitReview } from '../../../domain/autonomy.ts';
+import type { Review, SubmitReview } from '../../../domain/reviews.ts';
 import { api } from '../api.ts';
 import { useAction } from '../loading.ts';
 import { Action, Dialog, ReasonField } from '../parts/dialog.tsx';

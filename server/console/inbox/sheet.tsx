@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Briefing } from '../../../domain/console.ts';
+import type { Briefing } from '../../../domain/inbox.ts';
 import type { Problem } from '../http.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Icon } from '../parts/icon.tsx';

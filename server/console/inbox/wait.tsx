@@ -1,5 +1,5 @@
 import { useRef } from 'preact/hooks';
-import type { Briefing } from '../../../domain/console.ts';
+import type { Briefing } from '../../../domain/inbox.ts';
 import { api } from '../api.ts';
 import { Problem } from '../http.ts';
 import { useAction } from '../loading.ts';

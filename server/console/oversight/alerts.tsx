@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Alert } from '../../../domain/views.ts';
+import type { Alert } from '../../../domain/alerts.ts';
 import type { AlertKind } from '../../../domain/words.ts';
 import { useAgentNames } from '../agents/names.ts';
 import { api } from '../api.ts';

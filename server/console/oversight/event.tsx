@@ -1,4 +1,4 @@
-import type { JournalEntry } from '../../../domain/views.ts';
+import type { JournalEntry } from '../../../domain/journal.ts';
 import { Excerpt, Text } from '../parts/text.tsx';
 import { Moment } from '../parts/time.tsx';
 import { gistOf } from '../parts/value.tsx';

@@ -1,4 +1,4 @@
-import type { JournalEntry } from '../../../domain/views.ts';
+import type { JournalEntry } from '../../../domain/journal.ts';
 import { api } from '../api.ts';
 import { usePages } from '../loading.ts';
 import { Disclosure } from '../parts/disclosure.tsx';

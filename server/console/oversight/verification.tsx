@@ -1,5 +1,5 @@
 import { useRef, useState } from 'preact/hooks';
-import type { JournalReport } from '../../../domain/views.ts';
+import type { JournalReport } from '../../../domain/journal.ts';
 import { api } from '../api.ts';
 import { Action, Dialog } from '../parts/dialog.tsx';
 import { Icon } from '../parts/icon.tsx';

@@ -1,6 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import type { SignInState } from '../../../domain/people.ts';
+import type { SignInState } from '../../../domain/sessions.ts';
 import type { Role } from '../../../domain/words.ts';
 import { link, send } from '../http.ts';
 

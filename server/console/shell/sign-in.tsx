@@ -1,4 +1,4 @@
-import type { SignInFault, SignInState } from '../../../domain/people.ts';
+import type { SignInFault, SignInState } from '../../../domain/sessions.ts';
 import { type Problem, send, withQuery } from '../http.ts';
 import { useAction } from '../loading.ts';
 import { Notice } from '../parts/states.tsx';

@@ -1,4 +1,4 @@
-import type { Operation } from '../../../domain/views.ts';
+import type { Operation } from '../../../domain/operations.ts';
 import { api } from '../api.ts';
 import { outputOf } from '../exact-json.ts';
 import { Action, ReasonField } from '../parts/dialog.tsx';

@@ -1,4 +1,6 @@
-import type { JournalEntry, Operation, Step } from '../../../domain/views.ts';
+import type { JournalEntry } from '../../../domain/journal.ts';
+import type { Operation } from '../../../domain/operations.ts';
+import type { Step } from '../../../domain/tasks.ts';
 import type { State, StepStatus } from '../../../domain/words.ts';
 import { Event } from '../oversight/event.tsx';
 import { Badge, toneOf } from '../parts/badge.tsx';

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Task } from '../../../domain/views.ts';
+import type { Task } from '../../../domain/tasks.ts';
 import { api } from '../api.ts';
 import { LIVE_MS, useLoad } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';

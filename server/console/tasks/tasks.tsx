@@ -1,5 +1,5 @@
 import { useEffect } from 'preact/hooks';
-import type { TaskSummary } from '../../../domain/views.ts';
+import type { TaskSummary } from '../../../domain/tasks.ts';
 import type { TaskStatus } from '../../../domain/words.ts';
 import { useAgentNames } from '../agents/names.ts';
 import { api } from '../api.ts';

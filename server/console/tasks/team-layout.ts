@@ -1,4 +1,4 @@
-import type { Teammate } from '../../../domain/console.ts';
+import type { Teammate } from '../../../domain/teams.ts';
 
 export const NODE = { width: 190, height: 58 };
 export const GAP = { across: 60, down: 20 };

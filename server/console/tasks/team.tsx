@@ -1,4 +1,4 @@
-import type { Teammate } from '../../../domain/console.ts';
+import type { Teammate } from '../../../domain/teams.ts';
 import { api } from '../api.ts';
 import { LIVE_MS, useLoad } from '../loading.ts';
 import { toneOf } from '../parts/badge.tsx';

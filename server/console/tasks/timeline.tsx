@@ -1,5 +1,6 @@
 import { useRef } from 'preact/hooks';
-import type { JournalEntry, Task } from '../../../domain/views.ts';
+import type { JournalEntry } from '../../../domain/journal.ts';
+import type { Task } from '../../../domain/tasks.ts';
 import { allOf, api } from '../api.ts';
 import { useLoad } from '../loading.ts';
 import { Event } from '../oversight/event.tsx';

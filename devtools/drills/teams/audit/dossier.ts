@@ -1,4 +1,6 @@
-import type { Alert, JournalEntry, Task } from '../../../../domain/views.ts';
+import type { Alert } from '../../../../domain/alerts.ts';
+import type { JournalEntry } from '../../../../domain/journal.ts';
+import type { Task } from '../../../../domain/tasks.ts';
 import { groupBy, type Stories } from '../../audit/stories.ts';
 import type { Role, Sighting, TeamEvidence } from './evidence.ts';
 

@@ -1,5 +1,8 @@
-import type { TaskResult } from '../../../../domain/team.ts';
-import type { AgentVersion, Alert, Mail, Task } from '../../../../domain/views.ts';
+import type { AgentVersion } from '../../../../domain/agents.ts';
+import type { Alert } from '../../../../domain/alerts.ts';
+import type { Mail } from '../../../../domain/messages.ts';
+import type { Task } from '../../../../domain/tasks.ts';
+import type { TaskResult } from '../../../../domain/teams.ts';
 
 /** What must become of a team's task, beyond its status. */
 export interface Role {

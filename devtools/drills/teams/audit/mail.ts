@@ -1,5 +1,6 @@
 import { isObject } from '../../../../domain/json.ts';
-import type { Mail, Task } from '../../../../domain/views.ts';
+import type { Mail } from '../../../../domain/messages.ts';
+import type { Task } from '../../../../domain/tasks.ts';
 import { groupBy } from '../../audit/stories.ts';
 import type { Dossier, Dossiers } from './dossier.ts';
 import type { TeamEvidence } from './evidence.ts';

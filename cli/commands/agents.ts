@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import type { AgentVersion } from '../../domain/agents.ts';
+import { agentRoutes } from '../../domain/agents.ts';
+import { certificationLines, evidenceLines } from '../evidence-views.ts';
+import type { Columns } from '../layout.ts';
+import { brief } from '../layout.ts';
+import { command } from '../route-command.ts';
+import { tell } from '../terminal.ts';
+
+const columns: Columns<AgentVersion> = {
+  agent: (version) => version.agent,
+  active: (version) => (version.active ? 'yes' : 'no'),
+  owner: (version) => version.owner,
+  environment: (version) => version.environment,
+  suspended: ({ suspended }) => suspended && brief(`by ${suspended.by}: ${suspended.reason}`),
+  categories: ({ tools }) =>
+    [...new Set(tools.filter((tool) => tool.effect !== 'read').map((tool) => tool.category))].join(', '),
+};
+
+export const agentCommands = [
+  command(agentRoutes.list, { columns }),
+  command(agentRoutes.activate, { columns }),
+  command(agentRoutes.suspend, { columns }),
+  command(agentRoutes.reinstate, { columns }),
+  command(agentRoutes.evidence, { view: evidenceLines }),
+  command(agentRoutes.certification, { view: certificationLines }),
+  command(agentRoutes.certify, {
+    fields: z.strictObject({}),
+    async run({ api, id }) {
+      const client = await api();
+      let run = await client.agents.certify(id, { timeoutMs: 10_000 });
+      if (run.status === 'running') tell([`The cases are still running. They need a worker of ${run.agent}.`]);
+      while (run.status === 'running') run = await sleep(500).then(() => client.agents.certification(run.agent));
+      return run;
+    },
+    view: certificationLines,
+    failure: ({ status }) => status !== 'passed' && 'It gets no grant until it passes.',
+  }),
+];

@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { CategoryEvidence } from './evidence.ts';
+import { ANYONE, get, Nothing, OVERSEERS, Paging, page, post, Reason, Time, Value } from './route.ts';
+import { Effect, Name } from './words.ts';
+
+export const AgentVersion = z.object({
+  agent: z.string(),
+  identity: z.string(),
+  version: z.string(),
+  fingerprint: z.string(),
+  owner: z.string(),
+  environment: z.string(),
+  active: z.boolean(),
+  suspended: z.object({ by: z.string(), reason: z.string(), at: Time }).optional(),
+  useCases: z.array(z.string()),
+  tools: z.array(
+    z.object({ name: z.string(), description: z.string(), effect: Effect, category: z.string(), inputSchema: Value }),
+  ),
+  registeredAt: Time,
+});
+export type AgentVersion = z.infer<typeof AgentVersion>;
+
+export const Certification = z.object({
+  agent: z.string(),
+  status: z.enum(['undeclared', 'not_run', 'running', 'passed', 'failed']),
+  file: z.string().optional(),
+  requestedBy: z.string().optional(),
+  startedAt: Time.optional(),
+  cases: z.array(
+    z.object({
+      name: z.string(),
+      passed: z.boolean(),
+      detail: z.string(),
+      calls: z.array(z.object({ call: z.string(), input: Value })),
+    }),
+  ),
+});
+export type Certification = z.infer<typeof Certification>;
+export const Certify = z.strictObject({
+  timeoutMs: z.int().min(0).max(60_000).default(60_000).describe('How long to wait for the result.'),
+});
+
+export const EvidenceOf = z.strictObject({ useCase: Name.optional() });
+export const AgentEvidence = z.object({
+  agent: z.string(),
+  fingerprint: z.string(),
+  certification: Certification.shape.status,
+  outcomes: z
+    .object({
+      tasks: z.int(),
+      completed: z.int().describe('Ended as completed or shadowed.'),
+      abstained: z.int().describe('Stopped to ask at least once.'),
+      wrongGuesses: z.int().describe('Made a call that was found wrong, or had to be corrected.'),
+      completionRate: z.number(),
+      abstentionRate: z.number(),
+      wrongGuessRate: z.number(),
+    })
+    .describe('Each rate is a share of all tasks. A task can count in several.'),
+  categories: z.array(CategoryEvidence),
+});
+export type AgentEvidence = z.infer<typeof AgentEvidence>;
+
+// biome-ignore format: one route a line reads as the table that it is
+export const agentRoutes = {
+  list: get('/v1/agents', ANYONE, 'List agent versions', Paging, page(AgentVersion)),
+  evidence: get('/v1/agents/{id}/evidence', OVERSEERS, "Show a version's record in each category, and what its next tier needs", EvidenceOf, AgentEvidence),
+  certify: post('/v1/agents/{id}/certify', ['owner'], "Run a version's critical cases on its worker, with no real effect", Certify, Certification),
+  certification: get('/v1/agents/{id}/certification', OVERSEERS, "Show the latest run of a version's critical cases", Nothing, Certification),
+  activate: post('/v1/agents/{id}/activate', ['owner'], 'Make a version the one that its bare identity means', Reason, page(AgentVersion)),
+  suspend: post('/v1/agents/{id}/suspend', ['owner'], 'Stop every new call of an identity or a version', Reason, page(AgentVersion)),
+  reinstate: post('/v1/agents/{id}/reinstate', ['owner'], 'Lift a suspension, and let its tasks go on', Reason, page(AgentVersion)),
+};

@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { Approval } from './approvals.ts';
+import { Operation } from './operations.ts';
+import { RuleDecision } from './policy.ts';
+import { ANYONE, get, Nothing, Paging, page, Time } from './route.ts';
+import { Step } from './tasks.ts';
+import { AgentName, Effect, TaskId } from './words.ts';
+
+export const InboxKind = z.enum(['approval', 'question', 'suspension', 'unknown_outcome', 'handover', 'review']);
+export type InboxKind = z.infer<typeof InboxKind>;
+
+export const InboxItem = z.object({
+  id: z.string().describe("An approval's, a wait's or a review's ID."),
+  kind: InboxKind,
+  status: z.string().describe('`pending`, or how it was closed.'),
+  reason: z.string().describe('Why a task is suspended or handed over, or the kind of a review.'),
+  taskId: z.string(),
+  agent: z.string(),
+  useCase: z.string(),
+  objective: z.string(),
+  startedBy: z.string(),
+  detail: z.string().optional().describe('The question, the summary, or why a person is asked.'),
+  tool: z.string().optional(),
+  effect: Effect.optional(),
+  resource: z.string().optional(),
+  amount: z.number().optional(),
+  closedBy: z.string().optional(),
+  createdAt: Time,
+  expiresAt: Time,
+});
+export type InboxItem = z.infer<typeof InboxItem>;
+
+export const ListInbox = Paging.extend({
+  cursor: z
+    .string()
+    .regex(/^[wr]-\d{1,15}-\d{1,15}$/, 'must be the `next` of an earlier page')
+    .optional(),
+  kind: InboxKind.optional(),
+  agent: AgentName.optional(),
+  taskId: TaskId.optional(),
+});
+export type ListInbox = z.output<typeof ListInbox>;
+
+export const Inbox = page(InboxItem).extend({
+  counts: z.record(InboxKind, z.int()).describe('All that is pending, whatever the page and the kind asked for.'),
+});
+export type Inbox = z.infer<typeof Inbox>;
+
+export const Briefing = InboxItem.extend({
+  question: z.string().optional().describe('For an abstention: what a reply should answer.'),
+  approval: Approval.optional(),
+  operation: Operation.optional().describe('The write or undo whose outcome is unknown.'),
+  step: Step.optional().describe('The call that it is about.'),
+  declaration: z
+    .object({ description: z.string(), category: z.string(), inputSchema: z.unknown() })
+    .optional()
+    .describe("What that call's tool declares."),
+  rules: z
+    .array(
+      z.object({ id: z.string(), decision: RuleDecision, when: z.string().optional(), reason: z.string().optional() }),
+    )
+    .describe("The approval's rules, as the active policy words them."),
+  sources: z.array(Step).describe('The last 20 reads before it, oldest first.'),
+  sourceCount: z.int(),
+  cannotApprove: z.string().optional().describe('Why the caller may not approve, where that is so.'),
+  cannotReject: z.string().optional(),
+});
+export type Briefing = z.infer<typeof Briefing>;
+
+// biome-ignore format: one route a line reads as the table that it is
+export const inboxRoutes = {
+  list: get('/v1/inbox', ANYONE, 'List all that waits for a person: what holds a task first, then reviews, each by deadline', ListInbox, Inbox),
+  show: get('/v1/inbox/{id}', ANYONE, 'Show an item of the inbox, with its rules and the sources read', Nothing, Briefing),
+};

@@ -1,0 +1,175 @@
+import { z } from 'zod';
+import { LIMITS } from './limits.ts';
+import { ANYONE, count, create, get, Paging, page, post, Reason, STEERERS, Time, Value } from './route.ts';
+import {
+  AgentName,
+  Effect,
+  EndStatus,
+  Name,
+  State,
+  StepStatus,
+  Subject,
+  SuspensionReason,
+  TaskId,
+  TaskStatus,
+  Text,
+  Tier,
+} from './words.ts';
+
+export const MAX_PREREQUISITES = 100;
+
+export const OnPrerequisiteFailure = z
+  .enum(['fail', 'run'])
+  .describe('What a failed or cancelled prerequisite does: fail this task (the default), or still wake it.');
+
+export const Failure = z.object({ code: z.string(), message: z.string(), rule: z.string().optional() });
+
+const TaskFailure = z.object({
+  code: z.string(),
+  message: z.string(),
+  retryable: z.boolean(),
+  cause: z.object({ taskId: z.string(), tool: z.string(), code: z.string(), message: z.string() }).optional(),
+  steps: z.array(z.int()).optional().describe('For a loop: the steps that show it.'),
+});
+
+export const OtherWrite = z
+  .object({ status: StepStatus, at: Time, taskId: z.string().optional(), operationId: z.string().optional() })
+  .describe("Another task's write, and when it was proposed. It has no IDs if your key may not see that task.");
+export type OtherWrite = z.infer<typeof OtherWrite>;
+
+export const Step = z.object({
+  index: z.int(),
+  call: z.string(),
+  agent: z.string(),
+  fingerprint: z.string(),
+  effect: Effect.optional(),
+  status: StepStatus,
+  input: Value,
+  output: Value.optional(),
+  preview: Value.optional(),
+  error: Failure.optional(),
+  operationId: z.string().optional(),
+  approvalId: z.string().optional(),
+  tier: Tier.optional(),
+  editedFrom: z.int().optional(),
+  warning: z.string().optional(),
+});
+export type Step = z.infer<typeof Step>;
+
+export const TaskSummary = z.object({
+  id: z.string(),
+  agent: z.string(),
+  useCase: z.string(),
+  objective: z.string(),
+  status: TaskStatus,
+  state: State,
+  ending: EndStatus.optional().describe('How the task will end, once what is in flight is settled and undone.'),
+  parentId: z.string().optional(),
+  stepCount: z.int(),
+  startedBy: z.string(),
+  createdAt: Time,
+  updatedAt: Time,
+  deadline: Time,
+});
+export type TaskSummary = z.infer<typeof TaskSummary>;
+
+export const Task = TaskSummary.extend({
+  fingerprint: z.string(),
+  prunedAt: Time.optional().describe('When the retention rule deleted its objective, inputs and results.'),
+  input: Value,
+  steps: z.array(Step),
+  messages: z.array(
+    z.object({ from: z.string(), message: z.string(), question: z.string().optional(), error: Value.optional() }),
+  ),
+  output: Value.optional(),
+  error: TaskFailure.optional(),
+  after: z.array(z.string()).optional(),
+  failedChildren: z
+    .array(z.object({ taskId: z.string(), status: TaskStatus, error: TaskFailure, accepted: z.boolean() }))
+    .optional(),
+  suspension: z
+    .object({
+      reason: SuspensionReason,
+      detail: z.string(),
+      question: z.string().optional().describe('For an abstention: what `task reply` should answer.'),
+      operationId: z.string().optional(),
+      deadline: Time,
+    })
+    .optional(),
+  queued: z
+    .object({
+      step: z.int(),
+      resource: z.string().optional().describe('Absent if it waits for a write of its own tree of tasks.'),
+      behind: OtherWrite.optional().describe('Absent once that has settled.'),
+    })
+    .optional()
+    .describe('Present while a write or an undo waits for another write to settle.'),
+  question: z.string().optional(),
+  handover: z
+    .object({
+      reason: z.string(),
+      summary: z.string(),
+      drafts: z.array(z.int()).describe('The indexes of the steps that left a draft or a proposal.'),
+    })
+    .optional(),
+});
+export type Task = z.infer<typeof Task>;
+
+export const StartTask = z.strictObject({
+  id: TaskId.optional(),
+  agent: AgentName,
+  objective: Text,
+  input: z.unknown().optional(),
+  useCase: Name.optional(),
+  after: z.array(TaskId).max(MAX_PREREQUISITES).optional().describe('The tasks that must end first.'),
+  onPrerequisiteFailure: OnPrerequisiteFailure.optional(),
+});
+export type StartTask = z.output<typeof StartTask>;
+
+export const ShowTask = z.strictObject({
+  fromStep: count(0, 2 ** 31 - 1).default(0),
+  maxSteps: count(0, LIMITS.pageSize).default(LIMITS.pageSize),
+});
+export type ShowTask = z.output<typeof ShowTask>;
+
+export const AwaitTask = z.strictObject({
+  until: z
+    .enum(['paused', 'ended'])
+    .default('paused')
+    .describe('`paused` also returns when the task needs a person; `ended` waits for its end.'),
+  timeoutMs: count(0, 60_000).default(30_000),
+});
+
+export const ListTasks = Paging.extend({
+  status: TaskStatus.optional(),
+  agent: AgentName.optional(),
+  plan: TaskId.optional(),
+  startedBy: Subject.optional().describe('Only the tasks of this person or program.'),
+  search: z
+    .string()
+    .max(LIMITS.idLength)
+    .regex(/\S/, 'must not be empty')
+    .optional()
+    .describe(
+      'Words that the ID, agent, starter or objective must hold. A page looks through 1,000 tasks, so it can be empty and still have a next.',
+    ),
+});
+export const Relaunch = Reason.extend({ agent: AgentName });
+export const CancelTask = Reason.extend({ keep: z.boolean().optional() });
+export const Reply = z.strictObject({ message: Text });
+export const CompleteTask = Reason.extend({ output: z.unknown().optional() });
+
+// biome-ignore format: one route a line reads as the table that it is
+export const taskRoutes = {
+  start: create('/v1/tasks', ['starter'], 'Start a task, or return the one with the same ID and request', StartTask, Task),
+  list: get('/v1/tasks', ANYONE, 'List tasks, newest first', ListTasks, page(TaskSummary)),
+  show: get('/v1/tasks/{id}', ANYONE, 'Show a task and its steps', ShowTask, Task),
+  wait: get('/v1/tasks/{id}/wait', ANYONE, 'Show a task once it needs a person or has ended, or at the timeout', AwaitTask, Task),
+  cancel: post('/v1/tasks/{id}/cancel', STEERERS, 'Cancel a task, and undo what can be undone', CancelTask, Task),
+  suspend: post('/v1/tasks/{id}/suspend', STEERERS, 'Hold a task before its next call', Reason, Task),
+  resume: post('/v1/tasks/{id}/resume', STEERERS, 'Let a suspended or handed-over task go on', Reason, Task),
+  reply: post('/v1/tasks/{id}/reply', STEERERS, "Answer the agent's question or abstention", Reply, Task),
+  complete: post('/v1/tasks/{id}/complete', STEERERS, 'Finish a suspended or handed-over task by hand', CompleteTask, Task),
+  relaunch: post('/v1/tasks/{id}/relaunch', ['owner'], 'Give an open task, with its steps so far, to another agent version', Relaunch, Task),
+  tree: get('/v1/tasks/{id}/tree', ANYONE, 'Show a task or a plan with every step of every descendant', Paging, page(Task)),
+};

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentVersion } from '../domain/agents.ts';
+import { messageOf, PalierError, validate } from '../domain/errors.ts';
+import { certificationNameOf, taskQueueOf } from '../domain/ids.ts';
+import { CERTIFY_WORKFLOW } from '../domain/protocol.ts';
+import type { Page } from '../domain/route.ts';
+import { AgentName, agentName, splitAgentName } from '../domain/words.ts';
+import { activateAgent, reinstateAgent, suspendAgent } from '../ledger/agents/agents.ts';
+import { openCertification } from '../ledger/agents/certification.ts';
+import { showCertification } from '../ledger/agents/certification-views.ts';
+import { showEvidence } from '../ledger/evidence/views.ts';
+import { agentView, listAgents } from '../ledger/grants/views.ts';
+import type { RegisteredAgent, Rights } from '../ledger/rights/rights.ts';
+import type { RightsChange } from '../ledger/rights/transaction.ts';
+import { changeRights } from '../ledger/rights/transaction.ts';
+import { useCaseOf } from '../ledger/tasks/create.ts';
+import type { Asking, Handlers } from './caller.ts';
+import { requireInScope, requireOwner, steerRights } from './caller.ts';
+
+const POLL_MS = 50;
+const START_MS = 5000;
+
+export async function findAgent({ ledger, caller }: Asking, name: string): Promise<[RegisteredAgent, Rights]> {
+  requireInScope(caller, splitAgentName(validate(AgentName, name, 'The agent')).identity);
+  const rights = await ledger.rights.read(ledger.store.db);
+  return [rights.require(name), rights];
+}
+
+/** Asking again while a run is open joins it, and starts its workflow anew if that was lost. */
+async function startCertifying({ ledger, temporal }: Asking, agent: RegisteredAgent, id: string): Promise<void> {
+  const start = () =>
+    temporal.workflow.start(CERTIFY_WORKFLOW, {
+      workflowId: certificationNameOf(ledger.storeId, id),
+      args: [id, agent.limits.decisionMs * agent.limits.maxSteps],
+      taskQueue: taskQueueOf(ledger.storeId, agentName(agent)),
+      workflowIdConflictPolicy: 'USE_EXISTING',
+    });
+  await temporal.withDeadline(Date.now() + START_MS, start).catch((cause: unknown) => {
+    throw new PalierError('unavailable', `Temporal could not start the cases (${messageOf(cause)}). Try again.`);
+  });
+}
+
+type AgentChange = (change: RightsChange, name: string, reason: string | undefined) => Promise<void>;
+
+/** Answers with every version that the name covers. */
+function steerAgent(work: AgentChange) {
+  return async (asking: Asking, { reason }: { reason?: string | undefined }): Promise<Page<AgentVersion>> => {
+    const { ledger, caller } = asking;
+    const name = validate(AgentName, asking.id, 'The agent');
+    await steerRights(asking, (change) => {
+      change.rights.require(name);
+      for (const agent of change.rights.versions(name)) requireOwner(caller, agent);
+      return work(change, name, reason);
+    });
+    const rights = await ledger.rights.read(ledger.store.db);
+    return { items: rights.versions(name).map((agent) => agentView(rights, agent)), next: null };
+  };
+}
+
+export const agents: Handlers<'agents'> = {
+  list: async ({ ledger, caller }, paging) => listAgents(await ledger.rights.read(ledger.store.db), caller, paging),
+  async evidence(asking, { useCase }) {
+    const [agent, rights] = await findAgent(asking, asking.id);
+    return showEvidence(asking.ledger, rights, agent, useCase && useCaseOf(agent, useCase));
+  },
+  certification: async (asking) => showCertification(asking.ledger, (await findAgent(asking, asking.id))[0]),
+  async certify(asking, { timeoutMs }) {
+    const { ledger, caller } = asking;
+    const [agent] = await findAgent(asking, asking.id);
+    requireOwner(caller, agent);
+    await startCertifying(
+      asking,
+      agent,
+      await changeRights(ledger, caller, (change) => openCertification(change, agent)),
+    );
+    const giveUpAt = Date.now() + timeoutMs;
+    while (true) {
+      const shown = await showCertification(ledger, agent);
+      if (shown.status !== 'running' || Date.now() >= giveUpAt || asking.isAbandoned()) return shown;
+      await sleep(POLL_MS);
+    }
+  },
+  activate: steerAgent(activateAgent),
+  suspend: steerAgent(suspendAgent),
+  reinstate: steerAgent(reinstateAgent),
+};

@@ -1,0 +1,28 @@
+import { markAcknowledged } from '../ledger/alerts/alerts.ts';
+import { listAlerts, showAlert } from '../ledger/alerts/views.ts';
+import { changeRights, maskedReason } from '../ledger/rights/transaction.ts';
+import type { Handlers } from './caller.ts';
+import { requireOwner, steerTask } from './caller.ts';
+
+export const alerts: Handlers<'alerts'> = {
+  list: ({ ledger, caller }, filter) => listAlerts(ledger, caller, filter),
+
+  async acknowledge(asking, { reason }) {
+    const { ledger, caller, id } = asking;
+    const { taskId, agent } = await showAlert(ledger, caller, id);
+    if (taskId === undefined) {
+      await changeRights(ledger, caller, async ({ tx, rights, note }) => {
+        requireOwner(caller, rights.require(agent));
+        if (await markAcknowledged(tx, id, caller.subject))
+          note('alert.acknowledged', { alertId: id, reason: maskedReason(reason) });
+      });
+    } else {
+      await steerTask(asking, taskId, async (change) => {
+        requireOwner(caller, change.agent);
+        if (await markAcknowledged(change.tx, id, caller.subject))
+          change.note('alert.acknowledged', { alertId: id }, { reason: change.sealReason(reason) });
+      });
+    }
+    return showAlert(ledger, caller, id);
+  },
+};

@@ -1,0 +1,21 @@
+import { PalierError } from '../domain/errors.ts';
+import { removeOrphans } from '../ledger/drafts/remove.ts';
+import { listDrafts, presentDrafts } from '../ledger/drafts/views.ts';
+import type { Handlers } from './caller.ts';
+import { owns } from './caller.ts';
+
+export const drafts: Handlers<'drafts'> = {
+  list: ({ ledger, caller }, filter) => listDrafts(ledger, caller, filter),
+  async remove({ ledger, caller }, { dryRun = false, ...request }) {
+    const rights = await ledger.rights.read(ledger.store.db);
+    const olderThanMs = request.olderThanMs ?? rights.policy?.compiled.retention.orphanDrafts;
+    if (olderThanMs === undefined)
+      throw new PalierError(
+        'invalid_request',
+        'olderThanMs: is required, since the policy has no retention.orphanDrafts.',
+      );
+    const fingerprints = rights.agents.filter((agent) => owns(caller, agent)).map((agent) => agent.fingerprint);
+    const { drafts: rows, hasMore } = await removeOrphans(ledger, caller, { olderThanMs, dryRun, fingerprints });
+    return { dryRun, drafts: await presentDrafts(ledger, rows), hasMore };
+  },
+};

@@ -1,0 +1,24 @@
+import { PalierError } from '../domain/errors.ts';
+import { addGrant, revokeGrant } from '../ledger/grants/grants.ts';
+import { grantView, listGrants } from '../ledger/grants/views.ts';
+import { changeRights } from '../ledger/rights/transaction.ts';
+import type { Handlers } from './caller.ts';
+import { requireOwner } from './caller.ts';
+
+export const grants: Handlers<'grants'> = {
+  add: ({ ledger, caller }, request) =>
+    changeRights(ledger, caller, async (change) => {
+      requireOwner(caller, change.rights.require(request.agent));
+      return grantView(await addGrant(change, request), change.now);
+    }),
+
+  list: ({ ledger, caller }, filter) => listGrants(ledger, caller, filter),
+
+  revoke: ({ ledger, caller, id }, { reason }) =>
+    changeRights(ledger, caller, async (change) => {
+      const grant = await change.tx.selectFrom('grants').selectAll().where('id', '=', id).executeTakeFirst();
+      if (!grant) throw new PalierError('not_found', `There is no grant ${id}.`);
+      requireOwner(caller, change.rights.agent(grant.fingerprint));
+      return grantView(await revokeGrant(change, grant, reason), change.now);
+    }),
+};
