@@ -1,21 +1,61 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
 import { codeOf } from '../domain/errors.ts';
 import { operationIdOf, undoIdOf } from '../domain/ids.ts';
-import type { Action, Answer, News, Next, Target, TaskActivities } from '../domain/protocol.ts';
-import type { Job } from '../ledger/tasks/job.ts';
-import { hearNews } from '../ledger/tasks/news.ts';
+import type { Action, Answer, News, Next, Target, TaskActivities, Work } from '../domain/protocol.ts';
+import { CALLS_PER_ACTIVITY } from '../domain/protocol.ts';
+import { hearNews } from '../ledger/tasks/signals.ts';
+import type { Job } from '../ledger/tasks/steps.ts';
 import { changeTask } from '../ledger/tasks/transaction.ts';
-import type { Piece, Turn } from './carry-on.ts';
-import { Pace } from './carry-on.ts';
+import { operate, propose, read, runRead, verify } from './calls.ts';
+import type { Deciding, Onward } from './decide.ts';
 import { decide } from './decide.ts';
-import type { LogIds } from './guarded.ts';
-import { guarded } from './guarded.ts';
-import type { Deciding, Onward } from './head-start.ts';
-import { operate } from './operate.ts';
-import { propose } from './propose.ts';
-import { read, runRead } from './read.ts';
-import type { ServedAgent } from './served-agent.ts';
-import { verify } from './verify.ts';
+import type { LogIds, ServedAgent } from './invoke.ts';
+import { guarded, QUICK_MS, timeInCalls } from './invoke.ts';
+
+// A round trip through Temporal costs several times what a quick call does. So an activity carries on with the work
+// that follows its own, as long as that is quick. Each piece has its own transactions all the same, and a retry of the
+// activity asks the store what is left. A write and its undo always get an activity of their own.
+
+/** An activity takes on no further work this long after its own, so that its workflow soon hears signals again. */
+const TURN_MS = 1000;
+const MAX_PIECES = 20;
+export type Piece = Pick<Work, 'do' | 'at' | 'label'>;
+
+/** How far one activity has got. */
+export interface Turn {
+  startedAt: number;
+  /** When it took on the first work that was not its own. */
+  carriedOnAt?: number;
+  pieces: number;
+}
+
+/** What one worker has seen of how long each tool's work takes. */
+export class Pace {
+  readonly #wasQuick = new Set<string>();
+
+  async time(work: Piece, run: () => Promise<Next>): Promise<Next> {
+    const key = `${work.do} ${work.label}`;
+    const before = timeInCalls();
+    const next = await run();
+    if (timeInCalls() - before < QUICK_MS) this.#wasQuick.add(key);
+    else this.#wasQuick.delete(key);
+    return next;
+  }
+
+  /** Whether the current activity should do this work itself. */
+  fits(work: Work, { startedAt, carriedOnAt, pieces }: Turn): boolean {
+    const { info, cancellationSignal } = Context.current();
+    const now = performance.now();
+    const needsMs = work.timeoutMs * (work.do === 'decide' ? 1 : CALLS_PER_ACTIVITY);
+    if (cancellationSignal.aborted || now - startedAt + needsMs + TURN_MS > info.startToCloseTimeoutMs) return false;
+    if (pieces >= MAX_PIECES || now - (carriedOnAt ?? now) > TURN_MS) return false;
+    if (work.heartbeatMs === undefined) return true;
+    // Work that was quick may yet hang, so it goes only into an activity that heartbeats.
+    const changesNothing = work.do === 'read' || work.do === 'propose' || work.do === 'verify';
+    return !info.isLocal && changesNothing && this.#wasQuick.has(`${work.do} ${work.label}`);
+  }
+}
 
 async function advance({ ledger }: ServedAgent, taskId: string, news: News): Promise<Next> {
   try {

@@ -1,6 +1,6 @@
-import type { DecideContext } from '../config/agent.ts';
-import { isUnusable } from '../config/decision.ts';
-import type { PastStep } from '../domain/decision.ts';
+import type { Agent, DecideContext } from '../config/agent.ts';
+import { checkDecision, isUnusable } from '../config/decision.ts';
+import type { CheckedDecision, PastStep } from '../domain/decision.ts';
 import { describeIssues } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { storableText } from '../domain/json.ts';
@@ -8,16 +8,21 @@ import { offeredTools } from '../domain/manifest.ts';
 import { createMasker, pathsFor, secretValues } from '../domain/masking.ts';
 import type { CertifyActivities } from '../domain/protocol.ts';
 import { agentName } from '../domain/words.ts';
+import { createModelRehearsal } from '../integrations/models/rehearsal.ts';
 import type { CaseResult } from '../ledger/agents/certification.ts';
 import { dueCase, recordCase } from '../ledger/agents/certification.ts';
 import { pickUseCase } from '../ledger/tasks/create.ts';
 import type { CriticalCase, Finale } from '../policies/critical-cases.ts';
 import { caseFault, resultFor } from '../policies/critical-cases.ts';
-import { guarded } from './guarded.ts';
-import { invoke } from './invoke.ts';
-import { createRehearsal } from './rehearsal.ts';
-import type { ServedAgent } from './served-agent.ts';
-import { copy } from './served-agent.ts';
+import type { ServedAgent } from './invoke.ts';
+import { copy, guarded, invoke } from './invoke.ts';
+
+/** Asks an agent for the decisions of one made-up task, in order, and checks them as a real task does. It runs no tool. */
+export function createRehearsal(agent: Agent): (context: DecideContext) => Promise<CheckedDecision> {
+  return agent.model
+    ? createModelRehearsal(agent)
+    : async (context) => checkDecision(agent, await agent.decide(context));
+}
 
 const MAX_CALLS = 100;
 const MAX_DETAIL_LENGTH = 2000;

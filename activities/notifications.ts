@@ -3,9 +3,9 @@ import type { ResolvedChannel } from '../config/channel.ts';
 import type { ChannelActivities, GiveUpActivities } from '../domain/protocol.ts';
 import { type Failure, post } from '../integrations/http/post.ts';
 import { noticeFor } from '../ledger/notifications/notice.ts';
-import { findUnsent, markObsolete, recordAttempt, recordFailed } from '../ledger/notifications/outcome.ts';
-import type { Line } from '../ledger/outbox/line.ts';
-import { guarded } from './guarded.ts';
+import { findUnsent, markObsolete, recordAttempt, recordFailed } from '../ledger/notifications/notifications.ts';
+import type { Line } from '../ledger/outbox/outbox.ts';
+import { guarded } from './invoke.ts';
 
 async function attempt(line: Line, channel: ResolvedChannel, origin: string, id: string): Promise<Failure | undefined> {
   const { ledger, log } = line;

@@ -1,7 +1,7 @@
 import { interrupted } from '../devtools/stack/processes.ts';
 import { listen } from '../server/server.ts';
-import { openDesk } from '../service/desk.ts';
 import { ensureAdminKey } from '../service/keys.ts';
+import { openDesk } from '../service/service.ts';
 import { createProcessLog } from './terminal.ts';
 
 export async function serve(address: { host: string; port: number }): Promise<void> {

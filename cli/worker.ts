@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { logIdsOf } from '../activities/guarded.ts';
+import { logIdsOf } from '../activities/invoke.ts';
 import { loadConfig } from '../config/load.ts';
 import type { Logger } from '../config/log.ts';
 import { interrupted } from '../devtools/stack/processes.ts';

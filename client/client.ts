@@ -2,7 +2,7 @@ import { validate } from '../domain/errors.ts';
 import { type Api, buildApi } from '../domain/routes.ts';
 import { Subject } from '../domain/words.ts';
 import type { Caller } from '../service/caller.ts';
-import type { DeskOptions } from '../service/desk.ts';
+import type { DeskOptions } from '../service/service.ts';
 import { remoteApi } from './remote.ts';
 
 export interface ClientOptions extends DeskOptions {
@@ -25,7 +25,7 @@ export async function createClient(options: ClientOptions = {}): Promise<Client>
   const subject = validate(Subject, options.subject ?? 'program', 'subject', 'invalid_config');
   const trusted: Caller = { subject, keyId: null, roles: ['admin'], identities: undefined };
   // Loaded only here, so that a client over HTTP starts without Temporal's or a database's code.
-  const desk = await (await import('../service/desk.ts')).openDesk(options);
+  const desk = await (await import('../service/service.ts')).openDesk(options);
   const api = buildApi(async (route, id, request) => {
     const caller = options.apiKey === undefined ? trusted : await desk.authenticate(options.apiKey);
     return desk.answer({ caller, route, id, request });

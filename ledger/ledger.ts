@@ -1,13 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
-import { createKeyring, type Keyring } from '../domain/keyring.ts';
+import type { Keyring } from '../domain/keyring.ts';
+import { createKeyring } from '../domain/keyring.ts';
 import type { PayloadCache } from './payloads.ts';
 import { RightsCache } from './rights/rights.ts';
-import { readMeta, writeMeta } from './store/meta.ts';
-import { migrate } from './store/migrate.ts';
-import { connectStore, type Store } from './store/store.ts';
-import type { BellRow } from './store/tables.ts';
+import { migrate, readMeta, writeMeta } from './store/migrate.ts';
+import type { Store } from './store/store.ts';
+import { connectStore } from './store/store.ts';
+import type { BellRow } from './store/task-rows.ts';
 import { HistoryCache } from './tasks/history.ts';
 
 /** The store, its keys and the clock: what every change of state needs. */
@@ -73,3 +74,14 @@ export async function openLedger(options: LedgerOptions): Promise<Ledger> {
     throw new PalierError('unavailable', message, { cause });
   }
 }
+
+/** Who makes a change. Votes and authorship count by subject, whatever the key. */
+export interface Actor {
+  subject: string;
+  keyId: string | null;
+  /** As the OpenID Connect provider gave them at sign-in. A key has none. */
+  groups?: readonly string[];
+}
+
+/** Subjects are lower case, so nobody can take this name. */
+export const PALIER: Actor = { subject: 'Palier', keyId: null };

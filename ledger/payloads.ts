@@ -3,7 +3,7 @@ import { codeOf, PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import type { Keyring } from '../domain/keyring.ts';
 import type { Db } from './store/engine.ts';
-import type { TaskRow } from './store/tables.ts';
+import type { TaskRow } from './store/task-rows.ts';
 
 /** A stored value, with the paths of its secret fields, so that it can be masked without its tool. */
 export interface Payload {

@@ -3,7 +3,7 @@ import { sql } from 'kysely';
 import type { Ledger } from './ledger.ts';
 import type { Db } from './store/engine.ts';
 import { changeTask } from './tasks/transaction.ts';
-import { holdOwnGate } from './teams/gate.ts';
+import { holdOwnGate } from './teams/family.ts';
 
 const BATCH = 200;
 /** One turn of the upkeep prunes for this long at most. */

@@ -1,9 +1,15 @@
+import type { Expression, SelectQueryBuilder, SqlBool } from 'kysely';
+import { sql } from 'kysely';
 import type { Json } from '../domain/json.ts';
-import { createMasker, createTypedMasker, type Masker } from '../domain/masking.ts';
+import type { Masker } from '../domain/masking.ts';
+import { createMasker, createTypedMasker } from '../domain/masking.ts';
+import type { Page, Paging } from '../domain/route.ts';
+import type { Step } from '../domain/tasks.ts';
 import type { TaskError } from '../domain/teams.ts';
 import type { Ledger } from './ledger.ts';
-import { DAMAGED, type Payload, readPayloads, secretsUnlessDamaged } from './payloads.ts';
-import type { TaskRow } from './store/tables.ts';
+import type { Payload } from './payloads.ts';
+import { DAMAGED, readPayloads, secretsUnlessDamaged } from './payloads.ts';
+import type { StepRow, TaskRow } from './store/task-rows.ts';
 
 type MaybeRef = string | null | undefined;
 
@@ -85,4 +91,43 @@ export function iso(ms: number): string {
 
 export function isoOrAbsent(ms: number | null): string | undefined {
   return ms === null ? undefined : iso(ms);
+}
+
+/** Which tasks a caller may see: those of some identities, and those that they started. */
+export interface Scope {
+  subject: string;
+  /** Undefined for every agent. */
+  identities: readonly string[] | undefined;
+}
+
+/** The condition for a query that has `tasks` among its tables. */
+export function inScope({ subject, identities }: Scope): Expression<SqlBool> {
+  if (!identities) return sql`1 = 1`;
+  // Given an index for each side, SQLite would fetch and sort all the tasks in scope for every page. `|| ''` hides one.
+  return sql`(tasks.identity in (${sql.join(identities)}) or tasks.started_by || '' = ${subject})`;
+}
+
+/** Pages by a table's `position`, which stays right while rows are added. */
+export async function fetchPage<Db, Table extends keyof Db, Row extends { position: number }>(
+  query: SelectQueryBuilder<Db, Table, Row>,
+  table: string,
+  order: 'asc' | 'desc',
+  { limit, cursor }: Paging,
+): Promise<Page<Row>> {
+  const position = sql.ref(`${table}.position`);
+  const after = cursor === undefined ? query : query.where(position, order === 'asc' ? '>' : '<', Number(cursor));
+  const rows = await after
+    .orderBy(position, order)
+    .limit(limit + 1)
+    .execute();
+  const items = rows.slice(0, limit);
+  return { items, next: rows.length > limit ? String(items.at(-1)?.position) : null };
+}
+
+type Failing = Pick<StepRow, 'taskId' | 'errorCode' | 'errorRef'> & { errorRule?: string | null };
+
+export function failureOf({ taskId, errorCode, errorRef, errorRule }: Failing, viewer: Viewer): Step['error'] {
+  return errorCode
+    ? { code: errorCode, message: viewer.text(taskId, errorRef) ?? '', rule: errorRule ?? undefined }
+    : undefined;
 }

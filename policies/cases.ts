@@ -4,9 +4,8 @@ import { assertJson, type Json } from '../domain/json.ts';
 import type { AgentManifest } from '../domain/manifest.ts';
 import { CallDescription, type CaseResult, Verdict } from '../domain/policy.ts';
 import { Name, splitAgentName, Text } from '../domain/words.ts';
-import type { Call } from './call.ts';
 import { judge } from './judge.ts';
-import type { Policy } from './policy.ts';
+import type { Call, Policy } from './policy.ts';
 import { normaliseResource } from './resource.ts';
 import { SourceFile } from './source-file.ts';
 

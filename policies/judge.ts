@@ -1,8 +1,8 @@
 import type { Explanation, RuleDecision, Verdict } from '../domain/policy.ts';
 import { agentName } from '../domain/words.ts';
-import type { Call } from './call.ts';
 import { type Failure, falsePart } from './conditions/condition.ts';
 import { type Variables, variablesOf } from './conditions/variables.ts';
+import type { Call } from './policy.ts';
 import { type Policy, type Rule, rulesForTool } from './policy.ts';
 
 type Failed = Failure & { rule: Rule };

@@ -1,22 +1,38 @@
+import type { Json } from '../domain/json.ts';
 import { isObject } from '../domain/json.ts';
 import type { RuleDecision } from '../domain/policy.ts';
+import type { Effect } from '../domain/words.ts';
 import { Name } from '../domain/words.ts';
 import type { Cap } from './caps.ts';
-import { type Condition, compileCondition } from './conditions/condition.ts';
-import {
-  AlertsEntry,
-  type AlertTerms,
-  CapEntry,
-  type Category,
-  CategoryEntry,
-  type Retention,
-  RetentionEntry,
-  RuleEntry,
-  Sections,
-} from './schema.ts';
+import type { Condition } from './conditions/condition.ts';
+import { compileCondition } from './conditions/condition.ts';
+import type { AlertTerms, Category, Retention } from './schema.ts';
+import { AlertsEntry, CapEntry, CategoryEntry, RetentionEntry, RuleEntry, Sections } from './schema.ts';
 import { SourceFile } from './source-file.ts';
 
-export type { Call, PastStep } from './call.ts';
+/** An earlier step of the task. `input` and `output` may be getters: they are read only if a condition asks. */
+export interface PastStep {
+  call: string;
+  input: Json;
+  status: string;
+  output?: Json | undefined;
+  error?: { code: string; message: string } | undefined;
+}
+
+/** Everything that a policy may know of one proposed call. */
+export interface Call {
+  agent: { identity: string; version: string };
+  tool: string;
+  effect: Effect;
+  category: string;
+  resource: string | undefined;
+  amount: number | undefined;
+  input: Json;
+  facts: Json | undefined;
+  environment: string;
+  now: Date;
+  task: { id: string; useCase: string; input: Json; actions: number; steps: PastStep[] };
+}
 
 const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
 

@@ -3,16 +3,15 @@ import { secureHeaders } from 'hono/secure-headers';
 import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { requireRole } from '../service/caller.ts';
-import type { Desk } from '../service/desk.ts';
 import { scrape } from '../service/metrics.ts';
-import { type Entrance, openEntrance, type WebOptions } from '../service/sign-in/entrance.ts';
+import type { Desk } from '../service/service.ts';
+import { type Entrance, openEntrance, type WebOptions } from '../service/sign-in/sign-in.ts';
 import { mountAuth } from './auth.ts';
-import { readBody } from './body.ts';
 import { identify } from './browser.ts';
 import { mountConsole } from './console-files.ts';
 import { mountMcp } from './mcp/endpoint.ts';
 import { openApiDocument } from './openapi.ts';
-import { problemResponse } from './problem.ts';
+import { problemResponse, readBody } from './requests.ts';
 
 /** An answer that a browser were made to show as a page could load, run and be framed by nothing. */
 const STRICT_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

@@ -2,9 +2,9 @@ import type { Context, Hono } from 'hono';
 import { z } from 'zod';
 import { validate } from '../domain/errors.ts';
 import { CONSOLE_PATH, type SignInFault } from '../domain/sessions.ts';
-import { ATTEMPT_MS, type Entrance } from '../service/sign-in/entrance.ts';
-import { readBody } from './body.ts';
+import { ATTEMPT_MS, type Entrance } from '../service/sign-in/sign-in.ts';
 import { type Cookie, cookieOf, originOf, requireOwnOrigin, sessionCookie } from './browser.ts';
+import { readBody } from './requests.ts';
 
 const CALLBACK_PATH = '/auth/oidc/callback';
 /** So that the cookie which carries it stays within what a browser keeps. */

@@ -3,9 +3,9 @@ import type { Context } from 'hono';
 import { getCookie, setCookie } from 'hono/cookie';
 import { PalierError } from '../domain/errors.ts';
 import type { Caller } from '../service/caller.ts';
-import type { Desk } from '../service/desk.ts';
-import type { Entrance } from '../service/sign-in/entrance.ts';
-import { bearerKeyOf } from './bearer.ts';
+import type { Desk } from '../service/service.ts';
+import type { Entrance } from '../service/sign-in/sign-in.ts';
+import { bearerKeyOf } from './requests.ts';
 
 /** The server's address, as people's browsers know it. */
 export function originOf({ settings }: Entrance, { req }: Context): string {

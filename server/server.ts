@@ -3,8 +3,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
-import type { Desk } from '../service/desk.ts';
-import type { WebOptions } from '../service/sign-in/entrance.ts';
+import type { Desk } from '../service/service.ts';
+import type { WebOptions } from '../service/sign-in/sign-in.ts';
 import { createApp } from './app.ts';
 
 const DRAIN_MS = 5000;

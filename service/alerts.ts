@@ -1,5 +1,4 @@
-import { markAcknowledged } from '../ledger/alerts/alerts.ts';
-import { listAlerts, showAlert } from '../ledger/alerts/views.ts';
+import { listAlerts, markAcknowledged, showAlert } from '../ledger/alerts/alerts.ts';
 import { changeRights, maskedReason } from '../ledger/rights/transaction.ts';
 import type { Handlers } from './caller.ts';
 import { requireOwner, steerTask } from './caller.ts';

@@ -1,9 +1,8 @@
 import type { Approval } from '../domain/approvals.ts';
 import { PalierError } from '../domain/errors.ts';
-import { approve, reject, requirePending } from '../ledger/approvals/decide.ts';
-import { termsOf } from '../ledger/approvals/terms.ts';
+import { approve, reject, requirePending, termsOf } from '../ledger/approvals/approvals.ts';
 import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../ledger/approvals/views.ts';
-import type { WaitRow } from '../ledger/store/tables.ts';
+import type { WaitRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import { noteStep } from '../ledger/tasks/steps.ts';
 import { type Asking, type Caller, type Handlers, requireApproverOf, requireInScope, steerTask } from './caller.ts';

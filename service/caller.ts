@@ -5,19 +5,17 @@ import type { Route } from '../domain/route.ts';
 import type { NamedRoute, Routes } from '../domain/routes.ts';
 import type { Role } from '../domain/words.ts';
 import { agentName } from '../domain/words.ts';
-import type { Actor } from '../ledger/actor.ts';
-import { isAmong, namedApprovers } from '../ledger/approvals/named.ts';
-import { keyView } from '../ledger/grants/views.ts';
-import { findKey } from '../ledger/keys/keys.ts';
-import type { Ledger } from '../ledger/ledger.ts';
-import type { Line } from '../ledger/outbox/line.ts';
+import { isAmong, namedApprovers } from '../ledger/approvals/approvals.ts';
+import { findKey, keyView } from '../ledger/keys/keys.ts';
+import type { Actor, Ledger } from '../ledger/ledger.ts';
+import type { Line } from '../ledger/outbox/outbox.ts';
 import { deliverOwed } from '../ledger/outbox/outbox.ts';
-import type { Scope } from '../ledger/paging.ts';
 import type { Rights } from '../ledger/rights/rights.ts';
 import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import type { TaskWork } from '../ledger/tasks/transaction.ts';
 import { changeTask } from '../ledger/tasks/transaction.ts';
+import type { Scope } from '../ledger/viewer.ts';
 
 /** Who is asking, and with what roles over which agents. */
 export interface Caller extends Actor, Scope {

@@ -1,6 +1,5 @@
 import { PalierError } from '../domain/errors.ts';
-import { removeOrphans } from '../ledger/drafts/remove.ts';
-import { listDrafts, presentDrafts } from '../ledger/drafts/views.ts';
+import { listDrafts, presentDrafts, removeOrphans } from '../ledger/drafts/drafts.ts';
 import type { Handlers } from './caller.ts';
 import { owns } from './caller.ts';
 

@@ -1,4 +1,4 @@
-import { recordReplayed } from '../ledger/evidence/replayed.ts';
+import { recordReplayed } from '../ledger/evidence/record.ts';
 import { listSamples, showCurve } from '../ledger/evidence/views.ts';
 import { weighErrors } from '../ledger/evidence/weigh.ts';
 import { requireCategory } from '../ledger/grants/grants.ts';

@@ -1,6 +1,5 @@
 import { PalierError } from '../domain/errors.ts';
-import { addGrant, revokeGrant } from '../ledger/grants/grants.ts';
-import { grantView, listGrants } from '../ledger/grants/views.ts';
+import { addGrant, grantView, listGrants, revokeGrant } from '../ledger/grants/grants.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import type { Handlers } from './caller.ts';
 import { requireOwner } from './caller.ts';

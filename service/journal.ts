@@ -1,5 +1,4 @@
-import { makeCheckpoint } from '../ledger/journal/checkpoint.ts';
-import { verifyJournal } from '../ledger/journal/verify.ts';
+import { makeCheckpoint, verifyJournal } from '../ledger/journal/verify.ts';
 import { listJournal } from '../ledger/journal/views.ts';
 import { findTask } from '../ledger/tasks/views.ts';
 import type { Handlers } from './caller.ts';

@@ -1,12 +1,11 @@
 import { PalierError } from '../domain/errors.ts';
 import { MIN_SECRET_LENGTH } from '../domain/keyring.ts';
-import { PALIER } from '../ledger/actor.ts';
-import { keyView, listKeys } from '../ledger/grants/views.ts';
-import { createKey, findKey, hasAdminKey, newKey, revokeKey } from '../ledger/keys/keys.ts';
+import { createKey, findKey, hasAdminKey, keyView, listKeys, newKey, revokeKey } from '../ledger/keys/keys.ts';
+import { PALIER } from '../ledger/ledger.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import type { Handlers } from './caller.ts';
 import { steerRights } from './caller.ts';
-import type { Desk } from './desk.ts';
+import type { Desk } from './service.ts';
 
 export const keys: Handlers<'keys'> = {
   async create({ ledger, caller }, request) {

@@ -1,9 +1,9 @@
 import { PalierError } from '../domain/errors.ts';
-import { FAMILIES, type FamilyName, type Labels } from '../ledger/metrics/families.ts';
 import { readGauges } from '../ledger/metrics/gauges.ts';
+import { FAMILIES, type FamilyName, type Labels } from '../ledger/metrics/samples.ts';
 import { add, type Totals, tallyJournal } from '../ledger/metrics/tally.ts';
 import { type Caller, hasRole } from './caller.ts';
-import type { Desk } from './desk.ts';
+import type { Desk } from './service.ts';
 
 const PREFIX = 'palier_';
 

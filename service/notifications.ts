@@ -1,6 +1,6 @@
 import { PalierError } from '../domain/errors.ts';
+import { listNotifications, notificationView, showNotification } from '../ledger/notifications/notifications.ts';
 import { newNotification } from '../ledger/notifications/owed.ts';
-import { listNotifications, notificationView, showNotification } from '../ledger/notifications/views.ts';
 import type { Handlers } from './caller.ts';
 import { hasRole, requireOwner } from './caller.ts';
 

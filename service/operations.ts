@@ -1,5 +1,5 @@
 import { undoIdOf } from '../domain/ids.ts';
-import { resolveOperation, undoOperation } from '../ledger/operations/resolve.ts';
+import { resolveOperation, undoOperation } from '../ledger/operations/settlement.ts';
 import { findOperation, listOperations, showOperation } from '../ledger/operations/views.ts';
 import { type Handlers, hasRole, requireInScope, requireOwner, steerTask } from './caller.ts';
 

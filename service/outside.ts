@@ -5,7 +5,7 @@ import type { Patience } from '../domain/outside.ts';
 import { newKey } from '../ledger/keys/keys.ts';
 import { submitCall } from '../ledger/outside/calls.ts';
 import { bindingOf, createAgentKey, listAgentKeys, requireOutside } from '../ledger/outside/keys.ts';
-import { callView, type Progress, progressOf, requireOwnCall } from '../ledger/outside/progress.ts';
+import { callView, type Progress, progressOf, requireOwnCall } from '../ledger/outside/views.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import type { Asking, Handlers } from './caller.ts';
 

@@ -1,7 +1,6 @@
 import { PalierError } from '../domain/errors.ts';
-import { policyView } from '../ledger/grants/views.ts';
 import { diffPolicy } from '../ledger/policy/diff.ts';
-import { applyPolicy, type PolicyFile } from '../ledger/policy/policy.ts';
+import { applyPolicy, type PolicyFile, policyView } from '../ledger/policy/policy.ts';
 import type { RegisteredAgent, Rights, StoredPolicy } from '../ledger/rights/rights.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import { describeCall, runCases } from '../policies/cases.ts';

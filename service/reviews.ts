@@ -1,9 +1,9 @@
 import { PalierError } from '../domain/errors.ts';
 import { findOperation } from '../ledger/operations/views.ts';
 import { applyDraft } from '../ledger/reviews/apply.ts';
-import { submitReview } from '../ledger/reviews/submit.ts';
+import { submitReview } from '../ledger/reviews/reviews.ts';
 import { listReviews, showReview } from '../ledger/reviews/views.ts';
-import type { StepRow } from '../ledger/store/tables.ts';
+import type { StepRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import type { Asking, Caller, Handlers } from './caller.ts';
 import { hasRole, requireApproverOf, requireInScope, requireOwner, steerTask } from './caller.ts';

@@ -5,9 +5,8 @@ import type { Task } from '../domain/tasks.ts';
 import { ShowTask } from '../domain/tasks.ts';
 import { rulesOf } from '../domain/waits.ts';
 import { hasEnded, splitAgentName } from '../domain/words.ts';
-import { tryTemporal } from '../ledger/outbox/outbox.ts';
-import { reconcile } from '../ledger/outbox/reconcile.ts';
-import type { TaskRow } from '../ledger/store/tables.ts';
+import { reconcile, tryTemporal } from '../ledger/outbox/outbox.ts';
+import type { TaskRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import {
   cancelTask,

@@ -1,13 +1,44 @@
-import { messageOf } from '../domain/errors.ts';
+import type { WorkerOptions } from '@temporalio/worker';
+import { createChannelActivities } from '../activities/notifications.ts';
+import { ChannelShape } from '../config/channel.ts';
+import type { Config } from '../config/config.ts';
+import { PublicUrl, setting } from '../config/web.ts';
+import { messageOf, PalierError } from '../domain/errors.ts';
 import { sweepNameOf } from '../domain/ids.ts';
 import type { ChannelTerms } from '../domain/notifications.ts';
-import { type Delivery, NOTIFY_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
-import { FORGET_AFTER_MS } from '../ledger/notifications/channels.ts';
-import { recordFailed } from '../ledger/notifications/outcome.ts';
-import { recordOwed } from '../ledger/notifications/owed.ts';
-import type { Line } from '../ledger/outbox/line.ts';
+import type { Delivery } from '../domain/protocol.ts';
+import { NOTIFY_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
+import { recordFailed } from '../ledger/notifications/notifications.ts';
+import { FORGET_AFTER_MS, recordOwed, registerChannel } from '../ledger/notifications/owed.ts';
+import type { Line } from '../ledger/outbox/outbox.ts';
 import { fewAtATime } from '../ledger/outbox/outbox.ts';
-import type { ChannelRow, NotificationRow } from '../ledger/store/tables/people.ts';
+import type { ChannelRow, NotificationRow } from '../ledger/store/tables.ts';
+
+/**
+ * Registers a config's channels, and gives a task queue for each. Workers with different configs may share a store, and
+ * only those that know a channel's address poll its queue.
+ */
+export async function openChannels(line: Line, config: Config, publicUrl?: string): Promise<WorkerOptions[]> {
+  const channels = (config.notifications ?? []).map((channel) => ChannelShape.parse(channel));
+  if (channels.length === 0) return [];
+  const origin = setting(PublicUrl.optional(), 'PALIER_PUBLIC_URL', publicUrl);
+  if (origin === undefined) {
+    const message = 'Notifications link to the console, so set PALIER_PUBLIC_URL to the address of the server.';
+    throw new PalierError('invalid_config', message);
+  }
+  for (const channel of channels) {
+    const { name, type, events, agents, categories, remindBeforeMs, timeoutMs, firstRetryMs, retryForMs } = channel;
+    const terms = { type, events, agents, categories, remindBeforeMs, timeoutMs, firstRetryMs, retryForMs };
+    await registerChannel(line.ledger, name, terms);
+  }
+  return channels.map((channel) => ({
+    taskQueue: channelQueueOf(line.ledger.storeId, channel.name),
+    activities: createChannelActivities(line, channel, origin),
+    maxConcurrentActivityTaskExecutions: 10,
+    maxConcurrentActivityTaskPolls: 2,
+    maxTaskQueueActivitiesPerSecond: channel.perSecond,
+  }));
+}
 
 const START_MS = 3000;
 /** An unsent notification's workflow is started again this often, which does nothing unless it was lost. */

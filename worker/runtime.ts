@@ -5,7 +5,7 @@ import {
   Runtime,
   type WorkerInterceptors,
 } from '@temporalio/worker';
-import { logIdsOf } from '../activities/guarded.ts';
+import { logIdsOf } from '../activities/invoke.ts';
 import type { Logger } from '../config/log.ts';
 import { hasName, messageOf, PalierError } from '../domain/errors.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';

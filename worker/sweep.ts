@@ -1,14 +1,94 @@
-import { guarded } from '../activities/guarded.ts';
+import { guarded } from '../activities/invoke.ts';
 import { createGiveUpActivities } from '../activities/notifications.ts';
+import { messageOf } from '../domain/errors.ts';
 import { taskQueueOf } from '../domain/ids.ts';
 import type { GiveUpActivities, SweepActivities } from '../domain/protocol.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
-import type { Line } from '../ledger/outbox/line.ts';
-import { deliverOwed, fewAtATime, tryTemporal } from '../ledger/outbox/outbox.ts';
-import { reconcile } from '../ledger/outbox/reconcile.ts';
-import { runChores } from './chores.ts';
+import { EndStatus } from '../domain/words.ts';
+import { raiseAlert } from '../ledger/alerts/alerts.ts';
+import type { Line } from '../ledger/outbox/outbox.ts';
+import { deliverOwed, fewAtATime, reconcile, tryTemporal } from '../ledger/outbox/outbox.ts';
+import type { TaskChange } from '../ledger/tasks/change.ts';
+import { changeTask } from '../ledger/tasks/transaction.ts';
 import { checkNotifications, failStranded, pruneNotifications } from './notifications.ts';
-import { checkUnserved, checkUnwoken } from './watchdog.ts';
+
+/** Runs each chore in turn. One's failure is logged under its name, and stops no other. */
+export async function runChores(
+  line: Line,
+  round: 'sweep' | 'upkeep',
+  chores: readonly ((line: Line, patienceMs: number) => Promise<unknown>)[],
+  patienceMs = 0,
+): Promise<void> {
+  for (const chore of chores) {
+    await chore(line, patienceMs).catch((error: unknown) => {
+      line.log.warn({ chore: chore.name, cause: messageOf(error) }, `A chore of the ${round} failed`);
+    });
+  }
+}
+
+function rouseAll(
+  line: Line,
+  tasks: readonly { id: string }[],
+  work: (change: TaskChange) => void | Promise<void>,
+): Promise<void> {
+  return fewAtATime(tasks, ({ id }) =>
+    tryTemporal(line, id, async () => {
+      await changeTask(line.ledger, id, work);
+      await reconcile(line, id);
+    }),
+  );
+}
+
+/** Rings, and alerts on, each task whose prerequisites ended a while ago and whose workflow has not woken. */
+export async function checkUnwoken(line: Line, patienceMs: number): Promise<void> {
+  const { db } = line.ledger.store;
+  const before = line.ledger.now() - patienceMs;
+  const tasks = await db
+    .selectFrom('tasks')
+    .select('id')
+    .where('sleep', 'in', ['blocked', 'unblocked'])
+    .where('status', 'in', ['blocked', 'running'])
+    .where('sweptAt', '<', before)
+    .where((where) => {
+      const recentOrOpen = where
+        .selectFrom('awaits')
+        .innerJoin('tasks as prerequisite', 'prerequisite.id', 'awaits.onId')
+        .select('awaits.onId')
+        .whereRef('awaits.taskId', '=', 'tasks.id')
+        .where((is) =>
+          is('prerequisite.status', 'not in', EndStatus.options).or('prerequisite.updatedAt', '>', before),
+        );
+      return where.not(where.exists(recentOrOpen));
+    })
+    .limit(BATCH.asleep)
+    .execute();
+  await rouseAll(line, tasks, async (change) => {
+    if (change.task.sleep !== 'unblocked') return;
+    await raiseAlert(change, {
+      kind: 'asleep',
+      occasion: 'unblocked',
+      message: 'Its prerequisites have ended, and it has not woken.',
+    });
+  });
+}
+
+/** Suspends the tasks that have work due for a version of which no worker has been seen. None moves to another. */
+export async function checkUnserved(line: Line, patienceMs: number): Promise<void> {
+  const before = line.ledger.now() - patienceMs;
+  const tasks = await line.ledger.store.db
+    .selectFrom('tasks')
+    .innerJoin('agents', 'agents.fingerprint', 'tasks.fingerprint')
+    .select('tasks.id')
+    .where('agents.seenAt', '<', before)
+    .where('tasks.wakeAt', '<', before)
+    .where('tasks.isUnserved', '=', 0)
+    .where('tasks.ending', 'is', null)
+    .limit(BATCH.asleep)
+    .execute();
+  await rouseAll(line, tasks, ({ task }) => {
+    task.isUnserved = 1;
+  });
+}
 
 /** A duty younger than this is probably being carried out by whoever recorded it. */
 const OWED_AFTER_MS = 2000;
@@ -83,7 +163,7 @@ const CHORES = [
 
 /** Delivers what a crash left over, and finds terminated and sleeping tasks. */
 export function sweep(line: Line, patienceMs: number): Promise<void> {
-  return runChores(line.log, 'sweep', CHORES, line, patienceMs);
+  return runChores(line, 'sweep', CHORES, patienceMs);
 }
 
 export function createSweepActivities(line: Line, patienceMs: number): SweepActivities & GiveUpActivities {

@@ -1,30 +1,64 @@
 import { Client } from '@temporalio/client';
-import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
+import type { WorkerOptions as TemporalOptions } from '@temporalio/worker';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { z } from 'zod';
 import { createTaskActivities } from '../activities/activities.ts';
 import { createCertifyActivities } from '../activities/certify.ts';
-import { HEARTBEAT_EVERY_MS } from '../activities/guarded.ts';
-import type { ServedAgent } from '../activities/served-agent.ts';
-import { type Config, defineConfig } from '../config/config.ts';
-import { createLogger, type Logger } from '../config/log.ts';
-import { resolveSettings, type SettingsOptions, type TemporalSettings } from '../config/settings.ts';
-import { messageOf, PalierError, validate } from '../domain/errors.ts';
+import type { ServedAgent } from '../activities/invoke.ts';
+import { HEARTBEAT_EVERY_MS } from '../activities/invoke.ts';
+import type { Config } from '../config/config.ts';
+import { defineConfig } from '../config/config.ts';
+import type { Logger } from '../config/log.ts';
+import { createLogger } from '../config/log.ts';
+import type { SettingsOptions, TemporalSettings } from '../config/settings.ts';
+import { resolveSettings } from '../config/settings.ts';
+import { hasName, messageOf, PalierError, validate } from '../domain/errors.ts';
 import { sweepNameOf, taskQueueOf, upkeepNameOf } from '../domain/ids.ts';
 import { SWEEP_WORKFLOW, UPKEEP_WORKFLOW } from '../domain/protocol.ts';
 import { inPackage } from '../domain/version.ts';
 import { agentName } from '../domain/words.ts';
 import { loadModelSupport } from '../integrations/models/ask.ts';
-import { type Ledger, openLedger } from '../ledger/ledger.ts';
-import { markChannelsPresent } from '../ledger/notifications/channels.ts';
-import { connectLine } from '../ledger/outbox/outbox.ts';
-import { unreachable } from '../ledger/outbox/reachability.ts';
-import { markPresent } from '../ledger/presence.ts';
-import { openChannels } from './channels.ts';
+import { markPresent } from '../ledger/agents/agents.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { openLedger } from '../ledger/ledger.ts';
+import { markChannelsPresent } from '../ledger/notifications/owed.ts';
+import { connectLine, unreachable } from '../ledger/outbox/outbox.ts';
+import { openChannels } from './notifications.ts';
 import { registerConfig } from './register.ts';
 import { installRuntime, LOG_IDS } from './runtime.ts';
-import { schedule } from './schedule.ts';
 import { createSweepActivities } from './sweep.ts';
 import { createUpkeepActivities } from './upkeep.ts';
+
+export interface Chore {
+  /** The ID of the Schedule, and of the workflows that it starts. */
+  name: string;
+  workflowType: string;
+  taskQueue: string;
+  everyMs: number;
+}
+
+/** Creates the Schedule that starts a chore, or brings it up to date. Every worker of a store shares the one. */
+export async function schedule(temporal: Client, { name, workflowType, taskQueue, everyMs }: Chore): Promise<void> {
+  const spec = { intervals: [{ every: everyMs }] };
+  try {
+    await temporal.schedule.create({
+      scheduleId: name,
+      spec,
+      action: {
+        type: 'startWorkflow',
+        workflowType,
+        workflowId: name,
+        taskQueue,
+        workflowTaskTimeout: '5s',
+        workflowExecutionTimeout: '5m',
+      },
+      policies: { overlap: 'SKIP', catchupWindow: '10s' },
+    });
+  } catch (error) {
+    if (!hasName(error, 'ScheduleAlreadyRunning')) throw error;
+    await temporal.schedule.getHandle(name).update((known) => ({ ...known, spec }));
+  }
+}
 
 const Tuning = z.object({
   /** How long calls in flight may take to finish once the worker is told to stop. */

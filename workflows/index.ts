@@ -1,5 +1,4 @@
 export { certify } from './certify.ts';
+export { sweep, upkeep } from './chores.ts';
 export { notify } from './notify.ts';
-export { sweep } from './sweep.ts';
 export { task } from './task.ts';
-export { upkeep } from './upkeep.ts';

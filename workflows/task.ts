@@ -2,14 +2,93 @@ import {
   CancellationScope,
   condition,
   continueAsNew,
+  defineSignal,
   makeContinueAsNewFunc,
   patched,
+  proxyActivities,
+  proxyLocalActivities,
+  setHandler,
+  startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Answer, Progress, Work } from '../domain/protocol.ts';
-import { advance, perform } from './calls.ts';
-import { Doorbell } from './doorbell.ts';
-import { spawn } from './spawn.ts';
+import type { Answer, Bell, News, Progress, Spawn, TaskActivities, Work } from '../domain/protocol.ts';
+import { CALLS_PER_ACTIVITY, SIGNALS, TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
+
+/** For the store's work between an activity's calls, and for the quick work that it carries on with. */
+const STORE_MS = 120_000;
+
+export function advance(taskId: string, news: News): Promise<Answer> {
+  const retry = { initialInterval: 200, maximumInterval: 5000 };
+  return proxyLocalActivities<TaskActivities>({
+    startToCloseTimeout: STORE_MS,
+    retry,
+    localRetryThreshold: 1000,
+  }).advance(taskId, news);
+}
+
+/** Retrying is safe for any work, since an attempt first asks the store what is left to do. */
+export function perform(taskId: string, work: Work): Promise<Answer> {
+  const options = {
+    startToCloseTimeout: work.timeoutMs * CALLS_PER_ACTIVITY + STORE_MS,
+    retry: { initialInterval: 100, maximumInterval: 2000, maximumAttempts: 8 },
+    summary: work.label,
+  };
+  const activities =
+    work.heartbeatMs === undefined
+      ? proxyLocalActivities<TaskActivities>({ ...options, localRetryThreshold: 1000 })
+      : proxyActivities<TaskActivities>({ ...options, heartbeatTimeout: work.heartbeatMs });
+  return activities[work.do]({ taskId, at: work.at, label: work.label });
+}
+
+/** Past this many unread signals, further ones still wake the workflow but are not journaled. */
+const MAX_BELLS = 100;
+const ID = /^[\w.:-]{1,200}$/;
+
+/** Collects signals and a cancellation. They say only that the store is worth another look. */
+export class Doorbell {
+  #bells: Bell[] = [];
+  #cancelled = false;
+
+  constructor() {
+    for (const signal of SIGNALS) {
+      setHandler(defineSignal<[unknown]>(signal), (payload) => {
+        const ref = typeof payload === 'string' && ID.test(payload) ? payload : null;
+        if (this.#bells.length < MAX_BELLS) this.#bells.push({ signal, ref });
+      });
+    }
+    CancellationScope.current().cancelRequested.catch(() => {
+      this.#cancelled = true;
+    });
+  }
+
+  get hasRung(): boolean {
+    return this.#bells.length > 0 || this.#cancelled;
+  }
+
+  /** Passes on what has been heard. It is forgotten only once `tell` has succeeded. */
+  async report<Answer>(tell: (news: News) => Promise<Answer>): Promise<Answer> {
+    const news = { bells: [...this.#bells], cancelled: this.#cancelled };
+    const answer = await tell(news);
+    this.#bells = this.#bells.slice(news.bells.length);
+    if (news.cancelled) this.#cancelled = false;
+    return answer;
+  }
+}
+
+/** A child outlives this run, since continuing as new ends it. Cancellation reaches it through the store. */
+export async function spawn({ taskId, childQueue }: Spawn): Promise<void> {
+  try {
+    await startChild(TASK_WORKFLOW, {
+      workflowId: taskId,
+      args: [taskId],
+      taskQueue: childQueue,
+      workflowTaskTimeout: WORKFLOW_TASK_MS,
+      parentClosePolicy: 'ABANDON',
+    });
+  } catch {
+    // It is running already, or it will not acknowledge its start, and then the agent is told.
+  }
+}
 
 /**
  * A worker that takes over from a dead one replays the runs of all its tasks at once. If that outlasts their workflow

@@ -1,7 +1,7 @@
 // Copies the rows of real tasks in bulk. Each copy has its own IDs, values sealed for it, and a journal chain that verifies.
 import { CompiledQuery, sql } from 'kysely';
 import { newId, operationIdOf } from '../../dist/domain/ids.js';
-import { hashOf } from '../../dist/ledger/journal/append.js';
+import { hashOf } from '../../dist/ledger/journal/journal.js';
 import { openLedger } from '../../dist/ledger/ledger.js';
 import { ORDER } from './originals.js';
 

@@ -6,9 +6,9 @@ import { readTextFile } from '../../config/files.ts';
 import { PalierError, validate } from '../../domain/errors.ts';
 import { parseJson } from '../../domain/json.ts';
 import type { CreateKey } from '../../domain/keys.ts';
-import { PALIER } from '../../ledger/actor.ts';
 import { createKey, findKey, newKey } from '../../ledger/keys/keys.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
+import { PALIER } from '../../ledger/ledger.ts';
 import { changeRights } from '../../ledger/rights/transaction.ts';
 import { writePrivateJson } from './dev-folder.ts';
 

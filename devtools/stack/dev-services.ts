@@ -3,7 +3,7 @@ import type { Logger } from '../../config/log.ts';
 import { resolveWebSettings } from '../../config/web.ts';
 import { LINK_MS, type SignInLink } from '../../domain/sessions.ts';
 import { listen, type RunningServer } from '../../server/server.ts';
-import { type Desk, openDesk } from '../../service/desk.ts';
+import { type Desk, openDesk } from '../../service/service.ts';
 import { signInLink } from '../../service/sessions.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { DEFAULT_PORT, type DevFile } from './dev-file.ts';

@@ -1,9 +1,53 @@
 import { NothingHappened } from '../../domain/abstention.ts';
-import { messageOf } from '../../domain/errors.ts';
-import { excerpter, NotSent } from '../sending.ts';
-import { addressOf, type Values } from './address.ts';
-import { meaningForRead, meaningForWrite, neverConnected, type StatusMeaning } from './failures.ts';
-import { parseExactly } from './numbers.ts';
+import { codeOf, messageOf } from '../../domain/errors.ts';
+import { isObject } from '../../domain/json.ts';
+import { excerpter, NotSent } from '../adapters.ts';
+import type { Values } from './address.ts';
+import { addressOf } from './address.ts';
+
+export type StatusMeaning = 'nothing_happened' | 'unknown';
+
+/**
+ * The statuses by which a server turns a request down. Not among them: 408, which proxies send for a slow backend; 409,
+ * which often means that this very request is in progress or done; 424; every code that has no standard meaning; and
+ * 407, which `fetch` reports as a failure of the network.
+ */
+const REFUSALS = new Set([
+  400, 401, 402, 403, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 417, 421, 422, 423, 425, 426, 428, 429, 431,
+  451,
+]);
+
+export function meaningForWrite(status: number): StatusMeaning {
+  return REFUSALS.has(status) ? 'nothing_happened' : 'unknown';
+}
+
+/** A read whose outcome is `unknown` is tried again, so that is kept for the statuses that may pass. */
+export function meaningForRead(status: number): StatusMeaning {
+  return status >= 500 || [408, 425, 429].includes(status) ? 'unknown' : 'nothing_happened';
+}
+
+/** The check of a certificate comes before the first byte of a request. */
+const BEFORE_SENDING =
+  /^(UND_ERR_CONNECT_TIMEOUT|CERT_\w+|UNABLE_TO_\w+|\w*SELF_SIGNED_CERT\w*|ERR_TLS_CERT_ALTNAME_INVALID)$/;
+
+/** Whether the cause of a failed `fetch` shows that no connection was ever made. */
+export function neverConnected(cause: unknown): boolean {
+  if (!isObject(cause)) return false;
+  if (Array.isArray(cause.errors)) return cause.errors.length > 0 && cause.errors.every(neverConnected);
+  return cause.syscall === 'connect' || cause.syscall === 'getaddrinfo' || BEFORE_SENDING.test(codeOf(cause) ?? '');
+}
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** Parses JSON, and keeps as text each integer that a number would round: a rounded ID names another record. */
+export function parseExactly(text: string): unknown {
+  // First, because the pattern is right and quick only on valid JSON.
+  const value: unknown = JSON.parse(text);
+  if (!/\d{16}/.test(text)) return value;
+  const quoted = (token: string): string =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  return JSON.parse(text.replace(STRING_OR_NUMBER, quoted));
+}
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];

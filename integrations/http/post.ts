@@ -3,7 +3,7 @@ import type { ResolvedChannel } from '../../config/channel.ts';
 import { codeOf, hasName } from '../../domain/errors.ts';
 import type { Notice } from '../../domain/notifications.ts';
 import { VERSION } from '../../domain/version.ts';
-import { retryAfterMs } from '../retry-after.ts';
+import { retryAfterMs } from '../adapters.ts';
 import { slackMessage } from '../slack/message.ts';
 
 const LONGEST_WAIT_MS = 3_600_000;

@@ -2,7 +2,7 @@ import type { Untyped } from '../../config/adapted-tool.ts';
 import type { Found, ToolContext } from '../../config/tool.ts';
 import { codeOf } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
-import type { Writing } from '../sending.ts';
+import type { Writing } from '../adapters.ts';
 import { placeholdersIn, type Values } from './address.ts';
 import { type Answer, exchange, type HttpRequest, type HttpTarget, type Method } from './exchange.ts';
 

@@ -4,11 +4,10 @@ import { Callback, defineTool, type Tool, type ToolContext } from '../../config/
 import { hasName, messageOf, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { bindHooks } from '../hooks.ts';
-import { asWrite, NotSent } from '../sending.ts';
+import { asWrite, bindHooks, NotSent } from '../adapters.ts';
 import { placeholdersIn, templateProblem, type Values } from './address.ts';
+import type { StatusMeaning } from './exchange.ts';
 import { exchange, type HttpRequest, type HttpTarget, type Method } from './exchange.ts';
-import type { StatusMeaning } from './failures.ts';
 import { type Http, httpFor, spread } from './requests.ts';
 
 export interface HttpTool<Input, Facts, Output> extends AdaptedTool<Input, Facts, Output, { http: Http }> {

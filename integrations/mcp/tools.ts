@@ -4,8 +4,7 @@ import { type McpReach, type McpServer, McpServerShape, type McpTool } from '../
 import { defineTool, type Tool, type ToolContext } from '../../config/tool.ts';
 import { messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { plainDigest } from '../../domain/keyring.ts';
-import { bindHooks } from '../hooks.ts';
-import { asWrite, NotSent, type Writing } from '../sending.ts';
+import { asWrite, bindHooks, NotSent, type Writing } from '../adapters.ts';
 import { type Definition, pinned } from './definitions.ts';
 import { Upstream } from './upstream.ts';
 

@@ -3,7 +3,7 @@ import type { CallToolResult, Tool as Listed } from '@modelcontextprotocol/clien
 import type { HttpServer, McpServer, StdioServer } from '../../config/mcp-server.ts';
 import { Abstention, NothingHappened } from '../../domain/abstention.ts';
 import { PalierError } from '../../domain/errors.ts';
-import { excerpter, NotSent } from '../sending.ts';
+import { excerpter, NotSent } from '../adapters.ts';
 import { Connection, isAnswer } from './connection.ts';
 import { changeIn, Definition } from './definitions.ts';
 

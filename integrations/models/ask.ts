@@ -1,9 +1,9 @@
 import type { Agent, Known } from '../../config/agent.ts';
 import type { ModelReply, PastAnswer, TokenUse } from '../../domain/model-answer.ts';
 import { FINISH } from './controls.ts';
-import { failureOf } from './failures.ts';
 import { fitToRoom } from './fitting.ts';
 import type { Generated } from './provider.ts';
+import { failureOf } from './provider.ts';
 import { readAnswer } from './reading.ts';
 import { toolboxOf } from './toolbox.ts';
 import { seenIn, transcriptOf } from './transcript.ts';

@@ -1,17 +1,45 @@
-import {
-  type ContentPart,
-  type FinishReason,
-  generateText,
-  jsonSchema,
-  type LanguageModel,
-  type ModelMessage,
-  type ToolSet,
-} from 'ai';
+import type { ContentPart, FinishReason, LanguageModel, ModelMessage, ToolSet } from 'ai';
+import { generateText, jsonSchema } from 'ai';
 import type { Agent } from '../../config/agent.ts';
-import { isObject, type Json, storableText } from '../../domain/json.ts';
+import { messageOf } from '../../domain/errors.ts';
+import type { Json } from '../../domain/json.ts';
+import { isObject, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import type { ModelReply } from '../../domain/model-answer.ts';
+import { retryAfterMs } from '../adapters.ts';
 import type { RawAnswer } from './reading.ts';
 import { toolboxOf } from './toolbox.ts';
+
+/** Providers have no common code for this. These are the words that their servers use. */
+const TOO_LONG =
+  /context[ _-]?(?:length|window|size|limit)|(?:prompt|input) is too long|maximum prompt length|input token count|too many (?:input )?tokens/i;
+/** A 429 that no wait will cure. */
+const NO_CREDIT = /insufficient_quota/;
+/** The SDK throws these before it sends anything. */
+const MISCONFIGURED = /^AI_(?:Load|Unsupported|InvalidArgument|InvalidPrompt|NoSuchModel)/;
+const PASSING_STATUSES = [408, 409, 425, 429];
+
+/** Sorts what a provider threw by what would help. `smallerRoom` is the size that a prompt could be cut to. */
+export function failureOf(error: unknown, smallerRoom: number | undefined): ModelReply {
+  const fields = isObject(error) ? error : {};
+  const status = typeof fields.statusCode === 'number' ? fields.statusCode : undefined;
+  const message = status === undefined ? messageOf(error) : `HTTP ${status}: ${messageOf(error)}`;
+  const said = `${message} ${fields.responseBody ?? ''}`;
+
+  if (status === 413 || ((status === 400 || status === 422) && TOO_LONG.test(said)))
+    return { kind: 'overflow', message, room: smallerRoom };
+  const isPermanent =
+    status === undefined
+      ? MISCONFIGURED.test(String(fields.name))
+      : status >= 400 && status < 500 && (!PASSING_STATUSES.includes(status) || NO_CREDIT.test(said));
+  if (isPermanent) return { kind: 'rejection', message, status };
+  return {
+    kind: 'outage',
+    code: status === 429 ? 'rate_limited' : 'model_unavailable',
+    message,
+    retryAfterMs: isObject(fields.responseHeaders) ? retryAfterMs(fields.responseHeaders, Date.now()) : undefined,
+  };
+}
 
 // The only file that loads the AI SDK.
 

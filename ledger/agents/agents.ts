@@ -1,10 +1,16 @@
 import { sql } from 'kysely';
+import type { AgentVersion } from '../../domain/agents.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { canonical } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
+import type { Page, Paging } from '../../domain/route.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
-import type { RegisteredAgent } from '../rights/rights.ts';
-import { maskedReason, type RightsChange, ringTasks } from '../rights/transaction.ts';
+import type { Ledger } from '../ledger.ts';
+import type { RegisteredAgent, Rights } from '../rights/rights.ts';
+import type { RightsChange } from '../rights/transaction.ts';
+import { maskedReason, ringTasks } from '../rights/transaction.ts';
+import type { Scope } from '../viewer.ts';
+import { iso } from '../viewer.ts';
 
 /** In development a version may change. It then starts again in shadow, and its open tasks are held. */
 async function retire(change: RightsChange, known: RegisteredAgent, manifest: AgentManifest): Promise<void> {
@@ -109,4 +115,35 @@ export async function reinstateAgent(change: RightsChange, name: string, reason:
   }
   await ringTasksOf(change, name);
   change.note('agent.reinstated', { agent: name, reason: maskedReason(reason) });
+}
+
+/** Says that a worker of these versions is alive now. The sweep suspends the tasks of a version that has fallen silent. */
+export async function markPresent({ store, now }: Ledger, fingerprints: readonly string[]): Promise<void> {
+  await store.db.updateTable('agents').set({ seenAt: now() }).where('fingerprint', 'in', fingerprints).execute();
+}
+
+export function agentView(rights: Rights, agent: RegisteredAgent): AgentVersion {
+  const { identity, version, fingerprint, owner, environment, useCases } = agent;
+  const suspension = rights.suspensionOf(agent);
+  return {
+    ...{ agent: agentName(agent), identity, version, fingerprint, owner, environment, useCases },
+    active: agent.isActive,
+    suspended: suspension && { by: suspension.suspendedBy, reason: suspension.reason, at: iso(suspension.suspendedAt) },
+    tools: agent.tools.map(({ name, description, effect, category, inputSchema }) => ({
+      name,
+      description,
+      effect,
+      category,
+      inputSchema,
+    })),
+    registeredAt: iso(agent.registeredAt),
+  };
+}
+
+export function listAgents(rights: Rights, { identities }: Scope, { limit, cursor }: Paging): Page<AgentVersion> {
+  const agents = rights.agents.filter(
+    (agent) => agent.position > Number(cursor ?? 0) && (identities?.includes(agent.identity) ?? true),
+  );
+  const items = agents.slice(0, limit).map((agent) => agentView(rights, agent));
+  return { items, next: agents.length > limit ? String(agents[limit - 1]?.position) : null };
 }

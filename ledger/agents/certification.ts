@@ -3,14 +3,17 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
-import { type CriticalCase, readCriticalCases } from '../../policies/critical-cases.ts';
-import { PALIER } from '../actor.ts';
+import type { CriticalCase } from '../../policies/critical-cases.ts';
+import { readCriticalCases } from '../../policies/critical-cases.ts';
 import { raiseAgentAlert } from '../alerts/alerts.ts';
 import type { Ledger } from '../ledger.ts';
+import { PALIER } from '../ledger.ts';
 import type { PolicyFile } from '../policy/policy.ts';
-import { changeRights, type RightsChange } from '../rights/transaction.ts';
+import type { RightsChange } from '../rights/transaction.ts';
+import { changeRights } from '../rights/transaction.ts';
 import type { Db } from '../store/engine.ts';
-import type { CertificationRow } from '../store/tables/autonomy.ts';
+import type { CertificationRow } from '../store/tables.ts';
+import { iso } from '../viewer.ts';
 
 export type CaseResult = Certification['cases'][number];
 export type CaseStanding = Exclude<Certification['status'], 'running'>;
@@ -123,4 +126,16 @@ export async function recordCase(ledger: Ledger, { run, isLast }: DueCase, resul
     const message = `${agentName(agent)} failed ${failed} of its ${results.length} critical cases. It gets no new grant; those that it has stand until they are revoked.`;
     await raiseAgentAlert(change, agent, { kind: 'certification_failed', occasion: run.id, message });
   });
+}
+
+/** The latest run of the cases that a version declares now. */
+export async function showCertification(ledger: Ledger, manifest: AgentManifest): Promise<Certification> {
+  const agent = agentName(manifest);
+  const declared = await declaredCases(ledger.store.db, manifest);
+  if (!declared) return { agent, status: 'undeclared', cases: [] };
+  const { file } = declared;
+  const run = await certificationsOf(ledger.store.db, declared).executeTakeFirst();
+  if (!run) return { agent, status: 'not_run', file, cases: [] };
+  const { status, requestedBy } = run;
+  return { agent, status, file, requestedBy, startedAt: iso(run.startedAt), cases: resultsIn(ledger, run) };
 }

@@ -6,13 +6,11 @@ import type { Page, Paging } from '../../domain/route.ts';
 import type { OtherWrite } from '../../domain/tasks.ts';
 import type { ApprovalStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
-import { sameCallsAs } from '../operations/other-writes.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
-import type { WaitRow } from '../store/tables.ts';
-import { loadAncestries } from '../tasks/relatives.ts';
-import { iso, loadViewer, type Viewer } from '../viewer.ts';
-import { countingVotes } from './named.ts';
-import { termsOf } from './terms.ts';
+import { sameCallsAs } from '../operations/views.ts';
+import type { WaitRow } from '../store/task-rows.ts';
+import { loadAncestries } from '../tasks/views.ts';
+import { fetchPage, inScope, iso, loadViewer, type Scope, type Viewer } from '../viewer.ts';
+import { countingVotes, termsOf } from './approvals.ts';
 
 export type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string; ancestors: string };
 

@@ -6,13 +6,11 @@ import type { Page } from '../../domain/route.ts';
 import { AbstentionReason, agentName } from '../../domain/words.ts';
 import { errorBound } from '../../policies/error-bound.ts';
 import { autonomyTerms, lowerOf, tierAbove } from '../../policies/promotion.ts';
-import { showCertification } from '../agents/certification-views.ts';
+import { showCertification } from '../agents/certification.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage } from '../paging.ts';
 import type { Rights } from '../rights/rights.ts';
-import { iso } from '../viewer.ts';
-import { prospectOf, writesOf } from './promotion.ts';
-import { type Ground, groundOf } from './record-of.ts';
+import { fetchPage, iso } from '../viewer.ts';
+import { type Ground, groundOf, prospectOf, writesOf } from './track-record.ts';
 
 const CURVE_POINTS = 100;
 

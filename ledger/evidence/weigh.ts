@@ -3,15 +3,15 @@ import { percent } from '../../domain/text.ts';
 import { agentName } from '../../domain/words.ts';
 import { type Drift, driftIn, hasDeclined } from '../../policies/decline.ts';
 import { autonomyTerms, type EarnedTier, lowerOf, tierBelow } from '../../policies/promotion.ts';
-import { PALIER } from '../actor.ts';
 import { isRaised, raiseAgentAlert } from '../alerts/alerts.ts';
 import { storeGrant } from '../grants/grants.ts';
 import type { Ledger } from '../ledger.ts';
+import { PALIER } from '../ledger.ts';
 import type { Rights } from '../rights/rights.ts';
 import { changeRights, type RightsChange } from '../rights/transaction.ts';
 import type { Db } from '../store/engine.ts';
 import type { GrantRow } from '../store/tables.ts';
-import { type Ground, groundOf, latestErrors } from './record-of.ts';
+import { type Ground, groundOf, latestErrors } from './track-record.ts';
 
 const BATCH = 1000;
 const LOOKED_AT = 5000;

@@ -1,16 +1,15 @@
 import type { Json } from '../../domain/json.ts';
-import type { Mishap, Particulars } from '../../domain/outcome.ts';
+import type { Mishap, Outcome, Particulars } from '../../domain/outcome.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import { denialWithoutFacts } from '../../policies/judge.ts';
 import { normaliseResource } from '../../policies/resource.ts';
-import type { StepRow } from '../store/tables.ts';
+import { reserveCap } from '../caps/caps.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import type { Job } from '../tasks/job.ts';
-import { jobFor } from '../tasks/job.ts';
-import { retryLater } from '../tasks/retry.ts';
-import { isWrite, noteStep, stopStep } from '../tasks/steps.ts';
-import { suspend } from '../tasks/waits.ts';
-import { rootOf } from '../teams/tree.ts';
+import type { Job } from '../tasks/steps.ts';
+import { closeRead, isWrite, jobFor, noteStep, stopStep } from '../tasks/steps.ts';
+import { retryLater, suspend } from '../tasks/waits.ts';
+import { rootOf } from '../teams/family.ts';
 import { noteRuling, refuse, rule } from './judge.ts';
 import { lineJudgeIn, situationOf } from './verdict.ts';
 
@@ -122,4 +121,24 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
   await noteRuling(change, step, ruling, { withoutFacts: true });
   await refuse(change, step, ruling);
   return false;
+}
+
+/** Judges a read. It may run only if this gives a job. */
+export async function claimRead(change: TaskChange, step: StepRow, gathered: Gathered): Promise<Job | undefined> {
+  if (!(await recordGathered(change, step, gathered))) return undefined;
+  const ruling = await rule(change, step);
+  await noteRuling(change, step, ruling);
+  if (await refuse(change, step, ruling)) return undefined;
+  reserveCap(change, step);
+  return jobFor(change, step);
+}
+
+/** A read that was allowed is recorded even if its task has been suspended, handed over or cancelled since. */
+export async function recordRead(change: TaskChange, job: Job, outcome: Outcome): Promise<void> {
+  const step = await change.step(job.step.id);
+  const wasInterrupted = step.errorCode === 'interrupted' && change.task.prunedAt === null;
+  if (outcome.kind === 'answered' && (wasInterrupted || step.revision === job.step.revision))
+    closeRead(change, step, outcome.value);
+  else if (outcome.kind !== 'answered' && step.revision === job.step.revision)
+    await recordMishap(change, step, outcome);
 }

@@ -4,16 +4,15 @@ import type { Verdict } from '../../domain/policy.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
 import { courseOf } from '../../policies/tiers.ts';
 import { capDenial } from '../caps/caps.ts';
-import type { EntryData } from '../journal/append.ts';
-import { queueReview } from '../reviews/queue.ts';
+import type { EntryData } from '../journal/journal.ts';
+import { queueReview } from '../reviews/reviews.ts';
 import { runCompiled } from '../store/compiled.ts';
-import type { StepRow } from '../store/tables.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { noteStep, stopStep } from '../tasks/steps.ts';
 import { suspend } from '../tasks/waits.ts';
-import { mayHaveRelatives } from '../teams/tree.ts';
-import { type Standing, standingOf } from './standing.ts';
-import { situationOf, verdictIn } from './verdict.ts';
+import { mayHaveRelatives } from '../teams/family.ts';
+import { type Standing, situationOf, standingOf, verdictIn } from './verdict.ts';
 
 /** How many of the reads before a write its journal entry lists. */
 const MAX_SOURCES = 100;

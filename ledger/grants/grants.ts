@@ -1,14 +1,87 @@
 import { PalierError } from '../../domain/errors.ts';
-import type { AddGrant } from '../../domain/grants.ts';
+import type { AddGrant, Grant } from '../../domain/grants.ts';
 import { newId } from '../../domain/ids.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
-import { agentName } from '../../domain/words.ts';
-import { writesOf } from '../evidence/promotion.ts';
+import type { Page, Paging } from '../../domain/route.ts';
+import { percent } from '../../domain/text.ts';
+import { agentName, splitAgentName } from '../../domain/words.ts';
+import type { EarnedTier } from '../../policies/promotion.ts';
+import { isAbove, termsMissingForAuto, tierAbove } from '../../policies/promotion.ts';
+import { caseStandingOf } from '../agents/certification.ts';
+import { capObstacle, casesObstacle, prospectOf, writesOf } from '../evidence/track-record.ts';
+import type { Ledger } from '../ledger.ts';
 import type { Rights } from '../rights/rights.ts';
-import { maskedReason, type RightsChange } from '../rights/transaction.ts';
+import type { RightsChange } from '../rights/transaction.ts';
+import { maskedReason } from '../rights/transaction.ts';
 import type { GrantRow } from '../store/tables.ts';
 import { useCaseOf } from '../tasks/create.ts';
-import { groundsFor } from './grounds.ts';
+import type { Scope } from '../viewer.ts';
+import { fetchPage, iso, isoOrAbsent } from '../viewer.ts';
+
+export type Grounds = Pick<GrantRow, 'evidence' | 'override'>;
+type Asked = AddGrant & { useCase: string };
+
+function lacking(message: string): PalierError {
+  return new PalierError('evidence_required', message);
+}
+
+function overridden(agent: AgentManifest, { tier, override }: Asked): Grounds {
+  if (tier === 'auto' && agent.environment !== 'development') {
+    throw lacking(
+      `An override reaches auto only in the environment development, and ${agentName(agent)} is in ${agent.environment}.`,
+    );
+  }
+  return { evidence: null, override: maskedReason(override) ?? null };
+}
+
+async function earned(change: RightsChange, agent: AgentManifest, asked: Asked, tier: EarnedTier): Promise<Grounds> {
+  const { tx, rights } = change;
+  const { useCase, category } = asked;
+  // A grant that has expired is renewed, and need not be climbed to again.
+  const held = rights.standingGrant(agent, useCase, category)?.tier ?? 'shadow';
+  const next = tierAbove(held);
+  if (next && isAbove(tier, next))
+    throw lacking(
+      `${agentName(agent)} is at ${held} in ${category}, and tiers are climbed one at a time. Next is ${next}.`,
+    );
+
+  const { samples, errors, bound, ...prospect } = await prospectOf(tx, rights, agent, { useCase, category, tier });
+  const tools = writesOf(rights, agent).filter((tool) => tool.category === category);
+  const missing = [...prospect.obstacles, ...(tier === 'auto' ? termsMissingForAuto(tools, asked) : [])];
+  if (prospect.cleanSamplesNeeded > 0) {
+    missing.unshift(
+      `The tier ${tier} needs an error rate shown to be below ${percent(prospect.maxErrorRate)}. ${agentName(agent)} has ${errors} errors in ${samples} samples that count in ${category}, and needs ${prospect.cleanSamplesNeeded} more clean ones.`,
+    );
+    if (tier !== 'auto' || agent.environment === 'development') missing.push('Or give an override, with your reason.');
+  }
+  if (missing.length > 0) throw lacking(missing.join(' '));
+  return { evidence: JSON.stringify({ samples, errors, bound }), override: null };
+}
+
+/** Whether a grant gives nothing that the one in force does not. */
+function narrows(asked: Asked, current: GrantRow): boolean {
+  const expiresAt = asked.expiresAt === undefined ? Infinity : Date.parse(asked.expiresAt);
+  const isBounded = (asked.maxAmount ?? Infinity) <= (current.maxAmount ?? Infinity);
+  if (asked.tier === current.tier) return isBounded && expiresAt <= (current.expiresAt ?? Infinity);
+  return isAbove(current.tier, asked.tier);
+}
+
+/** What a grant rests on: evidence, a stated reason, or a wider grant that it replaces. Throws if nothing bears it. */
+export async function groundsFor(change: RightsChange, agent: AgentManifest, asked: Asked): Promise<Grounds> {
+  const { tx, rights, now } = change;
+  const { tier, useCase, category, override } = asked;
+  if (tier === 'shadow') return overridden(agent, asked);
+  const current = rights.grantFor(agent, useCase, category, now);
+  // Taking autonomy away never needs grounds.
+  if (override === undefined && current && narrows(asked, current))
+    return { evidence: current.evidence, override: current.override };
+
+  const capped = capObstacle(rights, category, tier);
+  if (capped) throw new PalierError('forbidden', capped);
+  const uncertified = casesObstacle(agent, await caseStandingOf(tx, agent));
+  if (uncertified) throw new PalierError('certification_required', uncertified);
+  return override === undefined ? earned(change, agent, asked, tier) : overridden(agent, asked);
+}
 
 type Terms = Omit<GrantRow, keyof AgentManifest | 'id' | 'signedBy' | 'createdAt' | 'revokedBy'>;
 
@@ -96,4 +169,41 @@ export async function revokeGrant(
     reason: maskedReason(reason),
   });
   return { ...grant, revokedBy };
+}
+
+export function grantView(grant: GrantRow, now: number): Grant {
+  const { id, fingerprint, environment, useCase, category, tier, signedBy } = grant;
+  const standing = now < (grant.expiresAt ?? Infinity) ? 'active' : 'expired';
+  return {
+    ...{ id, agent: agentName(grant), fingerprint, environment, useCase, category, tier, signedBy },
+    status: grant.revokedBy === null ? standing : 'revoked',
+    maxAmount: grant.maxAmount ?? undefined,
+    expiresAt: isoOrAbsent(grant.expiresAt),
+    override: grant.override ?? undefined,
+    evidence: grant.evidence === null ? undefined : JSON.parse(grant.evidence),
+    demotedFrom: grant.demotedFrom ?? undefined,
+    keepTier: grant.keepTier === 1 || undefined,
+    createdAt: iso(grant.createdAt),
+    revokedBy: grant.revokedBy ?? undefined,
+  };
+}
+
+export interface GrantFilter extends Paging {
+  agent?: string | undefined;
+  status?: Grant['status'] | undefined;
+}
+
+export async function listGrants(ledger: Ledger, { identities }: Scope, filter: GrantFilter): Promise<Page<Grant>> {
+  const { agent, status } = filter;
+  const now = ledger.now();
+  const query = ledger.store.db
+    .selectFrom('grants')
+    .selectAll()
+    .where((where) => where.and(agent === undefined ? {} : splitAgentName(agent)))
+    .$if(identities !== undefined, (all) => all.where('identity', 'in', identities ?? []))
+    .$if(status !== undefined, (all) => all.where('revokedBy', status === 'revoked' ? 'is not' : 'is', null))
+    .$if(status === 'expired', (all) => all.where('expiresAt', '<=', now))
+    .$if(status === 'active', (all) => all.where((where) => where('expiresAt', 'is', null).or('expiresAt', '>', now)));
+  const { items, next } = await fetchPage(query, 'grants', 'desc', filter);
+  return { items: items.map((grant) => grantView(grant, now)), next };
 }

@@ -2,10 +2,8 @@ import { sql } from 'kysely';
 import type { JournalEntry, ListJournal } from '../../domain/journal.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
-import { iso, loadViewer } from '../viewer.ts';
-import { chainOf } from './append.ts';
-import { fieldsOf, finalPosition, refsOf } from './scan.ts';
+import { fetchPage, inScope, iso, loadViewer, type Scope } from '../viewer.ts';
+import { chainOf, fieldsOf, finalPosition, refsOf } from './journal.ts';
 
 interface Span {
   fromMs: number;

@@ -1,11 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
-import type { CreateKey } from '../../domain/keys.ts';
-import type { EntryData } from '../journal/append.ts';
+import type { CreateKey, Key } from '../../domain/keys.ts';
+import type { Page, Paging } from '../../domain/route.ts';
+import type { EntryData } from '../journal/journal.ts';
 import type { Ledger } from '../ledger.ts';
-import { maskedReason, type RightsChange, ringTasks } from '../rights/transaction.ts';
+import type { RightsChange } from '../rights/transaction.ts';
+import { maskedReason, ringTasks } from '../rights/transaction.ts';
 import type { KeyRow } from '../store/tables.ts';
+import { fetchPage, iso, isoOrAbsent } from '../viewer.ts';
 
 export function newKey(): string {
   return `plr_${randomBytes(32).toString('base64url')}`;
@@ -75,4 +78,20 @@ export async function revokeKey(
   if (!keep) await ringTasks(change, (where) => where('keyId', '=', id));
   change.note('key.revoked', { keyId: id, subject: key.subject, keep, reason: maskedReason(why) });
   return { ...key, ...fields };
+}
+
+export function keyView(key: KeyRow): Key {
+  return {
+    id: key.id,
+    subject: key.subject,
+    roles: JSON.parse(key.roles),
+    agents: key.agents === null ? undefined : JSON.parse(key.agents),
+    createdAt: iso(key.createdAt),
+    revokedAt: isoOrAbsent(key.revokedAt),
+  };
+}
+
+export async function listKeys({ store }: Ledger, paging: Paging): Promise<Page<Key>> {
+  const { items, next } = await fetchPage(store.db.selectFrom('apiKeys').selectAll(), 'apiKeys', 'asc', paging);
+  return { items: items.map(keyView), next };
 }

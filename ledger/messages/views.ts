@@ -1,8 +1,7 @@
 import type { Mail } from '../../domain/messages.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
-import { iso, loadViewer } from '../viewer.ts';
+import { fetchPage, inScope, iso, loadViewer, type Scope } from '../viewer.ts';
 
 export interface MailFilter extends Paging {
   status?: Mail['status'] | undefined;

@@ -1,9 +1,9 @@
 import { WAIT_KINDS } from '../../domain/waits.ts';
 import { hasEnded, type OperationStatus, TaskStatus } from '../../domain/words.ts';
-import { PALIER } from '../actor.ts';
-import { listCaps } from '../caps/views.ts';
+import { listCaps } from '../caps/caps.ts';
 import type { Ledger } from '../ledger.ts';
-import type { Sample } from './families.ts';
+import { PALIER } from '../ledger.ts';
+import type { Sample } from './samples.ts';
 import { APPROVAL_OUTCOMES } from './samples.ts';
 
 const UNSETTLED: OperationStatus[] = ['proposed', 'ready', 'sending', 'unknown'];

@@ -1,8 +1,7 @@
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import type { Ledger } from '../ledger.ts';
 import { type Cursor, cursorAtEnd, follow } from '../store/follow.ts';
-import { FAMILIES, type Sample } from './families.ts';
-import { samplesOf } from './samples.ts';
+import { FAMILIES, type Sample, samplesOf } from './samples.ts';
 
 const NAME = 'metrics';
 const BATCH = 1000;

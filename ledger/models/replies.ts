@@ -3,7 +3,7 @@ import { LIMITS } from '../../domain/limits.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { deadEnd, type ModelAnswer, type ModelReply, textOf } from '../../domain/model-answer.ts';
 import { agentName } from '../../domain/words.ts';
-import type { ModelCallRow } from '../store/tables/models.ts';
+import type { ModelCallRow } from '../store/tables.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { recordUnreachable, takeTurn } from '../tasks/decisions.ts';
 import { suspend } from '../tasks/waits.ts';

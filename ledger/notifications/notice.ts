@@ -2,12 +2,12 @@ import { type Json, storableText } from '../../domain/json.ts';
 import type { AlertNotice, ApprovalNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
 import { CONSOLE_PATH } from '../../domain/sessions.ts';
 import { agentName } from '../../domain/words.ts';
-import { PALIER } from '../actor.ts';
-import { showAlert } from '../alerts/views.ts';
-import { namedApprovers } from '../approvals/named.ts';
+import { showAlert } from '../alerts/alerts.ts';
+import { namedApprovers } from '../approvals/approvals.ts';
 import { showApproval } from '../approvals/views.ts';
 import type { Ledger } from '../ledger.ts';
-import type { NotificationRow } from '../store/tables/people.ts';
+import { PALIER } from '../ledger.ts';
+import type { NotificationRow } from '../store/tables.ts';
 import { iso, loadViewer } from '../viewer.ts';
 
 const EVERYTHING = { subject: PALIER.subject, identities: undefined };

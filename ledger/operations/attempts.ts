@@ -1,20 +1,164 @@
-import type { ToolManifest } from '../../domain/manifest.ts';
-import type { Outcome } from '../../domain/outcome.ts';
-import { commonGround } from '../../policies/settlement.ts';
+import type { StepError } from '../../domain/decision.ts';
+import { undoIdOf } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import type { Settlement, ToolManifest } from '../../domain/manifest.ts';
+import type { Mishap, Outcome } from '../../domain/outcome.ts';
+import { canBeUndone } from '../../domain/transitions.ts';
+import type { Doubt } from '../../policies/settlement.ts';
+import { commonGround, landsBy } from '../../policies/settlement.ts';
 import { raiseAlert } from '../alerts/alerts.ts';
-import type { Claim } from '../gateway/claim.ts';
+import { recordEvidence } from '../evidence/record.ts';
 import type { GatherJob } from '../gateway/gather.ts';
 import { gatherJobFor } from '../gateway/gather.ts';
-import type { OperationRow, StepRow } from '../store/tables.ts';
+import type { Claim } from '../gateway/writes.ts';
+import { requireUnpruned } from '../payloads.ts';
+import { queueIfDue } from '../reviews/reviews.ts';
+import type { OperationRow, StepRow, WaitRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import { jobFor } from '../tasks/job.ts';
-import { resetTries, retryLater } from '../tasks/retry.ts';
-import { noteStep } from '../tasks/steps.ts';
-import { suspend } from '../tasks/waits.ts';
-import { currentOperation, settlementOf, settlementUsed } from './doubt.ts';
+import type { Failure } from '../tasks/steps.ts';
+import { addOperation, jobFor, move, noteStep, setError, stopStep } from '../tasks/steps.ts';
+import { closeWait, resetTries, retryLater, suspend } from '../tasks/waits.ts';
 import { acquireLock } from './locks.ts';
-import { recordHappened, recordNotHappened } from './outcomes.ts';
-import { markUnknown } from './unknown.ts';
+
+/** The step's write or, while it is being undone, its undo. */
+export function currentOperation(change: TaskChange, step: StepRow): Promise<OperationRow> {
+  return change.operation(step.state === 'undo' ? undoIdOf(step.id) : step.id);
+}
+
+export function settlementOf(tool: ToolManifest, step: StepRow): Settlement {
+  return (step.state === 'undo' && tool.undo) || tool.settlement;
+}
+
+export function settlementUsed(operation: OperationRow): Settlement {
+  return operation.settlement === null ? { lookup: false } : JSON.parse(operation.settlement);
+}
+
+export function doubtOf(change: TaskChange, step: StepRow, operation: OperationRow): Doubt {
+  const { doubtSince: since, attemptDeadlineAt: deadlineAt } = operation;
+  if (since === null || deadlineAt === null) throw new Error(`${operation.id} has no attempt in doubt.`);
+  const tool = change.rights.tool(step);
+  return { settlement: settlementUsed(operation), timeoutMs: tool.timeoutMs, since, deadlineAt };
+}
+
+/** Until when the newest attempt of an operation can take effect. */
+export function canLandUntil(operation: OperationRow): number {
+  return landsBy(settlementUsed(operation), Number(operation.attemptDeadlineAt));
+}
+
+export function markUnknown(change: TaskChange, step: StepRow, operation: OperationRow, error: StepError): void {
+  operation.status = 'unknown';
+  if (operation.kind === 'write') step.status = 'unknown';
+  setError(change, operation, error);
+  const data = { operationId: operation.id, attempt: operation.attempt, code: operation.errorCode };
+  noteStep(change, 'attempt.unknown', step, data, { reason: operation.errorRef });
+}
+
+export function personsWait(change: TaskChange, operation: OperationRow): WaitRow | undefined {
+  return change.pending('unknown_outcome').find((wait) => wait.operationId === operation.id);
+}
+
+/** Opens the undo of a write that happened: an operation of its own, with its own attempts and tokens. */
+export function startUndo(change: TaskChange, step: StepRow, cause: string, reasonRef?: string): void {
+  if (!step.hasHappened) throw new Error(`${step.id} has not happened, so it cannot be undone.`);
+  requireUnpruned(change.task);
+  move(change, step, 'reversed');
+  const undo = addOperation(change, step, undoIdOf(step.id), 'undo');
+  noteStep(change, 'undo.started', step, { operationId: undo.id, cause }, { reason: reasonRef });
+}
+
+// The two ways in which an operation is settled for good.
+
+/** How it came to be known. */
+export type Witness = 'answer' | 'lookup' | 'person' | 'store';
+
+/** What a write that happened gave back: a value, nothing, or something unusable. */
+export type Result = { kind: 'answered'; value: Json | undefined } | Extract<Mishap, { kind: 'invalid' }>;
+
+function settle(change: TaskChange, operation: OperationRow, status: 'happened' | 'failed', error?: Failure): void {
+  operation.status = status;
+  operation.settledAt = change.now;
+  operation.doubtSince = null;
+  setError(change, operation, error);
+  const wait = personsWait(change, operation);
+  if (wait) closeWait(change, wait, 'answered');
+}
+
+function finishUndo(change: TaskChange, step: StepRow, undo: OperationRow, by: Witness): void {
+  step.status = undo.status === 'happened' ? 'compensated' : 'compensation_failed';
+  if (step.state === 'undo') move(change, step, 'settled');
+  const data = { operationId: undo.id, attempt: undo.attempt, by, code: undo.errorCode };
+  noteStep(change, `step.${step.status}`, step, data, { reason: undo.errorRef });
+  if (step.errorCode === 'verification_failed') {
+    const fate = step.status === 'compensated' ? 'has been undone' : 'could not be undone';
+    suspend(
+      change,
+      'verification_failed',
+      `${step.tool} did not check out at the system of record, and ${fate}.`,
+      step.id,
+    );
+  }
+}
+
+/** All that follows from a write's having happened, but for the move of its step. */
+export function markHappened(
+  change: TaskChange,
+  step: StepRow,
+  operation: OperationRow,
+  result: Result,
+  by: Witness,
+): void {
+  settle(change, operation, 'happened');
+  step.status = 'executed';
+  step.hasHappened = 1;
+  step.cap = 'posted';
+  if (result.kind === 'invalid') setError(change, step, result);
+  else if (result.value !== undefined)
+    step.outputRef = change.sealPart(change.rights.tool(step), 'output', result.value);
+  const data = { attempt: operation.attempt, by, code: step.errorCode };
+  noteStep(change, 'step.executed', step, data, { output: step.outputRef, reason: step.errorRef });
+  queueIfDue(change, step);
+}
+
+export function recordHappened(
+  change: TaskChange,
+  step: StepRow,
+  operation: OperationRow,
+  result: Result,
+  by: Witness,
+): void {
+  if (operation.kind === 'undo') {
+    settle(change, operation, 'happened');
+    finishUndo(change, step, operation, by);
+    return;
+  }
+  const tool = change.rights.tool(step);
+  move(change, step, 'happened');
+  markHappened(change, step, operation, result, by);
+  step.dueAt = change.now + tool.verifyTimeoutMs;
+  if (result.kind === 'invalid' || !tool.hasVerify) move(change, step, 'checked');
+  if (result.kind === 'invalid') {
+    const reason = result.code === 'interface_changed' ? result.code : 'invalid_result';
+    suspend(change, reason, `${step.tool} happened, but its result cannot be used. ${result.message}`, step.id);
+  }
+}
+
+export async function recordNotHappened(
+  change: TaskChange,
+  step: StepRow,
+  operation: OperationRow,
+  error: Failure,
+  by: Witness,
+): Promise<void> {
+  settle(change, operation, 'failed', error);
+  if (operation.kind === 'write') return stopStep(change, step, 'failed', error);
+  finishUndo(change, step, operation, by);
+  await raiseAlert(change, {
+    kind: 'undo_failed',
+    occasion: `${operation.id} ${operation.attempt}`,
+    operationId: operation.id,
+    message: `${step.tool} could not be undone (${operation.errorCode}). Retry it, or undo it by hand, with "palier operation resolve ${operation.id}".`,
+  });
+}
 
 /** How long past its deadline a live attempt may take to record what it learnt. */
 export const RECORD_GRACE_MS = 2000;
@@ -126,4 +270,70 @@ export async function recordAttempt(change: TaskChange, claim: Claim, outcome: O
   } else {
     resetTries(change);
   }
+}
+
+type Unverified = 'verification_failed' | 'verification_timeout';
+
+/** A write that was settled with no output may have a `verify` that needs one, and so can only ever throw. */
+const TRIES_WITHOUT_OUTPUT = 5;
+
+export async function leaveUnverified(
+  change: TaskChange,
+  step: StepRow,
+  code: Unverified | 'no_output' | 'damaged',
+  reasonRef: string | null,
+): Promise<void> {
+  noteStep(change, 'step.unverified', step, { code }, { reason: reasonRef });
+  move(change, step, 'checked');
+  const message = `${step.tool} was sent, and could not be confirmed at the system of record (${code}).`;
+  await raiseAlert(change, { kind: 'unverified', occasion: step.id, operationId: step.id, message });
+}
+
+async function recordUnverified(change: TaskChange, step: StepRow, code: Unverified, message: string): Promise<void> {
+  setError(change, step, { code, message });
+  await leaveUnverified(change, step, code, step.errorRef);
+
+  if (code === 'verification_failed') {
+    step.status = 'failed';
+    await recordEvidence(change, step, { source: 'verification', verdict: 'wrong', errorKind: code });
+    // The suspension follows the undo, so that whoever looks finds the whole story.
+    if (canBeUndone(step.effect)) return startUndo(change, step, code);
+  }
+  suspend(change, code, message, step.id);
+}
+
+/** Only `true` verifies and only `false` is a mismatch. Anything else, an error too, leaves the question open. */
+export async function recordVerification(change: TaskChange, step: StepRow, outcome: Outcome): Promise<void> {
+  const answer = outcome.kind === 'answered' ? outcome.value : undefined;
+  if (answer === true) {
+    step.status = 'verified';
+    noteStep(change, 'step.verified', step);
+    return move(change, step, 'checked');
+  }
+  if (answer === false) {
+    return recordUnverified(
+      change,
+      step,
+      'verification_failed',
+      `The system of record does not show what ${step.tool} reported.`,
+    );
+  }
+  if (
+    outcome.kind === 'lost' &&
+    outcome.code === 'tool_error' &&
+    step.outputRef === null &&
+    change.task.tries + 1 >= TRIES_WITHOUT_OUTPUT
+  ) {
+    return leaveUnverified(change, step, 'no_output', change.sealText(outcome.message));
+  }
+
+  const dueAt = Number(step.dueAt);
+  if (change.now < dueAt) return retryLater(change, dueAt);
+  const last = outcome.kind === 'answered' ? `It answered ${JSON.stringify(answer)}.` : outcome.message;
+  return recordUnverified(
+    change,
+    step,
+    'verification_timeout',
+    `${step.tool} ran, but its verify did not confirm that in time. ${last}`,
+  );
 }

@@ -1,10 +1,10 @@
 import { newId } from '../../domain/ids.ts';
 import { readsPast } from '../../policies/policy.ts';
 import type { Db } from '../store/engine.ts';
-import type { StepRow, TaskRow } from '../store/tables.ts';
+import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { isInFlight, noteStep } from '../tasks/steps.ts';
-import { inTreeOf, lockTree, mayHaveRelatives } from '../teams/tree.ts';
+import { inTreeOf, lockTree, mayHaveRelatives } from '../teams/family.ts';
 
 // A write is judged on facts and on earlier steps, which another write in flight may be about to change. So it takes its
 // turn first, and keeps it from before its facts are read until it has been checked. It waits for a write on the same

@@ -1,11 +1,145 @@
+import type { Client, WorkflowExecutionStatusName, WorkflowOptions } from '@temporalio/client';
 import { isGrpcServiceError } from '@temporalio/client';
+import type { Logger } from 'pino';
 import { hasName, messageOf } from '../../domain/errors.ts';
+import { newId, taskQueueOf } from '../../domain/ids.ts';
+import type { Next } from '../../domain/protocol.ts';
+import { TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../../domain/protocol.ts';
+import { agentName } from '../../domain/words.ts';
+import { raiseAlert } from '../alerts/alerts.ts';
+import type { Ledger } from '../ledger.ts';
+import { readMeta } from '../store/migrate.ts';
+import type { Store } from '../store/store.ts';
 import { isOutage } from '../store/store.ts';
-import type { BellRow } from '../store/tables.ts';
+import type { BellRow } from '../store/task-rows.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { endTask } from '../tasks/ending.ts';
+import { stopFromTemporal } from '../tasks/signals.ts';
 import { changeTask } from '../tasks/transaction.ts';
-import type { Line } from './line.ts';
-import { reconcile } from './reconcile.ts';
-import { markDelivered, signalRun, startRun } from './runs.ts';
+import { suspend } from '../tasks/waits.ts';
+
+/** What it takes to keep Temporal in step with the store. */
+export interface Line {
+  ledger: Ledger;
+  temporal: Client;
+  log: Logger;
+}
+
+const POLICIES = {
+  first: { workflowIdReusePolicy: 'REJECT_DUPLICATE', workflowIdConflictPolicy: 'FAIL' },
+  again: { workflowIdReusePolicy: 'ALLOW_DUPLICATE', workflowIdConflictPolicy: 'USE_EXISTING' },
+  instead: { workflowIdReusePolicy: 'ALLOW_DUPLICATE', workflowIdConflictPolicy: 'TERMINATE_EXISTING' },
+} as const satisfies Record<string, Partial<WorkflowOptions>>;
+
+export interface Run {
+  status: WorkflowExecutionStatusName;
+  queue: string;
+  /** False for another program's workflow, or another store's, under the same ID. */
+  isOurs: boolean;
+}
+
+export async function latestRun({ temporal, ledger }: Line, taskId: string): Promise<Run | undefined> {
+  try {
+    const { status, taskQueue } = await temporal.workflow.getHandle(taskId).describe();
+    return { status: status.name, queue: taskQueue, isOurs: taskQueue.startsWith(taskQueueOf(ledger.storeId, '')) };
+  } catch (error) {
+    if (hasName(error, 'WorkflowNotFoundError')) return undefined;
+    throw error;
+  }
+}
+
+/** Starts a run of a task's workflow. Any number of runs may follow each other, since each only obeys the store. */
+export async function startRun(
+  { temporal, ledger }: Line,
+  taskId: string,
+  how: keyof typeof POLICIES,
+  queue?: string,
+): Promise<void> {
+  const task = await ledger.store.db
+    .selectFrom('tasks')
+    .select(['identity', 'version'])
+    .where('id', '=', taskId)
+    .executeTakeFirstOrThrow();
+  await temporal.workflow.start(TASK_WORKFLOW, {
+    workflowId: taskId,
+    args: [taskId],
+    taskQueue: queue ?? taskQueueOf(ledger.storeId, agentName(task)),
+    workflowTaskTimeout: WORKFLOW_TASK_MS,
+    ...POLICIES[how],
+  });
+}
+
+export function signalRun({ temporal }: Line, { taskId, signal, ref }: BellRow): Promise<void> {
+  return temporal.workflow.getHandle(taskId).signal(signal, ref);
+}
+
+export async function markDelivered({ ledger }: Line, { taskId, ref }: BellRow): Promise<void> {
+  await ledger.store.db
+    .updateTable('bells')
+    .set({ deliveredAt: ledger.now() })
+    .where('taskId', '=', taskId)
+    .where('ref', '=', ref)
+    .execute();
+}
+
+/** Work that has been due this long without progress is reported. */
+const STALLED_MS = 5 * 60_000;
+
+function isLive(run: Run | undefined): boolean {
+  return run?.status === 'RUNNING' || run?.status === 'CONTINUED_AS_NEW';
+}
+
+/** Draws the consequences of a workflow that is not there to drive its task. `hadRun` is from before the look. */
+function accountFor(change: TaskChange, run: Run | undefined, hadRun: boolean): void {
+  if (run?.isOurs) {
+    if (run.status !== 'COMPLETED') stopFromTemporal(change, run.status.toLowerCase().replace('_', ' '));
+  } else if (hadRun) {
+    // It may have been terminated long ago, or Temporal may have lost its data. Only a person can tell.
+    suspend(change, 'workflow_lost', "Temporal no longer knows this task's workflow. Resume the task, or cancel it.");
+  } else if (isLive(run)) {
+    const message =
+      'Another workflow with this ID is running in the Temporal namespace. Start the task under another ID.';
+    endTask(change, { status: 'failed', error: { code: 'id_in_use', message, retryable: false }, keep: true });
+  }
+}
+
+async function reportStall(change: TaskChange, due: Next): Promise<void> {
+  const since = change.task.wakeAt;
+  if (!('queue' in due) || since === null || change.now < since + due.timeoutMs + STALLED_MS) return;
+  const message = `Nothing has happened since ${new Date(since).toISOString()}. Is a worker polling ${due.queue}?`;
+  await raiseAlert(change, { kind: 'stalled', occasion: String(since), message });
+}
+
+/**
+ * Makes Temporal agree with the store on one task: a task whose workflow was stopped is closed, and one that has work
+ * left gets a run that is awake and on the right queue. With `wake`, a live run is rung even if it seems to be in step.
+ */
+export async function reconcile(line: Line, taskId: string, { wake = true } = {}): Promise<void> {
+  const { ledger } = line;
+  const before = await ledger.store.db
+    .selectFrom('tasks')
+    .select('hasRun')
+    .where('id', '=', taskId)
+    .executeTakeFirstOrThrow();
+  const run = await latestRun(line, taskId);
+  const isDriven = isLive(run) && run?.isOurs;
+
+  const { next } = await changeTask(ledger, taskId, async (change, due) => {
+    change.task.sweptAt = change.now;
+    const hasChanged = change.hasNotes;
+    if (isDriven) await reportStall(change, due);
+    else accountFor(change, run, before.hasRun === 1);
+    if (isDriven && (wake || hasChanged)) change.ring('wake', newId('wake'));
+  });
+
+  const queue = 'queue' in next ? next.queue : undefined;
+  if (!isDriven) {
+    if (next.do !== 'end' && !isLive(run)) await startRun(line, taskId, 'again', queue);
+    return;
+  }
+  // A run moves to another agent's queue by itself, unless no worker is left on its own to move it.
+  if (queue !== undefined && queue !== run?.queue) await startRun(line, taskId, 'instead', queue);
+}
 
 /** A caller is not kept waiting longer for Temporal. The duty is stored, and the sweep will carry it out. */
 const DELIVERY_MS = 3000;
@@ -85,4 +219,25 @@ export function connectLine(line: Line): Line {
       (bell.signal === 'control' && bell.taskId !== from ? refreshAndDeliver : deliver)(line, bell),
     );
   return line;
+}
+
+/** A probe gives up long before a connection to the store would. */
+const CHECK_MS = 3000;
+
+function isInTime(check: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const late = setTimeout(resolve, CHECK_MS, false);
+    void check
+      .then(
+        () => resolve(true),
+        () => resolve(false),
+      )
+      .finally(() => clearTimeout(late));
+  });
+}
+
+/** Says which of the store and Temporal do not answer. */
+export async function unreachable(store: Store, checkTemporal: () => Promise<unknown>): Promise<string[]> {
+  const [hasStore, hasTemporal] = await Promise.all([readMeta(store.db, 'schema'), checkTemporal()].map(isInTime));
+  return [...(hasStore ? [] : ['store']), ...(hasTemporal ? [] : ['temporal'])];
 }

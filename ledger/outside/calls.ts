@@ -1,17 +1,119 @@
-import type { PalierError } from '../../domain/errors.ts';
+import { PalierError } from '../../domain/errors.ts';
 import { newId, operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
-import { agentName } from '../../domain/words.ts';
-import type { Actor } from '../actor.ts';
-import type { Ledger } from '../ledger.ts';
-import type { OutsideKeyRow } from '../store/tables/outside-agents.ts';
+import { STATUS_TOOL } from '../../domain/outside.ts';
+import { agentName, hasEnded } from '../../domain/words.ts';
+import { chainOf } from '../journal/journal.ts';
+import type { Actor, Ledger } from '../ledger.ts';
+import { readMailbox, takeIn } from '../messages/messages.ts';
+import type { Rights } from '../rights/rights.ts';
+import type { OutsideKeyRow } from '../store/tables.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import type { Setting, TaskChange } from '../tasks/change.ts';
 import { createTask, useCaseOf } from '../tasks/create.ts';
 import { recordDecision } from '../tasks/decisions.ts';
 import { changeTask, commit, underRights } from '../tasks/transaction.ts';
-import { bindingOf, type OutsideAgent, requireOutside } from './keys.ts';
-import { busyRefusal, endingRefusal, holdRefusal, killSwitchRefusal, mailRefusal } from './refusals.ts';
-import { resentStep } from './resend.ts';
+import { errorOf } from '../teams/family.ts';
+import type { OutsideAgent } from './keys.ts';
+import { bindingOf, requireOutside } from './keys.ts';
+import { progressOf } from './views.ts';
+
+// Why a call is not taken. It then becomes no step, and nothing runs.
+
+const NOT_TAKEN = 'This call was not taken, and nothing has run.';
+
+export function killSwitchRefusal(rights: Rights, agent: OutsideAgent): PalierError | undefined {
+  if (!rights.suspensionOf(agent)) return undefined;
+  const message = `${NOT_TAKEN} ${agentName(agent)} is suspended until its owner ${agent.owner} reinstates it.`;
+  return new PalierError('agent_suspended', message);
+}
+
+/** Not `updatedAt`, which a review, an undo or pruning moves long after the end. */
+async function endedAt({ tx, task, now }: TaskChange): Promise<number> {
+  const entry = await tx
+    .selectFrom('journal')
+    .select('at')
+    .where('chain', '=', chainOf(task.id))
+    .where('type', '=', `task.${task.ending}`)
+    .executeTakeFirst();
+  return entry?.at ?? now;
+}
+
+/** A limit or a cancellation would mean nothing if the next call simply opened another task. */
+export async function endingRefusal(change: TaskChange, agent: OutsideAgent): Promise<PalierError | undefined> {
+  const { task, now } = change;
+  if (task.ending !== 'failed' && task.ending !== 'cancelled') return undefined;
+  const opensAt = (await endedAt(change)) + agent.outside.idleMs;
+  if (hasEnded(task.status) && now >= opensAt) return undefined;
+  const { message } = await errorOf(change, task);
+  const fate = `The task ${task.id} ${task.ending === 'failed' ? 'failed' : 'was cancelled'} (${task.errorCode}): ${message}`;
+  const when = `This key opens no other task before ${new Date(opensAt).toISOString()}.`;
+  return new PalierError('task_closed', `${NOT_TAKEN} ${when} ${fate}`);
+}
+
+export function holdRefusal(change: TaskChange): PalierError | undefined {
+  const [hold] = change.pending('handover', 'unknown_outcome', 'suspension');
+  if (!hold) return undefined;
+  const message = `${NOT_TAKEN} The task ${change.task.id} is held for a person (${hold.reason}).`;
+  return new PalierError('wrong_status', message);
+}
+
+/** Reads wait too: in a task of their own they would escape the rules that look at a task's earlier steps. */
+export function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
+  if (!openStep) return undefined;
+  const state = openStep.status === 'awaiting_approval' ? 'waits for approval' : 'has not ended';
+  return new PalierError(
+    'task_busy',
+    `${NOT_TAKEN} Calls go one at a time, and ${openStep.tool} ${state}. Follow it with ${STATUS_TOOL} and the operationId ${openStep.id}, then send this call again.`,
+  );
+}
+
+/** A person's reply can reach the agent only as an answer, and a call that was made without it must not run. */
+export async function mailRefusal(change: TaskChange): Promise<PalierError | undefined> {
+  const { messages, newIds } = await readMailbox(change);
+  if (newIds.length === 0) return undefined;
+  await takeIn(change, newIds);
+  const mail = messages.slice(-newIds.length).map(({ from, message }) => `${from} wrote: ${JSON.stringify(message)}`);
+  return new PalierError('wrong_status', `${NOT_TAKEN} Read this, and send it again if it stands. ${mail.join(' ')}`);
+}
+
+/** A write ends with its verification, which can come long after it has happened. */
+async function endOf({ tx }: TaskChange, step: StepRow): Promise<number> {
+  const entry = await tx
+    .selectFrom('journal')
+    .select('at')
+    .where('chain', '=', chainOf(step.taskId))
+    .where('type', 'in', ['step.verified', 'step.unverified'])
+    .where('data', 'like', `%${step.id}%`)
+    .executeTakeFirst();
+  if (entry) return entry.at;
+  const operation = tx.selectFrom('operations').select('settledAt').where('id', '=', step.id);
+  return Number((await operation.executeTakeFirstOrThrow()).settledAt);
+}
+
+/** Whether a closed write still answers the same call. One that was refused changed nothing, and may pass by now. */
+function stillAnswers({ rights, task, now }: TaskChange, agent: OutsideAgent, step: StepRow): boolean {
+  if (step.hasHappened || step.status === 'rejected') return true;
+  if (step.status !== 'shadowed' && step.status !== 'drafted') return false;
+  return step.tier === (rights.grantFor(agent, task.useCase, String(step.category), now)?.tier ?? 'shadow');
+}
+
+/** The step of the earlier write that this one only repeats, in whichever of the key's tasks it was made. */
+export async function resentStep(change: TaskChange, agent: OutsideAgent, digest: string): Promise<string | undefined> {
+  await change.saveRows();
+  const earlier = await change.tx
+    .selectFrom('outsideCalls')
+    .select('stepId')
+    .where('digest', '=', digest)
+    .orderBy('position', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  if (!earlier) return undefined;
+  const { step } = await progressOf(change.tx, earlier.stepId);
+  if (step.isOpen) return earlier.stepId;
+  const isRecent = change.now < (await endOf(change, step)) + agent.outside.resendWindowMs;
+  return isRecent && stillAnswers(change, agent, step) ? earlier.stepId : undefined;
+}
 
 // A key has one task at a time. A call is added only under that task's lock, or by whoever replaces the task, so two
 // calls that race always see each other, on any number of servers.

@@ -3,17 +3,14 @@ import type { OutsideTerms } from '../../domain/manifest.ts';
 import type { AgentKey, CreateAgentKey } from '../../domain/outside.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
-import type { Actor } from '../actor.ts';
-import { keyView } from '../grants/views.ts';
-import { storeKey } from '../keys/keys.ts';
-import type { Ledger } from '../ledger.ts';
-import { fetchPage, type Scope } from '../paging.ts';
+import { keyView, storeKey } from '../keys/keys.ts';
+import type { Actor, Ledger } from '../ledger.ts';
 import type { RegisteredAgent, Rights } from '../rights/rights.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import type { Db } from '../store/engine.ts';
-import type { OutsideKeyRow } from '../store/tables/outside-agents.ts';
-import type { KeyRow } from '../store/tables.ts';
+import type { KeyRow, OutsideKeyRow } from '../store/tables.ts';
 import { useCaseOf } from '../tasks/create.ts';
+import { fetchPage, type Scope } from '../viewer.ts';
 
 export type OutsideAgent = RegisteredAgent & { outside: OutsideTerms };
 

@@ -7,12 +7,11 @@ import { compilePolicy, type Policy, readsPast } from '../../policies/policy.ts'
 import type { Place } from '../gateway/verdict.ts';
 import { pastsInTree, type Situation, verdictIn } from '../gateway/verdict.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
 import { payloadValue, readPayloads, requirePayload, unlessDamaged } from '../payloads.ts';
-import { loadOrigin } from '../reviews/origin.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { Stored } from '../store/tables.ts';
-import { iso, loadViewer } from '../viewer.ts';
+import { loadOrigin } from '../tasks/kinds.ts';
+import { fetchPage, inScope, iso, loadViewer, type Scope } from '../viewer.ts';
 
 const CALLS_PER_PAGE = 500;
 

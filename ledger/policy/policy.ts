@@ -1,6 +1,8 @@
+import type { ActivePolicy } from '../../domain/policy.ts';
 import { compilePolicy } from '../../policies/policy.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import type { PolicyRow } from '../store/tables.ts';
+import { iso } from '../viewer.ts';
 
 export interface PolicyFile {
   source: string;
@@ -18,4 +20,8 @@ export async function applyPolicy(change: RightsChange, { source, file }: Policy
   await change.tx.insertInto('policies').values(row).execute();
   change.note('policy.applied', { policy: digest, replaces: active?.digest, rules: rules.length, caps: caps.length });
   return row;
+}
+
+export function policyView({ digest, file, source, appliedBy, appliedAt }: PolicyRow): ActivePolicy {
+  return { digest, file, source, appliedBy, appliedAt: iso(appliedAt) };
 }

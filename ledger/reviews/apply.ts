@@ -1,20 +1,17 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { JsonObject } from '../../domain/json.ts';
-import { editedCall } from '../approvals/edit.ts';
-import { keepGroupsOfVoter } from '../approvals/named.ts';
-import { storeVote } from '../approvals/request.ts';
-import type { Terms } from '../approvals/terms.ts';
-import { policyTerms } from '../approvals/validity.ts';
+import type { Terms } from '../approvals/approvals.ts';
+import { editedCall, keepGroupsOfVoter, policyTerms, storeVote } from '../approvals/approvals.ts';
 import { requireUnpruned } from '../payloads.ts';
-import type { ReviewRow } from '../store/tables/autonomy.ts';
-import type { StepRow, TaskRow } from '../store/tables.ts';
+import type { ReviewRow } from '../store/tables.ts';
+import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { createTask } from '../tasks/create.ts';
+import { firstStopped } from '../tasks/kinds.ts';
 import { addStep, noteStep } from '../tasks/steps.ts';
 import { commit } from '../tasks/transaction.ts';
 import { closeWait, openWait } from '../tasks/waits.ts';
-import { firstStopped } from './origin.ts';
-import { storedReview } from './submit.ts';
+import { storedReview } from './reviews.ts';
 
 /** Why a reviewed call can never be applied, if that is so. */
 export function whyNotApplicable(

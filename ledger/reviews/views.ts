@@ -3,8 +3,7 @@ import type { ListReviews, Review } from '../../domain/reviews.ts';
 import type { Page } from '../../domain/route.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
-import { iso, loadViewer } from '../viewer.ts';
+import { fetchPage, inScope, iso, loadViewer, type Scope } from '../viewer.ts';
 import { whyNotApplicable } from './apply.ts';
 
 function reviewsIn({ store }: Ledger, scope: Scope) {

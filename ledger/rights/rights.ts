@@ -3,9 +3,9 @@ import type { AgentManifest, ToolManifest } from '../../domain/manifest.ts';
 import { pathsFor } from '../../domain/masking.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import { compilePolicy, type Policy } from '../../policies/policy.ts';
-import type { Actor } from '../actor.ts';
+import type { Actor } from '../ledger.ts';
 import type { Db } from '../store/engine.ts';
-import { readMeta } from '../store/meta.ts';
+import { readMeta } from '../store/migrate.ts';
 import type { AgentSuspensionRow, GrantRow, PolicyRow } from '../store/tables.ts';
 
 export interface RegisteredAgent extends AgentManifest {

@@ -1,11 +1,10 @@
 import { type Expression, type ExpressionBuilder, type SqlBool, sql } from 'kysely';
 import { newId } from '../../domain/ids.ts';
 import { maskShapes } from '../../domain/masking.ts';
-import type { Actor } from '../actor.ts';
-import { appendEntries, type EntryData, type NewEntry } from '../journal/append.ts';
-import type { Ledger } from '../ledger.ts';
+import { appendEntries, type EntryData, type NewEntry } from '../journal/journal.ts';
+import type { Actor, Ledger } from '../ledger.ts';
 import type { Db } from '../store/engine.ts';
-import { writeMeta } from '../store/meta.ts';
+import { writeMeta } from '../store/migrate.ts';
 import type { Tables } from '../store/tables.ts';
 import type { Rights } from './rights.ts';
 

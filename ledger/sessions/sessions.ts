@@ -5,11 +5,10 @@ import type { Session } from '../../domain/sessions.ts';
 import type { Role } from '../../domain/words.ts';
 import { newKey } from '../keys/keys.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage } from '../paging.ts';
 import { maskedReason, onSharedChain, type RightsChange } from '../rights/transaction.ts';
 import type { Db } from '../store/engine.ts';
-import type { SessionRow } from '../store/tables/people.ts';
-import type { KeyRow } from '../store/tables.ts';
+import type { KeyRow, SessionRow } from '../store/tables.ts';
+import { fetchPage } from '../viewer.ts';
 
 /** Whom a sign-in has shown a person to be. */
 export interface Person {

@@ -65,3 +65,78 @@ export async function insertRows(
     },
   );
 }
+
+type TrackedTable = 'tasks' | 'steps' | 'operations' | 'waits';
+
+/** The rows of one table that a transaction holds. They are changed in place, and `save` writes what differs. */
+export class TrackedRows<Row extends { id: string }> {
+  readonly #table: TrackedTable;
+  readonly #rows = new Map<string, { row: Row; read?: Row; stored: Row | undefined }>();
+
+  constructor(table: TrackedTable) {
+    this.#table = table;
+  }
+
+  /** Holds a row that was just read. One that is held already is returned as it is, with its changes. */
+  adopt(row: Row): Row {
+    const held = this.#rows.get(row.id) ?? { row, read: { ...row }, stored: { ...row } };
+    this.#rows.set(row.id, held);
+    return held.row;
+  }
+
+  add(row: Row): Row {
+    this.#rows.set(row.id, { row, stored: undefined });
+    return row;
+  }
+
+  get(id: string): Row | undefined {
+    return this.#rows.get(id)?.row;
+  }
+
+  all(): Row[] {
+    return [...this.#rows.values()].map(({ row }) => row);
+  }
+
+  /** The rows that differ from what was read, saved since or not. */
+  touched(): Row[] {
+    return [...this.#rows.values()]
+      .filter(({ row, read }) => !read || differences(row, read).length > 0)
+      .map(({ row }) => row);
+  }
+
+  changed(): Row[] {
+    return [...this.#rows.values()]
+      .filter(({ row, stored }) => !stored || differences(row, stored).length > 0)
+      .map(({ row }) => row);
+  }
+
+  async save(tx: Db): Promise<void> {
+    for (const held of this.#rows.values()) {
+      const { row, stored } = held;
+      if (stored) {
+        const changes = differences(row, stored);
+        if (changes.length === 0) continue;
+        const columns = changes.map(([column]) => column);
+        await runCompiled(
+          tx,
+          `update ${this.#table} ${columns}`,
+          [row.id, ...changes.map(([, value]) => value)],
+          ([id, ...values]) =>
+            tx
+              .updateTable(this.#table)
+              .set(Object.fromEntries(columns.map((column, at) => [column, values[at]])))
+              .where('id', '=', id),
+        );
+      } else {
+        await insertRows(tx, this.#table, [row]);
+      }
+      held.stored = { ...row };
+    }
+  }
+}
+
+function differences<Row extends object>(row: Row, stored: Row): [string, unknown][] {
+  const found: [string, unknown][] = [];
+  for (const column in row) if (row[column] !== stored[column]) found.push([column, row[column]]);
+  return found;
+}

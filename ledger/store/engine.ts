@@ -1,4 +1,5 @@
-import type { Dialect, Kysely } from 'kysely';
+import type { Dialect, Kysely, KyselyConfig, PluginTransformQueryArgs, RootOperationNode } from 'kysely';
+import { CamelCasePlugin } from 'kysely';
 import type { Tables } from './tables.ts';
 
 /** The store, or a transaction on it. */
@@ -14,4 +15,38 @@ export interface Engine {
   lock(tx: Db, name: string, mode: 'shared' | 'exclusive'): Promise<void>;
   /** Waits for every transaction that has written to the journal, and keeps others out until this one ends. */
   quietJournal(tx: Db): Promise<void>;
+}
+
+const snakeNames = new Map<string, string>();
+
+function snakeCase(name: string): string {
+  const known = snakeNames.get(name) ?? name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  snakeNames.set(name, known);
+  return known;
+}
+
+export function camelCase(name: string): string {
+  return name.replace(/_([a-z])/g, (_match, letter: string) => letter.toUpperCase());
+}
+
+class CamelCaseRows extends CamelCasePlugin {
+  override transformQuery({ node }: PluginTransformQueryArgs): RootOperationNode {
+    return node;
+  }
+}
+
+/**
+ * Snake case in SQL, camel case in code. Kysely's plugin would copy each query's whole tree to rename it, so names are
+ * changed as they are written out instead. They all come from Palier's code, and need no escaping.
+ */
+export function withNaming(dialect: Dialect): KyselyConfig {
+  return {
+    dialect: {
+      createAdapter: () => dialect.createAdapter(),
+      createDriver: () => dialect.createDriver(),
+      createIntrospector: (db) => dialect.createIntrospector(db),
+      createQueryCompiler: () => Object.assign(dialect.createQueryCompiler(), { sanitizeIdentifier: snakeCase }),
+    },
+    plugins: [new CamelCaseRows({ maintainNestedObjectKeys: true })],
+  };
 }

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { PalierError } from '../../domain/errors.ts';
-import { readMeta, writeMeta } from './meta.ts';
+import { runCompiled } from './compiled.ts';
+import type { Db } from './engine.ts';
 import { initial } from './migrations/001-initial.ts';
 import { autonomy } from './migrations/002-autonomy.ts';
 import { models } from './migrations/003-models.ts';
@@ -10,6 +11,23 @@ import { consoleIndexes } from './migrations/006-console.ts';
 import { retention } from './migrations/007-retention.ts';
 import { locks } from './migrations/008-locks.ts';
 import type { Store } from './store.ts';
+
+type MetaName = 'schema' | 'store_id' | 'key_check' | 'rights_revision';
+
+export async function readMeta(db: Db, name: MetaName): Promise<string | undefined> {
+  const [row] = await runCompiled(db, 'meta', [name], ([wanted]) =>
+    db.selectFrom('meta').select('value').where('name', '=', wanted),
+  );
+  return row?.value;
+}
+
+export async function writeMeta(db: Db, name: MetaName, value: string): Promise<void> {
+  await db
+    .insertInto('meta')
+    .values({ name, value })
+    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+    .execute();
+}
 
 /** Forward only. A released migration is never edited: add another. */
 const MIGRATIONS: readonly string[] = [

@@ -6,7 +6,7 @@ import { CompiledQuery, type DatabaseConnection, type Driver, SqliteDialect, Sql
 import { LRUCache } from 'lru-cache';
 import { codeOf } from '../../domain/errors.ts';
 import type { Engine } from './engine.ts';
-import { camelCase } from './naming.ts';
+import { camelCase } from './engine.ts';
 
 const BUSY_LIMIT_MS = 30_000;
 const BEGIN = CompiledQuery.raw('begin immediate');

@@ -3,7 +3,7 @@ import { Kysely } from 'kysely';
 import { codeOf, messageOf, PalierError } from '../../domain/errors.ts';
 import { type Compilations, shareCompilations } from './compiled.ts';
 import type { Db, Engine } from './engine.ts';
-import { withNaming } from './naming.ts';
+import { withNaming } from './engine.ts';
 import type { Tables } from './tables.ts';
 
 export interface Store {

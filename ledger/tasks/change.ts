@@ -11,9 +11,8 @@ import {
   unguessable,
 } from '../../domain/masking.ts';
 import type { WaitKind } from '../../domain/waits.ts';
-import type { Actor } from '../actor.ts';
-import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/append.ts';
-import type { Ledger } from '../ledger.ts';
+import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/journal.ts';
+import type { Actor, Ledger } from '../ledger.ts';
 import {
   DAMAGED,
   openSecrets,
@@ -26,11 +25,10 @@ import {
   unlessDamaged,
 } from '../payloads.ts';
 import type { RegisteredAgent, Rights } from '../rights/rights.ts';
-import { insertRows, runCompiled } from '../store/compiled.ts';
+import { insertRows, runCompiled, TrackedRows } from '../store/compiled.ts';
 import type { Db } from '../store/engine.ts';
-import type { ReviewRow } from '../store/tables/autonomy.ts';
-import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitRow } from '../store/tables.ts';
-import { TrackedRows } from '../store/tracked-rows.ts';
+import type { ReviewRow } from '../store/tables.ts';
+import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitRow } from '../store/task-rows.ts';
 
 /** Past this many, a secret is still masked in its own field, but no longer where it is repeated. */
 const MAX_KNOWN_SECRETS = 2000;

@@ -3,17 +3,15 @@ import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { storeMessage } from '../messages/messages.ts';
-import type { WaitRow } from '../store/tables.ts';
-import { acceptFailures } from '../teams/finishing.ts';
-import { childrenOf } from '../teams/results.ts';
+import type { WaitRow } from '../store/task-rows.ts';
+import { acceptFailures } from '../teams/advance.ts';
+import { childrenOf } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { useCaseOf } from './create.ts';
 import { endTask } from './ending.ts';
-import { reassign } from './handover.ts';
-import { holdsOn } from './holds.ts';
-import { resetTries } from './retry.ts';
+import { holdsOn, reassign } from './holds.ts';
 import { isInFlight, stopStep } from './steps.ts';
-import { closeWait, suspend } from './waits.ts';
+import { closeWait, resetTries, suspend } from './waits.ts';
 
 // What people do to a task.
 

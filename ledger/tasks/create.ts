@@ -2,14 +2,12 @@ import { PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
-import type { Actor } from '../actor.ts';
+import type { Actor } from '../ledger.ts';
 import { requireUnpruned } from '../payloads.ts';
 import { insertRows } from '../store/compiled.ts';
-import type { TaskRow } from '../store/tables.ts';
+import type { TaskRow } from '../store/task-rows.ts';
 import { addAwaits } from '../teams/awaits.ts';
-import { ancestorIdsOf } from '../teams/family.ts';
-import { readAtGates } from '../teams/gate.ts';
-import { rootOf } from '../teams/tree.ts';
+import { ancestorIdsOf, readAtGates, rootOf } from '../teams/family.ts';
 import { type Setting, TaskChange } from './change.ts';
 
 /** The use case that a request means: the one it names, else the agent's only one, else `default`. */

@@ -2,13 +2,12 @@ import type { CheckedDecision } from '../../domain/decision.ts';
 import type { Json, JsonFault } from '../../domain/json.ts';
 import { agentName } from '../../domain/words.ts';
 import { takeIn } from '../messages/messages.ts';
-import { finish } from '../teams/finishing.ts';
+import { finish } from '../teams/advance.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
-import { goOnWithoutAgent, handOver } from './handover.ts';
-import { resetTries, retryLater } from './retry.ts';
+import { goOnWithoutAgent, handOver } from './holds.ts';
 import { addStep, stopStep } from './steps.ts';
-import { openWait, suspend } from './waits.ts';
+import { openWait, resetTries, retryLater, suspend } from './waits.ts';
 
 export type { CheckedDecision };
 

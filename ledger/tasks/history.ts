@@ -5,7 +5,7 @@ import type { Keyring } from '../../domain/keyring.ts';
 import { type PayloadCache, payloadValue, readPayloads, requirePayload } from '../payloads.ts';
 import { runCompiled } from '../store/compiled.ts';
 import type { Db } from '../store/engine.ts';
-import type { StepRow } from '../store/tables.ts';
+import type { StepRow } from '../store/task-rows.ts';
 
 /** What it takes to tell whether, and where, a step counts among those of other tasks. */
 type Placing = Pick<StepRow, 'seq' | 'effect' | 'isOpen' | 'cap' | 'hasHappened' | 'createdAt'>;

@@ -1,7 +1,7 @@
 import { operationIdOf } from '../../domain/ids.ts';
 import { raiseAlert } from '../alerts/alerts.ts';
 import { runCompiled } from '../store/compiled.ts';
-import type { StepRow } from '../store/tables.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
 import { noteStep } from './steps.ts';

@@ -3,9 +3,8 @@ import { MASK } from '../../domain/masking.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage } from '../paging.ts';
 import type { Stored, Tables } from '../store/tables.ts';
-import { loadViewer } from '../viewer.ts';
+import { fetchPage, loadViewer } from '../viewer.ts';
 
 /** Objectives are encrypted, so no index can hold their words. A page opens at most this many, a batch at a time. */
 const SCANNED_PER_PAGE = 1000;

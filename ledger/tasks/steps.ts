@@ -1,15 +1,20 @@
-import { FailureCode, type StepError } from '../../domain/decision.ts';
+import type { StepError } from '../../domain/decision.ts';
+import { FailureCode } from '../../domain/decision.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
-import { createTypedMasker } from '../../domain/masking.ts';
-import { nextState, type StepEvent } from '../../domain/transitions.ts';
-import { agentName, type StepStatus } from '../../domain/words.ts';
-import { watchDenials } from '../agents/denials.ts';
-import type { EntryData, EntryRefs } from '../journal/append.ts';
-import type { OperationRow, StepRow } from '../store/tables.ts';
+import type { ToolManifest } from '../../domain/manifest.ts';
+import { createTypedMasker, rememberSecrets } from '../../domain/masking.ts';
+import type { Action, Next } from '../../domain/protocol.ts';
+import type { Hook, StepEvent } from '../../domain/transitions.ts';
+import { mayRun, nextState } from '../../domain/transitions.ts';
+import type { StepStatus } from '../../domain/words.ts';
+import { agentName } from '../../domain/words.ts';
+import { watchDenials } from '../agents/watch.ts';
+import type { EntryData, EntryRefs } from '../journal/journal.ts';
+import { openSecrets } from '../payloads.ts';
+import type { OperationRow, StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from './change.ts';
-import { resetTries } from './retry.ts';
-import { closeWait } from './waits.ts';
+import { closeWait, resetTries } from './waits.ts';
 
 export function isWrite(step: StepRow): boolean {
   return step.effect !== null && step.effect !== 'read';
@@ -178,4 +183,71 @@ export async function dropOpenStep(change: TaskChange, code: string, what: strin
   const hasBegun = step.effect === 'read' && step.claimedAt !== null;
   const message = `${what} ${hasBegun ? 'after this call had begun, and did not wait for it' : 'before this call had run'}.`;
   await stopStep(change, step, 'failed', { code: hasBegun ? 'interrupted' : code, message });
+}
+
+export interface TaskFacts {
+  id: string;
+  agent: string;
+  objective: string;
+  useCase: string;
+  input: Json;
+}
+
+/** What a worker is handed so that it can call a tool's functions for one step. */
+export interface Job {
+  task: TaskFacts;
+  /** The step as it was when the job's last transaction committed. */
+  step: StepRow;
+  tool: ToolManifest;
+  input: Json;
+  facts: Json;
+  output: Json;
+}
+
+export function isDue(due: Next, action: Action, at: number): boolean {
+  return 'at' in due && due.do === action && due.at === at;
+}
+
+export async function taskFactsOf(change: TaskChange): Promise<TaskFacts> {
+  const { id, useCase, objectiveRef, inputRef } = change.task;
+  rememberSecrets(openSecrets(change.ledger.keyring, change.task));
+  const objective = String(await change.open(objectiveRef));
+  return { id, agent: agentName(change.task), objective, useCase, input: await change.open(inputRef) };
+}
+
+export async function jobFor(change: TaskChange, step: StepRow): Promise<Job> {
+  return {
+    task: await taskFactsOf(change),
+    step,
+    tool: change.rights.tool(step),
+    input: await change.open(step.callDigest === null ? step.proposedRef : step.inputRef),
+    facts: await change.open(step.factsRef),
+    output: await change.open(step.outputRef),
+  };
+}
+
+export function stepDue(change: TaskChange, due: Next, action: Action, at: number): StepRow | undefined {
+  return isDue(due, action, at) ? change.openStep : undefined;
+}
+
+/** The job's step, if its work is still due and nobody else has touched it since. */
+export function stepStillDue(change: TaskChange, due: Next, action: Action, job: Job): StepRow | undefined {
+  const step = stepDue(change, due, action, job.step.seq);
+  return step?.revision === job.step.revision ? step : undefined;
+}
+
+/** The last check before any of a tool's functions: the stored state must permit it. */
+export function assertMayRun(step: StepRow, hook: Hook): void {
+  if (!step.isOpen || step.effect === null || !mayRun(step.state, step.effect, hook)) {
+    throw new Error(`${hook} of a ${step.effect} tool may not run in the state ${step.state}.`);
+  }
+}
+
+export function closeRead(change: TaskChange, step: StepRow, output: Json): void {
+  if (step.isOpen) resetTries(change);
+  setError(change, step, undefined);
+  step.status = 'read';
+  step.isOpen = 0;
+  step.outputRef = change.sealPart(change.rights.tool(step), 'output', output);
+  noteStep(change, 'step.read', step, {}, { output: step.outputRef });
 }

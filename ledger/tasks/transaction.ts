@@ -1,15 +1,54 @@
 import { messageOf, PalierError } from '../../domain/errors.ts';
 import type { Next } from '../../domain/protocol.ts';
-import { type Actor, PALIER } from '../actor.ts';
+import { raiseAlert } from '../alerts/alerts.ts';
 import { weighErrors } from '../evidence/weigh.ts';
-import type { Ledger } from '../ledger.ts';
-import { isDamage } from '../payloads.ts';
-import { loadOrigin } from '../reviews/origin.ts';
+import type { Actor, Ledger } from '../ledger.ts';
+import { PALIER } from '../ledger.ts';
+import {
+  currentOperation,
+  leaveUnverified,
+  markUnknown,
+  RECORD_GRACE_MS,
+  recordNotHappened,
+} from '../operations/attempts.ts';
+import { callPerson } from '../operations/settlement.ts';
+import { isDamage, unlessDamaged } from '../payloads.ts';
 import { runCompiled } from '../store/compiled.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import { loadFamily, ringChildrenOfHold } from '../teams/family.ts';
 import { advance } from './advance.ts';
-import { type Setting, TaskChange } from './change.ts';
-import { setAside } from './damage.ts';
+import type { Setting } from './change.ts';
+import { TaskChange } from './change.ts';
+import { loadOrigin } from './kinds.ts';
+import { isInFlight, jobFor } from './steps.ts';
+import { retryLater, suspend } from './waits.ts';
+
+/** No tool can be called without the step's values, so what is in flight goes to a person. */
+async function giveUp(change: TaskChange, step: StepRow, message: string): Promise<void> {
+  if (step.state === 'verify') return leaveUnverified(change, step, 'damaged', null);
+  const operation = await currentOperation(change, step);
+  const error = { code: 'damaged', message };
+  if (operation.status === 'ready') return recordNotHappened(change, step, operation, error, 'store');
+  const lostAt = Number(operation.attemptDeadlineAt) + RECORD_GRACE_MS;
+  // The worker that sent it has the values, and may yet answer.
+  if (operation.status === 'sending' && change.now < lostAt) return retryLater(change, lostAt);
+  if (operation.status === 'sending') markUnknown(change, step, operation, error);
+  await callPerson(change, step, operation);
+  retryLater(change);
+}
+
+/**
+ * Holds a task that needs a stored value which is missing or was altered. What is left of `advance` for such a task
+ * opens no value, so it can be shown, cancelled and completed, and resumed once the value is restored.
+ */
+export async function setAside(change: TaskChange, cause: string): Promise<void> {
+  const { task, openStep } = change;
+  if (task.prunedAt !== null) return;
+  suspend(change, 'damaged', `${cause} Then resume the task. Or cancel it.`);
+  await raiseAlert(change, { kind: 'damaged', occasion: String(task.turn), message: cause });
+  if (!openStep || !(await isInFlight(change, openStep))) return;
+  if (!(await unlessDamaged(() => jobFor(change, openStep)))) await giveUp(change, openStep, cause);
+}
 
 export interface Changed<Result> {
   result: Result;

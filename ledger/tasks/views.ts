@@ -1,18 +1,80 @@
 import { questionFor } from '../../domain/abstention.ts';
+import type { Approval } from '../../domain/approvals.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import type { ShowTask, Step, Task, TaskSummary } from '../../domain/tasks.ts';
+import type { TaskError } from '../../domain/teams.ts';
 import type { WaitKind } from '../../domain/waits.ts';
-import { agentName, hasEnded, type SuspensionReason, splitAgentName, type TaskStatus } from '../../domain/words.ts';
+import type { SuspensionReason, TaskStatus } from '../../domain/words.ts';
+import { agentName, hasEnded, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
-import { queueOf } from '../operations/other-writes.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
+import { queueOf } from '../operations/views.ts';
 import type { Rights } from '../rights/rights.ts';
-import type { StepRow, TaskRow, WaitRow } from '../store/tables.ts';
-import { iso, loadViewer, taskErrorOf, type Viewer } from '../viewer.ts';
-import { relativesOf } from './relatives.ts';
+import type { StepRow, TaskRow, WaitRow } from '../store/task-rows.ts';
+import { ancestorIdsOf } from '../teams/family.ts';
+import type { Scope, Viewer } from '../viewer.ts';
+import { failureOf, fetchPage, inScope, iso, loadViewer, taskErrorOf } from '../viewer.ts';
 import { searchTasks } from './search.ts';
 import { isWrite } from './steps.ts';
 import { noSuchTask } from './transaction.ts';
+
+async function failedChildrenOf(ledger: Ledger, task: TaskRow): Promise<Task['failedChildren']> {
+  if (task.childCount === 0) return undefined;
+  const failed = await ledger.store.db
+    .selectFrom('children')
+    .innerJoin('tasks', 'tasks.id', 'children.childId')
+    .select(['id', 'status', 'errorCode', 'errorRef', 'isAccepted'])
+    .where('children.parentId', '=', task.id)
+    .where('status', 'in', ['failed', 'cancelled'])
+    .orderBy('stepSeq')
+    .execute();
+  const viewer = await loadViewer(
+    ledger,
+    failed.map(({ id }) => id),
+    failed.map(({ errorRef }) => errorRef),
+  );
+  return failed.map(({ id, status, errorCode, errorRef, isAccepted }) => {
+    return {
+      taskId: id,
+      status,
+      error: taskErrorOf({ id, errorCode, errorRef }, viewer) as TaskError,
+      accepted: isAccepted === 1,
+    };
+  });
+}
+
+export async function relativesOf(ledger: Ledger, task: TaskRow): Promise<Pick<Task, 'after' | 'failedChildren'>> {
+  const prerequisites = ledger.store.db
+    .selectFrom('awaits')
+    .select('onId')
+    .where('taskId', '=', task.id)
+    .where('stepId', 'is', null);
+  const after = task.onPrerequisiteFailure
+    ? (await prerequisites.orderBy('position').execute()).map(({ onId }) => onId)
+    : undefined;
+  return { after, failedChildren: await failedChildrenOf(ledger, task) };
+}
+
+/** Gives the ancestry of any of these tasks. */
+export async function loadAncestries(
+  ledger: Ledger,
+  tasks: readonly Pick<TaskRow, 'ancestors'>[],
+): Promise<(task: Pick<TaskRow, 'ancestors'>) => Approval['ancestry']> {
+  const ids = [...new Set(tasks.flatMap(ancestorIdsOf))];
+  const rows =
+    ids.length > 0 ? await ledger.store.db.selectFrom('tasks').selectAll().where('id', 'in', ids).execute() : [];
+  const viewer = await loadViewer(
+    ledger,
+    ids,
+    rows.map(({ objectiveRef }) => objectiveRef),
+  );
+  const byId = new Map(
+    rows.map((row) => [
+      row.id,
+      { taskId: row.id, agent: agentName(row), objective: viewer.text(row.id, row.objectiveRef) ?? '' },
+    ]),
+  );
+  return (task) => ancestorIdsOf(task).flatMap((id) => byId.get(id) ?? []);
+}
 
 export async function findTask({ store }: Ledger, scope: Scope, id: string): Promise<TaskRow> {
   const task = await store.db
@@ -41,14 +103,6 @@ export function summaryOf(task: TaskRow, viewer: Viewer): TaskSummary {
     updatedAt: iso(task.updatedAt),
     deadline: iso(task.deadlineAt),
   };
-}
-
-type Failing = Pick<StepRow, 'taskId' | 'errorCode' | 'errorRef'> & { errorRule?: string | null };
-
-export function failureOf({ taskId, errorCode, errorRef, errorRule }: Failing, viewer: Viewer): Step['error'] {
-  return errorCode
-    ? { code: errorCode, message: viewer.text(taskId, errorRef) ?? '', rule: errorRule ?? undefined }
-    : undefined;
 }
 
 export function stepOf(step: StepRow, rights: Rights, viewer: Viewer): Step {

@@ -1,7 +1,7 @@
 import { newId } from '../../domain/ids.ts';
 import type { WaitKind } from '../../domain/waits.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
-import type { WaitRow } from '../store/tables.ts';
+import type { WaitRow } from '../store/task-rows.ts';
 import type { TaskChange } from './change.ts';
 
 export interface NewWait {
@@ -51,4 +51,21 @@ export function suspend(change: TaskChange, reason: SuspensionReason, detail: st
 
 export function isHandedOver(change: TaskChange): boolean {
   return change.pending('handover').length > 0;
+}
+
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 60_000;
+
+/** Has the workflow set a timer and try the due work again: later each time, and no later than `latest` unless `earliest` is. */
+export function retryLater({ task, now }: TaskChange, latest: number = Infinity, earliest = 0): void {
+  const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** task.tries, LONGEST_PAUSE_MS);
+  task.retryAt = Math.max(Math.min(now + pauseMs, latest), earliest);
+  task.failingSince ??= now;
+  task.tries += 1;
+}
+
+export function resetTries({ task }: TaskChange): void {
+  task.tries = 0;
+  task.failingSince = null;
+  task.retryAt = null;
 }

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { newId } from '../../domain/ids.ts';
-import type { AwaitRow } from '../store/tables.ts';
+import type { AwaitRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 
 type Need = AwaitRow['need'];

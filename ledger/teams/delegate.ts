@@ -3,14 +3,13 @@ import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { TeamInput } from '../../domain/teams.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
-import type { StepRow } from '../store/tables.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { createTask, pickUseCase } from '../tasks/create.ts';
 import { noteStep } from '../tasks/steps.ts';
 import { circleThrough } from './awaits.ts';
-import { moveStart } from './family.ts';
-import { readTasks } from './gate.ts';
-import { deadlock, failure, type Progress, type TeamTool, teammatesNamed } from './tool.ts';
+import { moveStart, readTasks } from './family.ts';
+import { deadlock, failure, type Progress, type TeamTool, teammatesNamed } from './tools.ts';
 
 type Input = TeamInput<'delegate'>;
 

@@ -1,12 +1,143 @@
+import type { Expression, SqlBool } from 'kysely';
+import { sql } from 'kysely';
 import { newId } from '../../domain/ids.ts';
+import type { Json } from '../../domain/json.ts';
+import type { TaskError, TaskResult } from '../../domain/teams.ts';
 import { rulesOf } from '../../domain/waits.ts';
-import { agentName } from '../../domain/words.ts';
-import { closeRead } from '../gateway/read.ts';
+import { agentName, hasEnded } from '../../domain/words.ts';
+import { DAMAGED, unlessDamaged } from '../payloads.ts';
 import type { Db } from '../store/engine.ts';
-import type { ChildRow, TaskRow, WaitRow } from '../store/tables.ts';
+import type { ChildRow, TaskRow, WaitRow } from '../store/task-rows.ts';
 import type { Setting, TaskChange } from '../tasks/change.ts';
-import { endTask } from '../tasks/ending.ts';
-import { mayHaveRelatives, membersOf } from './tree.ts';
+import { closeRead } from '../tasks/steps.ts';
+
+// A tree is a top task, its descendants, and the tasks that apply their drafts. To the policy, all that is done below a
+// task is that task's own doing.
+
+export function rootOf(task: Pick<TaskRow, 'id' | 'rootId'>): string {
+  return task.rootId ?? task.id;
+}
+
+/** False only if the task is certainly alone in its tree. */
+export function mayHaveRelatives(task: TaskRow): boolean {
+  return task.rootId !== null || task.childCount > 0 || task.hasShadowed === 1;
+}
+
+/** The condition for a query that has `tasks` among its tables. */
+export function inTreeOf(task: Pick<TaskRow, 'id' | 'rootId'>): Expression<SqlBool> {
+  return sql`(tasks.id = ${rootOf(task)} or tasks.root_id = ${rootOf(task)})`;
+}
+
+/** Until the transaction ends, no other task of the tree is judged on the tree's steps, or begins to wait for one. */
+export function lockTree({ ledger, tx, task }: TaskChange): Promise<void> {
+  return ledger.store.engine.lock(tx, `tree:${rootOf(task)}`, 'exclusive');
+}
+
+export interface Member extends Pick<TaskRow, 'id' | 'revision' | 'ending'> {
+  /** The IDs of the tasks above it, and its own. */
+  line: string[];
+}
+
+/** Every task of this one's tree, oldest first. */
+export async function membersOf(db: Db, task: TaskRow): Promise<Member[]> {
+  const rows = await db
+    .selectFrom('tasks')
+    .leftJoin('steps as draft', 'draft.id', 'tasks.applies')
+    .select(['tasks.id', 'tasks.revision', 'tasks.ending', 'tasks.parentId', 'draft.taskId as draftedBy'])
+    .where(inTreeOf(task))
+    .orderBy('tasks.position')
+    .execute();
+  const lines = new Map<string | null, string[]>();
+  return rows.map(({ id, revision, ending, parentId, draftedBy }) => {
+    const line = [...(lines.get(parentId ?? draftedBy) ?? []), id];
+    lines.set(id, line);
+    return { id, revision, ending, line };
+  });
+}
+
+// A transaction changes one task's row and only reads the others. Where it must not miss another task's end, the two
+// meet at that task's gate: either it sees the end, or the ending task sees what it wrote.
+
+/** Taken by a task before it ends or closes. */
+export function holdOwnGate({ ledger, tx, task }: TaskChange): Promise<void> {
+  return ledger.store.engine.lock(tx, `gate:${task.id}`, 'exclusive');
+}
+
+/** Reads tasks, and keeps them from ending until this transaction has committed. */
+export async function readAtGates(change: TaskChange, ids: readonly string[]): Promise<TaskRow[]> {
+  for (const id of ids.toSorted()) await change.ledger.store.engine.lock(change.tx, `gate:${id}`, 'shared');
+  return readTasks(change, ids);
+}
+
+/** In the order of `ids`. One that does not exist is left out. */
+export async function readTasks({ tx }: TaskChange, ids: readonly string[]): Promise<TaskRow[]> {
+  if (ids.length === 0) return [];
+  const rows = await tx.selectFrom('tasks').selectAll().where('id', 'in', ids).execute();
+  return [...new Set(ids)].flatMap((id) => rows.find((row) => row.id === id) ?? []);
+}
+
+/** The task that an agent means: its parent, one of its children, a sibling, or a whole ID. */
+export async function taskNamed(change: TaskChange, name: string): Promise<TaskRow | undefined> {
+  const { id, parentId, teamId } = change.task;
+  const candidates =
+    name === 'parent' && parentId ? [parentId] : [`${id}/${name}`, id.slice(0, id.lastIndexOf('/') + 1) + name];
+  const relatives = (await readTasks(change, candidates)).filter((task) => task.teamId === teamId);
+  return relatives[0] ?? (await readTasks(change, [name]))[0];
+}
+
+/** Repeats what another task holds. Damage to that task gives nothing, and does not hold this one up. */
+export function quoteFrom(change: TaskChange, other: TaskRow, ref: string | null): Promise<Json | undefined> {
+  return unlessDamaged(() => {
+    change.learnSecretsOf(other);
+    return change.quote(ref);
+  });
+}
+
+export async function errorOf(change: TaskChange, failed: TaskRow): Promise<TaskError> {
+  const error = (await quoteFrom(change, failed, failed.errorRef)) as TaskError | undefined;
+  return { message: DAMAGED, retryable: false, ...error, code: String(failed.errorCode) };
+}
+
+/** Another task's result, for this task's agent. Its secrets come with it, so that they stay masked here too. */
+export async function resultOf(change: TaskChange, other: TaskRow): Promise<TaskResult> {
+  const result = { taskId: other.id, agent: agentName(other), status: other.status };
+  if (!hasEnded(other.status)) return result;
+  if (other.errorRef) return { ...result, error: await errorOf(change, other) };
+  const recalled = change.tx
+    .selectFrom('children')
+    .select('childId')
+    .where('childId', '=', other.id)
+    .where('recall', 'is not', null);
+  if (other.parentId && (await recalled.executeTakeFirst())) {
+    const error = { code: 'undone', message: 'It had completed, and was undone with its parent.', retryable: false };
+    return { ...result, status: 'cancelled', error };
+  }
+  change.learnSecretsOf(other);
+  return { ...result, output: await change.open(other.outputRef) };
+}
+
+export async function resultsOf(change: TaskChange, others: readonly TaskRow[]): Promise<TaskResult[]> {
+  const results: TaskResult[] = [];
+  for (const other of others) results.push(await resultOf(change, other));
+  return results;
+}
+
+export function childrenOf({ tx, task }: TaskChange): Promise<TaskRow[]> {
+  if (task.childCount === 0) return Promise.resolve([]);
+  return tx.selectFrom('tasks').selectAll().where('parentId', '=', task.id).orderBy('position').execute();
+}
+
+export function prerequisitesOf({ tx, task }: TaskChange): Promise<TaskRow[]> {
+  if (task.onPrerequisiteFailure === null) return Promise.resolve([]);
+  return tx
+    .selectFrom('awaits')
+    .innerJoin('tasks', 'tasks.id', 'awaits.onId')
+    .selectAll('tasks')
+    .where('awaits.taskId', '=', task.id)
+    .where('awaits.stepId', 'is', null)
+    .orderBy('awaits.position')
+    .execute();
+}
 
 export function ancestorIdsOf(task: Pick<TaskRow, 'ancestors'>): string[] {
   return JSON.parse(task.ancestors);
@@ -63,26 +194,6 @@ export async function acknowledgeStart(change: TaskChange): Promise<void> {
   if (link.start === 'abandoned') return;
   change.note('task.acknowledged', { parentId: link.parentId });
   change.ring('wake', newId('wake'), link.parentId);
-}
-
-/** A child does not outlive an ancestor, or a start that its parent has given up. */
-export function applyAncestry(change: TaskChange): void {
-  if (change.link?.start === 'abandoned') {
-    const message = 'No worker took the task up in time.';
-    endTask(change, {
-      status: 'failed',
-      error: { code: 'start_unacknowledged', message, retryable: true },
-      keep: false,
-    });
-  }
-  const ended = change.ancestors.findLast(({ ending }) => ending !== null);
-  if (!ended) return;
-  const message = `Its ancestor ${ended.id} is ${ended.ending}.`;
-  endTask(change, {
-    status: 'cancelled',
-    error: { code: 'parent_ended', message, retryable: false },
-    keep: ended.keep === 1,
-  });
 }
 
 /** A delegation that only waits for its child's acknowledgement has happened, so the next agent must see it as done. */

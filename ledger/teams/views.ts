@@ -3,11 +3,10 @@ import { PalierError } from '../../domain/errors.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import type { Task } from '../../domain/tasks.ts';
 import type { Teammate } from '../../domain/teams.ts';
-import { chainOf } from '../journal/append.ts';
+import { chainOf } from '../journal/journal.ts';
 import type { Ledger } from '../ledger.ts';
-import { fetchPage, inScope, type Scope } from '../paging.ts';
 import { showTask, summaryOf } from '../tasks/views.ts';
-import { isoOrAbsent, loadViewer } from '../viewer.ts';
+import { fetchPage, inScope, isoOrAbsent, loadViewer, type Scope } from '../viewer.ts';
 import { ancestorIdsOf } from './family.ts';
 
 /** A page of the whole team that a task belongs to, or of a plan's. */

@@ -1,4 +1,4 @@
-import type { Call, PastStep } from '../call.ts';
+import type { Call, PastStep } from '../policy.ts';
 
 /**
  * A JSON object as CEL reads it. The library tells types apart by `constructor`, which an agent's data could set, so

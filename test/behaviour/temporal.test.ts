@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { approve } from '../../ledger/approvals/decide.ts';
+import { approve } from '../../ledger/approvals/approvals.ts';
 import { startTask } from '../../ledger/tasks/start.ts';
 import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { refused, statuses, useRig } from '../support/rig.ts';

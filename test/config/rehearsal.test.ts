@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { createRehearsal } from '../../activities/rehearsal.ts';
+import { createRehearsal } from '../../activities/certify.ts';
 import { defineAgent, defineTool } from '../../index.ts';
-import { failureOf } from '../../integrations/models/failures.ts';
-import { retryAfterMs } from '../../integrations/retry-after.ts';
+import { retryAfterMs } from '../../integrations/adapters.ts';
+import { failureOf } from '../../integrations/models/provider.ts';
 import { calls, finish, lastWords, resultsIn, use, useStandIn } from '../models/stand-in.ts';
 
 const standIn = await useStandIn();

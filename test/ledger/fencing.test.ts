@@ -1,7 +1,7 @@
-import { claimWrite } from '../../ledger/gateway/claim.ts';
+import { claimWrite } from '../../ledger/gateway/writes.ts';
 import { operationStillHeld, recordAttempt, takeUp } from '../../ledger/operations/attempts.ts';
-import { settleUnknown } from '../../ledger/operations/settle.ts';
-import { assertMayRun } from '../../ledger/tasks/job.ts';
+import { settleUnknown } from '../../ledger/operations/settlement.ts';
+import { assertMayRun } from '../../ledger/tasks/steps.ts';
 import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { statuses } from '../support/rig.ts';

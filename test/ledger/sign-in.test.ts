@@ -2,7 +2,7 @@ import { resolveWebSettings } from '../../config/web.ts';
 import { listRoutes, ROUTES } from '../../domain/routes.ts';
 import { createClient } from '../../index.ts';
 import { listen } from '../../server/server.ts';
-import { openDesk } from '../../service/desk.ts';
+import { openDesk } from '../../service/service.ts';
 import { createBrowser } from '../support/cookie-browser.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ACCOUNTS, startOidc } from '../support/oidc.ts';

@@ -4,7 +4,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport as TransportV1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { LIMITS } from '../../domain/limits.ts';
-import { parseHosts, requireKnownSite } from '../../server/mcp/origin.ts';
+import { parseHosts, requireKnownSite } from '../../server/mcp/endpoint.ts';
 import { listen } from '../../server/server.ts';
 import { BIN, palier } from '../cli/palier.ts';
 import { isAlive } from '../stack/process-table.ts';

@@ -1,4 +1,4 @@
-import { markPresent } from '../../ledger/presence.ts';
+import { markPresent } from '../../ledger/agents/agents.ts';
 import { sweep } from '../../worker/sweep.ts';
 import { settle } from './settle.ts';
 import { AGENTS, CATEGORIES, PEOPLE, POLICIES, policySource, randomScript } from './setup.ts';

@@ -4,7 +4,7 @@ import { taskQueueOf } from '../../domain/ids.ts';
 import { buildApi } from '../../domain/routes.ts';
 import { connectLine } from '../../ledger/outbox/outbox.ts';
 import { HistoryCache } from '../../ledger/tasks/history.ts';
-import { openDesk } from '../../service/desk.ts';
+import { openDesk } from '../../service/service.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { SECRET_KEY } from '../support/databases.ts';
 import { attemptActivity, Runs } from '../support/runs.ts';

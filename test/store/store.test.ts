@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import { openLedger } from '../../ledger/ledger.ts';
-import { readMeta, writeMeta } from '../../ledger/store/meta.ts';
-import { migrate } from '../../ledger/store/migrate.ts';
+import { migrate, readMeta, writeMeta } from '../../ledger/store/migrate.ts';
 import { initial } from '../../ledger/store/migrations/001-initial.ts';
 import { connectStore } from '../../ledger/store/store.ts';
 import { freshDatabase, SECRET_KEY } from '../support/databases.ts';

@@ -5,7 +5,7 @@ import { sweepNameOf, upkeepNameOf } from '../../domain/ids.ts';
 import { buildApi } from '../../domain/routes.ts';
 import { createWorker } from '../../index.ts';
 import { deliverOwed } from '../../ledger/outbox/outbox.ts';
-import { openDesk } from '../../service/desk.ts';
+import { openDesk } from '../../service/service.ts';
 import { freshDatabase, SECRET_KEY } from './databases.ts';
 import { until } from './until.ts';
 import { TIERS } from './world.ts';

@@ -1,0 +1,330 @@
+import { z } from 'zod';
+import type { Approve, Reject } from '../../domain/approvals.ts';
+import { PalierError, validate } from '../../domain/errors.ts';
+import type { Json, JsonObject } from '../../domain/json.ts';
+import { assertJson, canonical, isObject } from '../../domain/json.ts';
+import type { ToolManifest } from '../../domain/manifest.ts';
+import { MASK } from '../../domain/masking.ts';
+import type { Effect } from '../../domain/words.ts';
+import { agentName } from '../../domain/words.ts';
+import { approvalTerms } from '../../policies/policy.ts';
+import { recordEvidence } from '../evidence/record.ts';
+import type { EntryData } from '../journal/journal.ts';
+import type { Actor } from '../ledger.ts';
+import { openSecrets, readPayloads, requirePayload } from '../payloads.ts';
+import type { Rights } from '../rights/rights.ts';
+import type { Db } from '../store/engine.ts';
+import type { StepRow, VoteRow, WaitRow } from '../store/task-rows.ts';
+import type { TaskChange } from '../tasks/change.ts';
+import { addStep, move, noteStep, stopStep, typedCode } from '../tasks/steps.ts';
+import { closeWait, openWait } from '../tasks/waits.ts';
+
+/** What an approval asks, fixed when it is opened. */
+export interface Terms {
+  digest: string;
+  needed: number;
+  agent: string;
+  tool: string;
+  effect: Effect;
+  category: string;
+  amount: number | null;
+  rules: string[];
+  refs: { input: string; facts: string | null; preview: string | null; resource: string | null };
+}
+
+export function termsOf(approval: Pick<WaitRow, 'id' | 'terms'>): Terms {
+  if (approval.terms === null) throw new Error(`${approval.id} is not an approval.`);
+  return JSON.parse(approval.terms);
+}
+
+/** Binds operation, tool, canonical input and facts. The refs are themselves keyed digests of canonical JSON. */
+export function approvalDigest(change: TaskChange, step: StepRow): string {
+  const { id, tool, inputRef, factsRef, resourceRef, amount } = step;
+  return change.ledger.keyring.digest('approval', [id, tool, inputRef, factsRef, resourceRef, amount]);
+}
+
+export interface NamedApprovers {
+  people: string[];
+  groups: string[];
+}
+
+/** Undefined where the policy leaves the category to every approver. */
+export function namedApprovers(rights: Rights, category: string): NamedApprovers | undefined {
+  const { people, groups } = rights.policy?.compiled.categories.get(category)?.approval ?? {};
+  return people || groups ? { people: people ?? [], groups: groups ?? [] } : undefined;
+}
+
+export function isAmong(named: NamedApprovers | undefined, { subject, groups = [] }: Omit<Actor, 'keyId'>): boolean {
+  return !named || named.people.includes(subject) || named.groups.some((group) => groups.includes(group));
+}
+
+/** Kept for the task, which has one approval open at a time, so that they also go with an editor's carried vote. */
+export async function keepGroupsOfVoter({ tx, task, actor }: TaskChange): Promise<void> {
+  const groupNames = JSON.stringify(actor.groups ?? []);
+  await tx
+    .insertInto('voterGroups')
+    .values({ taskId: task.id, subject: actor.subject, groupNames })
+    .onConflict((conflict) => conflict.columns(['taskId', 'subject']).doUpdateSet({ groupNames }))
+    .execute();
+}
+
+/** The votes that count now, oldest first: none cast with a revoked key, or by somebody whom the policy does not name. */
+export async function countingVotes(
+  db: Db,
+  rights: Rights,
+  approvals: readonly Pick<WaitRow, 'id' | 'terms'>[],
+): Promise<VoteRow[]> {
+  const named = new Map(approvals.map((approval) => [approval.id, namedApprovers(rights, termsOf(approval).category)]));
+  const votes = await db
+    .selectFrom('votes')
+    .innerJoin('waits', 'waits.id', 'votes.waitId')
+    .leftJoin('voterGroups', (join) =>
+      join.onRef('voterGroups.taskId', '=', 'waits.taskId').onRef('voterGroups.subject', '=', 'votes.subject'),
+    )
+    .selectAll('votes')
+    .select('voterGroups.groupNames')
+    .where('votes.waitId', 'in', [...named.keys()])
+    .orderBy('votes.votedAt')
+    .execute();
+  return votes.filter(
+    ({ waitId, subject, keyId, groupNames }) =>
+      !rights.isVoid(keyId) && isAmong(named.get(waitId), { subject, groups: JSON.parse(groupNames ?? '[]') }),
+  );
+}
+
+/** The votes that count: one for each person, judged by the keys and the policy as they are now. */
+export async function votesOn(change: TaskChange, approvalId: string): Promise<VoteRow[]> {
+  return countingVotes(change.tx, change.rights, [await change.wait(approvalId)]);
+}
+
+export async function approversOf(change: TaskChange, approvalId: string): Promise<string[]> {
+  return (await votesOn(change, approvalId)).map((vote) => vote.subject);
+}
+
+export function policyTerms({ rights }: TaskChange, step: StepRow): { approvers: number; expiresInMs: number } {
+  if (!rights.policy) throw new Error('An approval was asked for with no policy.');
+  return approvalTerms(rights.policy.compiled, String(step.category));
+}
+
+/** Why the step's approval does not allow a send now, if it does not. A resend repeats a send that was in time. */
+export async function approvalFault(
+  change: TaskChange,
+  step: StepRow,
+  { isResend = false } = {},
+): Promise<string | undefined> {
+  const approval = step.approvalId ? await change.wait(step.approvalId) : undefined;
+  if (approval?.status !== 'approved') return 'approval_needed';
+  if (termsOf(approval).digest !== approvalDigest(change, step)) return 'facts_changed';
+  if (!isResend && approval.deadlineAt <= change.now) return 'approval_expired';
+  const needed = Math.max(termsOf(approval).needed, policyTerms(change, step).approvers);
+  return (await votesOn(change, approval.id)).length < needed ? 'votes_missing' : undefined;
+}
+
+/** Makes a write ready for its claim. A draft that needs no approval runs in `prepare`. */
+export async function confirm(change: TaskChange, step: StepRow, by: EntryData): Promise<void> {
+  if (step.state === 'confirm') move(change, step, 'confirmed');
+  step.status = 'executing';
+  (await change.operation(step.id)).status = 'ready';
+  noteStep(change, 'step.confirmed', step, by);
+}
+
+export async function storeVote(change: TaskChange, approval: WaitRow, { subject, keyId }: Actor): Promise<void> {
+  await change.saveRows();
+  await change.tx
+    .insertInto('votes')
+    .values({ waitId: approval.id, subject, keyId, votedAt: change.now })
+    .onConflict((conflict) => conflict.columns(['waitId', 'subject']).doUpdateSet({ keyId, votedAt: change.now }))
+    .execute();
+}
+
+/** Counts the current actor's vote. The last one needed confirms the call. */
+export async function castVote(
+  change: TaskChange,
+  step: StepRow,
+  approval: WaitRow,
+  reasonRef?: string,
+): Promise<void> {
+  const { digest, needed } = termsOf(approval);
+  await storeVote(change, approval, change.actor);
+  const approvers = await approversOf(change, approval.id);
+  const data = { approvalId: approval.id, digest, keyId: change.actor.keyId, votes: approvers.length, needed };
+  noteStep(change, 'approval.voted', step, data, { reason: reasonRef });
+  if (approvers.length < needed) return;
+  closeWait(change, approval, 'approved');
+  await recordEvidence(change, step, { source: 'approval', verdict: 'correct' });
+  await confirm(change, step, { approvalId: approval.id, approvers });
+}
+
+async function editorsVote(change: TaskChange, step: StepRow): Promise<VoteRow | undefined> {
+  const edited = step.approvalId ? await change.wait(step.approvalId) : undefined;
+  if (edited?.status !== 'edited' || edited.deadlineAt <= change.now) return undefined;
+  return (await votesOn(change, edited.id)).find((vote) => vote.subject === edited.closedBy);
+}
+
+export async function requestApproval(change: TaskChange, step: StepRow, why: string, rules: string[]): Promise<void> {
+  const { approvers, expiresInMs } = policyTerms(change, step);
+  const { effect, category } = change.rights.tool(step);
+  const editor = await editorsVote(change, step);
+  const terms: Terms = {
+    digest: approvalDigest(change, step),
+    needed: approvers,
+    agent: agentName(change.agent),
+    tool: step.tool,
+    effect,
+    category,
+    amount: step.amount,
+    rules,
+    refs: { input: step.inputRef, facts: step.factsRef, preview: step.previewRef, resource: step.resourceRef },
+  };
+  const approval = openWait(change, {
+    kind: 'approval',
+    reason: 'approval',
+    detailRef: change.seal(why),
+    operationId: step.id,
+    terms: JSON.stringify(terms),
+    deadlineAt: change.now + expiresInMs,
+  });
+  step.status = 'awaiting_approval';
+  step.approvalId = approval.id;
+  const expiresAt = new Date(approval.deadlineAt).toISOString();
+  const data = { approvalId: approval.id, digest: terms.digest, needed: approvers, expiresAt };
+  noteStep(change, 'approval.requested', step, data, { why: approval.detailRef });
+
+  if (editor) {
+    change.actor = editor;
+    await castVote(change, step, approval);
+  }
+}
+
+/** Objects merge field by field, so that a field can be edited beside a masked one. Anything else is replaced. */
+function merge(base: Json | undefined, edit: Json): Json {
+  if (!isObject(base) || !isObject(edit)) return edit;
+  const fields = new Map(Object.entries(base));
+  for (const [key, value] of Object.entries(edit)) fields.set(key, merge(fields.get(key), value));
+  return Object.fromEntries(fields);
+}
+
+function schemaOf(tool: ToolManifest): z.ZodType {
+  try {
+    return z.fromJSONSchema(tool.inputSchema);
+  } catch {
+    // Not every JSON Schema converts. The worker checks the edit against the tool's own schema in any case.
+    return z.unknown();
+  }
+}
+
+/** Catches a slip while the approval is still open, rather than after it has been spent on a call that is denied. */
+function checkEdit(tool: ToolManifest, edit: JsonObject, proposed: Json): void {
+  const { properties, additionalProperties } = tool.inputSchema;
+  const unknown =
+    isObject(properties) && !additionalProperties && Object.keys(edit).find((key) => !Object.hasOwn(properties, key));
+  if (unknown) throw new PalierError('invalid_edit', `${tool.name} has no field ${JSON.stringify(unknown)}.`);
+  if (canonical(edit).includes(MASK)) {
+    throw new PalierError('invalid_edit', `The edit holds ${MASK}. Send only the fields that you change.`);
+  }
+  assertJson(proposed, 'The edited input');
+  validate(schemaOf(tool), proposed, 'The edited input is invalid', 'invalid_edit');
+}
+
+/** A step's input with an edit on top: as the editor wrote it, and as the tool is to parse it. Nothing if it is no change. */
+export async function editedCall(
+  change: TaskChange,
+  step: StepRow,
+  edit: JsonObject,
+): Promise<{ written: Json; proposed: Json } | undefined> {
+  const shown = await change.open(step.inputRef);
+  const written = merge(shown, edit);
+  if (canonical(written) === canonical(shown)) return undefined;
+  // The tool's schema may transform, so it is given the agent's own input again, with the edit on top.
+  const proposed = merge(await change.open(step.proposedRef), edit);
+  checkEdit(change.rights.tool(step), edit, proposed);
+  return { written, proposed };
+}
+
+/** Closes the step and appends the edited one, to be judged like any other. Says false if the edit changes nothing. */
+export async function applyEdit(
+  change: TaskChange,
+  step: StepRow,
+  approval: WaitRow,
+  edit: JsonObject,
+  reason: string | undefined,
+): Promise<boolean> {
+  const edited = await editedCall(change, step, edit);
+  if (!edited) return false;
+  const { written, proposed } = edited;
+  const tool = change.rights.tool(step);
+
+  await storeVote(change, approval, change.actor);
+  closeWait(change, approval, 'edited');
+  const writtenRef = change.sealPart(tool, 'input', written);
+  noteStep(
+    change,
+    'approval.edited',
+    step,
+    { approvalId: approval.id, keyId: change.actor.keyId },
+    { input: writtenRef },
+  );
+  await recordEvidence(change, step, { source: 'approval', verdict: 'corrected', errorKind: 'edited' });
+  const message = `${change.actor.subject} edited this call, so it did not run. The next step is the edited call.`;
+  await stopStep(change, step, 'edited', {
+    code: 'edited',
+    message: reason ? `${message} Reason: ${reason}` : message,
+    isTyped: reason !== undefined,
+  });
+
+  const successor = addStep(change, step.tool, proposed, step);
+  successor.inputRef = writtenRef;
+  successor.approvalId = approval.id;
+  return true;
+}
+
+export async function requirePending(change: TaskChange, id: string, digest?: string): Promise<[WaitRow, StepRow]> {
+  const approval = await change.wait(id);
+  if (approval.status !== 'pending') {
+    throw new PalierError('approval_closed', `The approval ${id} is already ${approval.status}.`);
+  }
+  if (digest !== undefined && digest !== termsOf(approval).digest) {
+    throw new PalierError('stale_digest', `That digest is not of what ${id} asks. Look at the approval again.`);
+  }
+  return [approval, await change.step(String(approval.operationId))];
+}
+
+/** Nobody vouches for what they could not be shown, even if a worker still has it in memory. */
+async function requireIntact({ tx, ledger, task }: TaskChange, approval: WaitRow): Promise<void> {
+  const refs = Object.values(termsOf(approval).refs);
+  const texts = await readPayloads(tx, ledger.keyring, refs);
+  for (const ref of refs) if (ref) requirePayload(texts, ref);
+  openSecrets(ledger.keyring, task);
+}
+
+export async function approve(change: TaskChange, id: string, request: Approve): Promise<void> {
+  const { subject } = change.actor;
+  if (subject === change.task.startedBy) {
+    throw new PalierError('self_approval', `${subject} started this task, so somebody else has to approve its calls.`);
+  }
+  const [approval, step] = await requirePending(change, id, request.digest);
+  await requireIntact(change, approval);
+  const isEdited =
+    request.input && (await applyEdit(change, step, approval, request.input as JsonObject, request.reason));
+  if (!isEdited && (await approversOf(change, id)).includes(subject)) {
+    throw new PalierError('already_voted', `${subject} has already approved ${id}. It waits for another person.`);
+  }
+  // Not before that check: with these groups, an earlier vote that no longer counts would pass for one that does.
+  await keepGroupsOfVoter(change);
+  if (!isEdited) await castVote(change, step, approval, change.sealReason(request.reason));
+  if (approval.status !== 'pending') change.ring('approval', id);
+}
+
+/** One rejection decides, however many have approved. */
+export async function reject(change: TaskChange, id: string, request: Reject): Promise<void> {
+  const [approval, step] = await requirePending(change, id, request.digest);
+  const { subject, keyId } = change.actor;
+  closeWait(change, approval, 'rejected');
+  noteStep(change, 'approval.rejected', step, { approvalId: id, keyId });
+  const errorKind = request.errorKind === undefined ? 'rejected' : typedCode(change, request.errorKind);
+  await recordEvidence(change, step, { source: 'approval', verdict: 'wrong', errorKind });
+  const message =
+    request.reason === undefined ? `Rejected by ${subject}.` : `Rejected by ${subject}: ${request.reason}`;
+  await stopStep(change, step, 'rejected', { code: 'rejected', message, isTyped: request.reason !== undefined });
+  change.ring('approval', id);
+}

@@ -1,0 +1,118 @@
+import type { AgentManifest, ToolManifest } from '../../domain/manifest.ts';
+import type { Tier } from '../../domain/words.ts';
+import { agentName } from '../../domain/words.ts';
+import { DeclineWatch } from '../../policies/decline.ts';
+import type { Tally } from '../../policies/error-bound.ts';
+import { cleanSamplesNeeded, errorBound } from '../../policies/error-bound.ts';
+import type { EarnedTier } from '../../policies/promotion.ts';
+import { autonomyTerms, isAbove, obstaclesToAuto } from '../../policies/promotion.ts';
+import type { CaseStanding } from '../agents/certification.ts';
+import { caseStandingOf } from '../agents/certification.ts';
+import type { Rights } from '../rights/rights.ts';
+import type { Db } from '../store/engine.ts';
+
+/** How many of the latest samples are searched for a decline, before a promotion. */
+const RECENT = 1000;
+
+/** What evidence is kept apart by. */
+export interface Ground {
+  fingerprint: string;
+  environment: string;
+  useCase: string;
+  category: string;
+}
+
+export function groundOf({ fingerprint, environment, useCase, category }: Ground): Ground {
+  return { fingerprint, environment, useCase, category };
+}
+
+/** Which samples count. */
+export interface Span {
+  since: number;
+  hasReplays: boolean;
+}
+
+function counting(db: Db, ground: Ground, { since, hasReplays }: Span) {
+  return db
+    .selectFrom('evidence')
+    .where((where) => where.and({ ...groundOf(ground) }))
+    .where('at', '>=', since)
+    .$if(!hasReplays, (all) => all.where('source', '!=', 'replay'));
+}
+
+/** For each of the latest samples, oldest first, whether it was an error. */
+export async function latestErrors(db: Db, ground: Ground, span: Span, limit: number): Promise<boolean[]> {
+  const newestFirst = counting(db, ground, span).select('verdict').orderBy('at', 'desc').orderBy('position', 'desc');
+  return (await newestFirst.limit(limit).execute()).map(({ verdict }) => verdict !== 'correct').reverse();
+}
+
+/** A tier that was lost is earned again on new samples alone. */
+async function lastLossOf(db: Db, { fingerprint, useCase, category }: Ground, tier: Tier): Promise<number> {
+  const demotions = await db
+    .selectFrom('grants')
+    .select(['demotedFrom', 'createdAt'])
+    .where((where) => where.and({ fingerprint, useCase, category }))
+    .where('demotedFrom', 'is not', null)
+    .execute();
+  const losses = demotions.filter(({ demotedFrom }) => demotedFrom && !isAbove(demotedFrom, tier));
+  return Math.max(0, ...losses.map(({ createdAt }) => createdAt + 1));
+}
+
+export interface TrackRecord extends Tally {
+  bound: number;
+  /** 0 if the record is good enough for the tier. */
+  cleanSamplesNeeded: number;
+}
+
+/** How a version stands toward a tier: on all that counts toward it, and on its latest samples by themselves. */
+export async function recordOf(db: Db, ground: Ground, tier: EarnedTier, maxErrorRate: number): Promise<TrackRecord> {
+  const since = await lastLossOf(db, ground, tier);
+  // A log shows nothing of the live system, and is dated by its replay, so it could be from before the loss.
+  const span = { since, hasReplays: tier !== 'auto' && since === 0 };
+  const tally = await counting(db, ground, span)
+    .select(({ fn }) => [fn.countAll<number>().as('samples'), fn.count<number>('errorKind').as('errors')])
+    .executeTakeFirstOrThrow();
+  const watch = new DeclineWatch(maxErrorRate);
+  if (tally.errors > 0) for (const isError of await latestErrors(db, ground, span, RECENT)) watch.add(isError);
+  const needed = Math.max(cleanSamplesNeeded(tally, maxErrorRate), watch.cleanSamplesNeeded);
+  return { ...tally, bound: errorBound(tally), cleanSamplesNeeded: needed };
+}
+
+/** An agent's writes and its descendants', for which it needs grants too, since their rights are never wider than its own. */
+export function writesOf(rights: Rights, agent: AgentManifest): ToolManifest[] {
+  return rights.withDescendants([agent]).flatMap(({ tools }) => tools.filter(({ effect }) => effect !== 'read'));
+}
+
+export function capObstacle(rights: Rights, category: string, tier: EarnedTier): string | undefined {
+  const { maxTier } = autonomyTerms(rights.policy?.compiled, category);
+  return isAbove(tier, maxTier) ? `The policy caps the category ${category} at the tier ${maxTier}.` : undefined;
+}
+
+export function casesObstacle(agent: AgentManifest, cases: CaseStanding): string | undefined {
+  if (cases === 'undeclared' || cases === 'passed') return undefined;
+  const name = agentName(agent);
+  return `${name} has ${cases === 'failed' ? 'failed' : 'not passed'} its critical cases. Run "palier agent certify ${name}".`;
+}
+
+export interface Prospect extends TrackRecord {
+  maxErrorRate: number;
+  obstacles: string[];
+}
+
+/** All that decides whether a version can earn a tier. `agent evidence` shows it, and `grant add` obeys it. */
+export async function prospectOf(
+  db: Db,
+  rights: Rights,
+  agent: AgentManifest,
+  { useCase, category, tier }: { useCase: string; category: string; tier: EarnedTier },
+): Promise<Prospect> {
+  const maxErrorRate = autonomyTerms(rights.policy?.compiled, category).maxErrorRate[tier];
+  const cases = await caseStandingOf(db, agent);
+  const tools = writesOf(rights, agent).filter((tool) => tool.category === category);
+  const obstacles = [
+    capObstacle(rights, category, tier),
+    casesObstacle(agent, cases),
+    ...(tier === 'auto' ? obstaclesToAuto(tools, cases !== 'undeclared') : []),
+  ].filter((obstacle) => obstacle !== undefined);
+  return { ...(await recordOf(db, { ...agent, useCase, category }, tier, maxErrorRate)), maxErrorRate, obstacles };
+}

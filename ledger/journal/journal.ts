@@ -1,0 +1,129 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import type { Json, JsonObject } from '../../domain/json.ts';
+import { isObject } from '../../domain/json.ts';
+import type { Keyring } from '../../domain/keyring.ts';
+import type { Ledger } from '../ledger.ts';
+import { insertRows, runCompiled } from '../store/compiled.ts';
+import type { Db } from '../store/engine.ts';
+import type { JournalRow, Stored } from '../store/tables.ts';
+
+/** Names, IDs, codes and numbers. Anything that a user, an agent or a tool wrote goes into a payload instead. */
+export type EntryData = Record<string, Json | undefined>;
+export type EntryRefs = Record<string, string | null | undefined>;
+
+export interface NewEntry {
+  type: string;
+  actor: string;
+  data: EntryData;
+  refs?: EntryRefs;
+}
+
+/** Changes of rights form one chain. Each task has its own, so tasks never wait for each other's entries. */
+export const RIGHTS_CHAIN = 'rights';
+
+export function chainOf(taskId: string | null): string {
+  return taskId === null ? RIGHTS_CHAIN : `task:${taskId}`;
+}
+
+export function hashOf(keyring: Keyring, row: Omit<JournalRow, 'hash'>): string {
+  const { chain, seq, at, type, actor, taskId, data, digests, previous } = row;
+  return keyring.digest('journal', [chain, seq, at, type, actor, taskId, data, digests, previous]);
+}
+
+function withoutBlanks(fields: object = {}): string {
+  return JSON.stringify(Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)));
+}
+
+/** Adds entries to a chain. The caller holds that chain's lock: the task's row, or the rights. */
+export async function appendEntries(
+  tx: Db,
+  keyring: Keyring,
+  taskId: string | null,
+  at: number,
+  entries: readonly NewEntry[],
+): Promise<void> {
+  if (entries.length === 0) return;
+  const chain = chainOf(taskId);
+  const [stored] = await runCompiled(tx, 'chain', [chain], ([name]) =>
+    tx.selectFrom('chains').select(['seq', 'hash']).where('name', '=', name),
+  );
+  let head = stored ?? { seq: 0, hash: '' };
+  const rows = entries.map(({ type, actor, data, refs }) => {
+    const row = {
+      chain,
+      seq: head.seq + 1,
+      previous: head.hash,
+      at,
+      type,
+      actor,
+      taskId,
+      data: withoutBlanks(data),
+      digests: withoutBlanks(refs),
+      hash: '',
+    };
+    row.hash = hashOf(keyring, row);
+    head = row;
+    return row;
+  });
+  await runCompiled(tx, 'extend chain', [chain, head.seq, head.hash], ([name, seq, hash]) =>
+    tx
+      .insertInto('chains')
+      .values({ name, seq, hash })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet({ seq, hash })),
+  );
+  await insertRows(tx, 'journal', rows);
+}
+
+const BATCH = 1000;
+
+/** The last position up to which the journal is final: no transaction still in flight can commit an entry before it. */
+export function finalPosition({ store }: Ledger): Promise<number> {
+  return store.transaction(async (tx) => {
+    await store.engine.quietJournal(tx);
+    const last = await tx
+      .selectFrom('journal')
+      .select('position')
+      .orderBy('position', 'desc')
+      .limit(1)
+      .executeTakeFirst();
+    return last?.position ?? 0;
+  });
+}
+
+/** Reads rows in batches, each after the last row of the one before, and lets other work run in between. */
+export async function* inBatches<Row>(
+  fetch: (last: Row | undefined, limit: number) => Promise<Row[]>,
+): AsyncGenerator<Row> {
+  for (let rows = await fetch(undefined, BATCH); rows.length > 0; rows = await fetch(rows.at(-1), BATCH)) {
+    yield* rows;
+    await yieldToOthers();
+  }
+}
+
+export function entriesUpTo({ store }: Ledger, position: number): AsyncGenerator<Stored<'journal'>> {
+  return inBatches((last, limit) =>
+    store.db
+      .selectFrom('journal')
+      .selectAll()
+      .$if(last !== undefined, (query) => query.where('position', '>', last?.position ?? 0))
+      .where('position', '<=', position)
+      .orderBy('position')
+      .limit(limit)
+      .execute(),
+  );
+}
+
+/** An entry's `data` or `digests`. It gives nothing if the row has been damaged past reading. */
+export function fieldsOf(json: string): JsonObject | undefined {
+  try {
+    const fields: unknown = JSON.parse(json);
+    return isObject(fields) ? (fields as JsonObject) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The values behind an entry: the ref of each, by name. */
+export function refsOf({ digests }: Pick<JournalRow, 'digests'>): Record<string, string> {
+  return Object.fromEntries(Object.entries(fieldsOf(digests) ?? {}).map(([name, ref]) => [name, String(ref)]));
+}

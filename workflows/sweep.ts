@@ -1,8 +1,0 @@
-import { proxyActivities } from '@temporalio/workflow';
-import type { SweepActivities } from '../domain/protocol.ts';
-
-/** Started by a Schedule. A sweep that fails is not retried, since the next is due in seconds. */
-export async function sweep(): Promise<void> {
-  const options = { startToCloseTimeout: '2m', heartbeatTimeout: '5s', retry: { maximumAttempts: 1 } } as const;
-  await proxyActivities<SweepActivities>(options).sweep();
-}
