@@ -2,13 +2,13 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { codeOf } from '../domain/errors.ts';
 import { operationIdOf, undoIdOf } from '../domain/ids.ts';
-import type { Action, Answer, News, Next, Target, TaskActivities, Work } from '../domain/protocol.ts';
+import type { Answer, News, Next, Target, TaskActivities, Work, WorkKind } from '../domain/protocol.ts';
 import { CALLS_PER_ACTIVITY } from '../domain/protocol.ts';
-import { hearNews } from '../ledger/tasks/signals.ts';
+import { recordSignals } from '../ledger/tasks/signals.ts';
 import type { Job } from '../ledger/tasks/steps.ts';
 import { changeTask } from '../ledger/tasks/transaction.ts';
 import { operate, propose, read, runRead, verify } from './calls.ts';
-import type { Deciding, Onward } from './decide.ts';
+import type { Deciding, NextWork } from './decide.ts';
 import { decide } from './decide.ts';
 import type { LogIds, ServedAgent } from './invoke.ts';
 import { guarded, QUICK_MS, timeInCalls } from './invoke.ts';
@@ -59,7 +59,7 @@ export class Pace {
 
 async function advance({ ledger }: ServedAgent, taskId: string, news: News): Promise<Next> {
   try {
-    return (await changeTask(ledger, taskId, (change) => hearNews(change, news))).next;
+    return (await changeTask(ledger, taskId, (change) => recordSignals(change, news))).next;
   } catch (error) {
     // Somebody started the workflow in Temporal, with no task behind it.
     if (codeOf(error) === 'not_found') return { do: 'end', status: 'not_found' };
@@ -68,14 +68,14 @@ async function advance({ ledger }: ServedAgent, taskId: string, news: News): Pro
 }
 
 /** They follow from the activity's own arguments, so no query is needed. */
-function idsOf(action: Action, { taskId, at }: Target): LogIds {
+function idsOf(action: WorkKind, { taskId, at }: Target): LogIds {
   if (action === 'decide') return { taskId };
   if (action === 'read') return { taskId, step: at };
   const operationId = operationIdOf(taskId, at);
   return { taskId, step: at, operationId: action === 'undo' ? undoIdOf(operationId) : operationId };
 }
 
-const WORK: Record<Action, (served: ServedAgent, target: Deciding) => Promise<Onward>> = {
+const WORK: Record<WorkKind, (served: ServedAgent, target: Deciding) => Promise<NextWork>> = {
   decide,
   read,
   propose,
@@ -89,12 +89,12 @@ export function createTaskActivities(served: ServedAgent): TaskActivities {
   const answer = (next: Next): Answer =>
     'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue, steps: next.steps } : next;
 
-  const activity = (action: Action) => (target: Target) => {
+  const activity = (action: WorkKind) => (target: Target) => {
     const { taskId } = target;
     const ids: LogIds = { taskId };
     const turn: Turn = { startedAt: performance.now(), pieces: 0 };
     const fits = (next: Next): boolean => 'queue' in next && next.queue === served.queue && pace.fits(next, turn);
-    const perform = (work: Piece & { claimed?: Job }): Promise<Onward> => {
+    const perform = (work: Piece & { claimed?: Job }): Promise<NextWork> => {
       const { at, claimed } = work;
       if (turn.pieces++ === 1) turn.carriedOnAt = performance.now();
       Object.assign(ids, { step: undefined, operationId: undefined }, idsOf(work.do, { taskId, at }));

@@ -18,10 +18,10 @@ import {
   recordAttempt,
   recordVerification,
   settlementUsed,
-  takeUp,
+  takeOperation,
 } from '../ledger/operations/attempts.ts';
 import type { Lookup } from '../ledger/operations/settlement.ts';
-import { clearToSendAfresh, settleUnknown } from '../ledger/operations/settlement.ts';
+import { maySendAgain, settleUnknown } from '../ledger/operations/settlement.ts';
 import { isOutage } from '../ledger/store/store.ts';
 import type { OperationRow, StepRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
@@ -42,7 +42,7 @@ async function parseInput(tool: Tool, input: Json, timeoutMs: number): Promise<O
 }
 
 function measure(tool: Tool, input: Json, facts: Json): Gathered {
-  const particulars: { resource?: unknown; amount?: unknown } = {};
+  const details: { resource?: unknown; amount?: unknown } = {};
   for (const [name, type] of [
     ['resource', 'string'],
     ['amount', 'number'],
@@ -54,14 +54,14 @@ function measure(tool: Tool, input: Json, facts: Json): Gathered {
       message: `The call has no valid ${name}: ${why}`,
     });
     try {
-      particulars[name] = tool[name](copy(input), copy(facts) ?? undefined);
+      details[name] = tool[name](copy(input), copy(facts) ?? undefined);
     } catch (error) {
       return unfit(messageOf(error));
     }
-    if (typeof particulars[name] !== type) return unfit(`it is of type ${typeof particulars[name]}, not ${type}.`);
+    if (typeof details[name] !== type) return unfit(`it is of type ${typeof details[name]}, not ${type}.`);
   }
-  const { resource, amount } = particulars as { resource?: string; amount?: number };
-  return { kind: 'answered', input, particulars: { facts, resource, amount } };
+  const { resource, amount } = details as { resource?: string; amount?: number };
+  return { kind: 'answered', input, details: { facts, resource, amount } };
 }
 
 /** Works out the resource and the amount where they follow from the input alone, as they mostly do. */
@@ -190,7 +190,7 @@ export async function lookUp(served: ServedAgent, job: OperationJob): Promise<Lo
     );
   }, job.tool.timeoutMs);
 
-  if (answer.kind !== 'answered') return { saw: 'failed', mishap: answer };
+  if (answer.kind !== 'answered') return { saw: 'failed', failure: answer };
   const result = answer.value;
   return result?.kind === 'answered' || result?.kind === 'invalid'
     ? { saw: 'found', result }
@@ -250,7 +250,7 @@ async function prepareClaim(served: ServedAgent, job: OperationJob): Promise<Cla
 
   const gathered = kind === 'write' ? await gather(served, job) : undefined;
   return async (change, step, operation) => {
-    if (!(await clearToSendAfresh(change, step, operation, lookup))) return undefined;
+    if (!(await maySendAgain(change, step, operation, lookup))) return undefined;
     return gathered ? claimWrite(change, step, operation, gathered) : takeAttempt(change, step, operation, {});
   };
 }
@@ -269,7 +269,7 @@ export async function operate(served: ServedAgent, action: Operating, { taskId, 
   const { attempt, currentAttemptScheduledTimestampMs: scheduledAt } = Context.current().info;
   const { result: job, next } = await begin(served, taskId, (change, due) => {
     const step = stepDue(change, due, action, at);
-    return step && takeUp(change, step, { scheduledAt, isRetry: attempt > 1, tools: served.manifest.tools });
+    return step && takeOperation(change, step, { scheduledAt, isRetry: attempt > 1, tools: served.manifest.tools });
   });
   // Taking it up may have shown that only a person can settle it.
   if (!job || next.do !== action) return next;

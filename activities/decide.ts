@@ -54,7 +54,7 @@ export interface Deciding extends Target {
 }
 
 /** What comes next. If that is a read which has been allowed already, it comes with its job. */
-export type Onward = Next & { claimed?: Job };
+export type NextWork = Next & { claimed?: Job };
 
 /** A schema that has had to wait is asking something, so from then on it runs only once its call is stored and due. */
 const waitsToParse = new WeakSet<Tool>();
@@ -92,7 +92,7 @@ export async function storeDecision(
   target: Deciding,
   decision: CheckedDecision | undefined,
   record: TaskWork<unknown>,
-): Promise<Onward> {
+): Promise<NextWork> {
   const gathered = await gatherAhead(served, decision);
   const { result: claimed, next } = await changeTask(served.ledger, target.taskId, async (change, due) => {
     const seq = change.task.stepCount;
@@ -122,7 +122,7 @@ async function prepare(
 }
 
 /** One decision of an agent with a model. It calls the model at most once: the workflow does any waiting and retrying. */
-export async function decideByModel(served: ServedAgent, target: Deciding): Promise<Onward> {
+export async function decideByModel(served: ServedAgent, target: Deciding): Promise<NextWork> {
   const { taskId, at } = target;
   const { result: question, next } = await begin(served, taskId, (change, due) =>
     isDue(due, 'decide', at) ? prepare(served, change) : undefined,
@@ -159,7 +159,7 @@ async function ask({ agent, manifest }: ServedAgent, known: Known): Promise<Outc
     : answer;
 }
 
-export async function decide(served: ServedAgent, target: Deciding): Promise<Onward> {
+export async function decide(served: ServedAgent, target: Deciding): Promise<NextWork> {
   if (served.agent.model) return decideByModel(served, target);
   const { taskId, at } = target;
   const { result: shown, next } = await begin(served, taskId, (change, due) =>

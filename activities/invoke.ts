@@ -9,7 +9,7 @@ import { isObject } from '../domain/json.ts';
 import type { AgentManifest } from '../domain/manifest.ts';
 import type { Part } from '../domain/masking.ts';
 import { pathsFor, rememberSecrets, secretValues } from '../domain/masking.ts';
-import type { Mishap, Outcome } from '../domain/outcome.ts';
+import type { Outcome, ToolFailure } from '../domain/outcome.ts';
 import { asResult } from '../domain/outcome.ts';
 import type { Hook } from '../domain/transitions.ts';
 import { AbstentionReason, agentName } from '../domain/words.ts';
@@ -113,7 +113,7 @@ export async function guarded<Result>(log: Logger, ids: LogIds, work: () => Prom
   }
 }
 
-function mishapOf(error: unknown): Mishap {
+function toolFailureOf(error: unknown): ToolFailure {
   const message = messageOf(error);
   if (hasName(error, 'NothingHappened')) return { kind: 'refused', code: codeOf(error) ?? 'nothing_happened', message };
   if (hasName(error, 'Abstention') && isObject(error)) {
@@ -147,8 +147,8 @@ export async function invoke<Value>(
   const activity = Context.current();
   const startedAt = performance.now();
   const controller = new AbortController();
-  let giveUp: (outcome: Mishap | Interrupted) => void = () => {};
-  const givenUp = new Promise<Mishap | Interrupted>((resolve) => {
+  let giveUp: (outcome: ToolFailure | Interrupted) => void = () => {};
+  const givenUp = new Promise<ToolFailure | Interrupted>((resolve) => {
     giveUp = (outcome) => {
       resolve(outcome);
       controller.abort(new Error(outcome.message));
@@ -169,7 +169,7 @@ export async function invoke<Value>(
     if (!committed && activity.cancellationSignal.aborted) throw new Interrupted('The activity was cancelled.');
     const answer = (async () => call(controller.signal))().then(
       (value) => ({ kind: 'answered', value }) as const,
-      mishapOf,
+      toolFailureOf,
     );
     const outcome = await Promise.race([givenUp, answer]);
     if (outcome instanceof Interrupted) throw outcome;

@@ -4,11 +4,16 @@ import type { ChannelActivities, GiveUpActivities } from '../domain/protocol.ts'
 import { type Failure, post } from '../integrations/http/post.ts';
 import { noticeFor } from '../ledger/notifications/notice.ts';
 import { findUnsent, markObsolete, recordAttempt, recordFailed } from '../ledger/notifications/notifications.ts';
-import type { Line } from '../ledger/outbox/outbox.ts';
+import type { Services } from '../ledger/outbox/outbox.ts';
 import { guarded } from './invoke.ts';
 
-async function attempt(line: Line, channel: ResolvedChannel, origin: string, id: string): Promise<Failure | undefined> {
-  const { ledger, log } = line;
+async function attempt(
+  services: Services,
+  channel: ResolvedChannel,
+  origin: string,
+  id: string,
+): Promise<Failure | undefined> {
+  const { ledger, log } = services;
   const row = await findUnsent(ledger, id);
   if (!row) return undefined;
   const notice = await noticeFor(ledger, row, { origin, hasDetails: channel.details });
@@ -28,10 +33,14 @@ async function attempt(line: Line, channel: ResolvedChannel, origin: string, id:
 }
 
 /** `origin` is where people reach the console. */
-export function createChannelActivities(line: Line, channel: ResolvedChannel, origin: string): ChannelActivities {
+export function createChannelActivities(
+  services: Services,
+  channel: ResolvedChannel,
+  origin: string,
+): ChannelActivities {
   return {
     async deliver(id) {
-      const failure = await guarded(line.log, { notificationId: id }, () => attempt(line, channel, origin, id));
+      const failure = await guarded(services.log, { notificationId: id }, () => attempt(services, channel, origin, id));
       if (!failure) return;
       const { error: message, isFinal: nonRetryable, retryAfterMs: nextRetryDelay } = failure;
       throw ApplicationFailure.create({ type: 'undelivered', message, nonRetryable, nextRetryDelay });
@@ -39,7 +48,7 @@ export function createChannelActivities(line: Line, channel: ResolvedChannel, or
   };
 }
 
-export function createGiveUpActivities({ ledger, log }: Line): GiveUpActivities {
+export function createGiveUpActivities({ ledger, log }: Services): GiveUpActivities {
   return {
     giveUp: (id, round) =>
       guarded(log, { notificationId: id }, async () => {

@@ -3,7 +3,7 @@ import { constants } from 'node:os';
 import { dirname } from 'node:path';
 import { readTextFile } from '../config/files.ts';
 import { createLogger } from '../config/log.ts';
-import { countOnly, type Progress, type ReplayOptions, replay } from '../devtools/replay/replay.ts';
+import { countOnly, type ReplayOptions, type ReplayProgress, replay } from '../devtools/replay/replay.ts';
 import { DEFAULT_DATA_DIR, devFileIn } from '../devtools/stack/dev-file.ts';
 import { interrupted } from '../devtools/stack/processes.ts';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
@@ -31,7 +31,7 @@ const JOURNAL_PAGE_SIZE = 500;
 const ERASE_LINE = '\r\x1b[K';
 
 /** One line that is rewritten in a terminal, and a line now and then anywhere else. */
-function createProgress(): { show(progress: Progress): void; clear(): void } {
+function createProgress(): { show(progress: ReplayProgress): void; clear(): void } {
   const isTerminal = process.stderr.isTTY && process.env.TERM !== 'dumb';
   const everyMs = isTerminal ? 100 : 10_000;
   let shownAt = -Infinity;

@@ -2,10 +2,10 @@ import { validate } from '../domain/errors.ts';
 import { type Api, buildApi } from '../domain/routes.ts';
 import { Subject } from '../domain/words.ts';
 import type { Caller } from '../service/caller.ts';
-import type { DeskOptions } from '../service/service.ts';
+import type { ServiceOptions } from '../service/service.ts';
 import { remoteApi } from './remote.ts';
 
-export interface ClientOptions extends DeskOptions {
+export interface ClientOptions extends ServiceOptions {
   /** A Palier server. Without one the client opens the store itself. Default: `PALIER_URL`, if there is no store's URL. */
   url?: string;
   /** Fixes the caller's subject and roles. Default, over HTTP: `PALIER_API_KEY`. */
@@ -25,10 +25,10 @@ export async function createClient(options: ClientOptions = {}): Promise<Client>
   const subject = validate(Subject, options.subject ?? 'program', 'subject', 'invalid_config');
   const trusted: Caller = { subject, keyId: null, roles: ['admin'], identities: undefined };
   // Loaded only here, so that a client over HTTP starts without Temporal's or a database's code.
-  const desk = await (await import('../service/service.ts')).openDesk(options);
+  const service = await (await import('../service/service.ts')).openService(options);
   const api = buildApi(async (route, id, request) => {
-    const caller = options.apiKey === undefined ? trusted : await desk.authenticate(options.apiKey);
-    return desk.answer({ caller, route, id, request });
+    const caller = options.apiKey === undefined ? trusted : await service.authenticate(options.apiKey);
+    return service.answer({ caller, route, id, request });
   });
-  return { ...api, close: () => desk.close() };
+  return { ...api, close: () => service.close() };
 }

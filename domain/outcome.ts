@@ -5,7 +5,7 @@ import { toJson } from './json.ts';
 import type { AbstentionReason } from './words.ts';
 
 /** The ways in which a call of the user's code does not give a usable value. */
-export type Mishap =
+export type ToolFailure =
   /** `NothingHappened`. */
   | { kind: 'refused'; code: string; message: string }
   /** `Abstention`. */
@@ -15,9 +15,9 @@ export type Mishap =
   /** It threw anything else, or did not answer in time: nobody knows what it did. */
   | { kind: 'lost'; code: 'tool_error' | 'timeout'; message: string };
 
-export type Outcome<Value = Json> = { kind: 'answered'; value: Value } | Mishap;
+export type Outcome<Value = Json> = { kind: 'answered'; value: Value } | ToolFailure;
 
-export function invalidResult(fault: JsonFault): Mishap {
+export function invalidResult(fault: JsonFault): ToolFailure {
   return {
     kind: 'invalid',
     code: fault.code === 'too_large' ? 'result_too_large' : 'invalid_result',
@@ -26,7 +26,7 @@ export function invalidResult(fault: JsonFault): Mishap {
 }
 
 /** What the policy needs to know of a call beyond its input, as the tool's own functions give it. */
-export interface Particulars {
+export interface CallDetails {
   facts: Json;
   resource: string | undefined;
   amount: number | undefined;
@@ -39,7 +39,7 @@ export async function asResult(outcome: Outcome<unknown>, what: string, schema?:
   if ('fault' in json) return invalidResult(json.fault);
   if (!schema) return { kind: 'answered', value: json.value };
 
-  const misfit = (why: string): Mishap => ({
+  const misfit = (why: string): ToolFailure => ({
     kind: 'invalid',
     code: 'interface_changed',
     message: `${what} does not fit its schema: ${why}`,

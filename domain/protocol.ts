@@ -15,16 +15,16 @@ export const SIGNALS = ['approval', 'wake', 'message', 'control'] as const;
 export type SignalName = (typeof SIGNALS)[number];
 
 /** A signal as a workflow heard it. `ref` is null if the payload was not an ID. */
-export interface Bell {
+export interface ReceivedSignal {
   signal: SignalName;
   ref: string | null;
 }
 
-export type Action = 'decide' | 'read' | 'propose' | 'execute' | 'verify' | 'undo';
+export type WorkKind = 'decide' | 'read' | 'propose' | 'execute' | 'verify' | 'undo';
 
 /** Work that calls the user's code. */
 export interface Work {
-  do: Action;
+  do: WorkKind;
   /** The task queue of the agent version whose code is needed. */
   queue: string;
   /** The step's index; for `decide`, the task's turn. */
@@ -43,16 +43,16 @@ export interface Spawn {
   childQueue: string;
 }
 
-export interface Progress {
+export interface StepCount {
   /** How many steps the task has. */
   steps?: number;
 }
 
 /** Every activity answers with what comes next. It is only a hint: the next activity checks it against the store. */
-export type Next = (Work | Spawn | { do: 'wait'; ms: number } | { do: 'end'; status: string }) & Progress;
+export type Next = (Work | Spawn | { do: 'wait'; ms: number } | { do: 'end'; status: string }) & StepCount;
 
 /** What a worker tells its workflow: work for another agent version's queue means moving there first. */
-export type Answer = Next | ({ do: 'move'; queue: string } & Progress);
+export type Answer = Next | ({ do: 'move'; queue: string } & StepCount);
 
 export interface Target {
   taskId: string;
@@ -61,14 +61,14 @@ export interface Target {
 }
 
 export interface News {
-  bells: Bell[];
+  signals: ReceivedSignal[];
   /** Somebody cancelled the workflow in Temporal. */
   cancelled: boolean;
   /** The child whose workflow has just been started. */
   spawned?: string | undefined;
 }
 
-export type TaskActivities = { [A in Action]: (target: Target) => Promise<Answer> } & {
+export type TaskActivities = { [A in WorkKind]: (target: Target) => Promise<Answer> } & {
   advance(taskId: string, news: News): Promise<Answer>;
 };
 

@@ -34,7 +34,7 @@ export const page = <Item extends z.ZodType>(item: Item) =>
 
 export const ANYONE: Role[] = ['starter', 'approver', 'owner', 'auditor'];
 export const OVERSEERS: Role[] = ['approver', 'owner', 'auditor'];
-export const STEERERS: Role[] = ['starter', 'owner'];
+export const CONTROLLERS: Role[] = ['starter', 'owner'];
 export const AUDITORS: Role[] = ['owner', 'auditor'];
 export const ADMIN: Role[] = [];
 

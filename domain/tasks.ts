@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.ts';
-import { ANYONE, count, create, get, Paging, page, post, Reason, STEERERS, Time, Value } from './route.ts';
+import { ANYONE, CONTROLLERS, count, create, get, Paging, page, post, Reason, Time, Value } from './route.ts';
 import {
   AgentName,
   Effect,
@@ -165,11 +165,11 @@ export const taskRoutes = {
   list: get('/v1/tasks', ANYONE, 'List tasks, newest first', ListTasks, page(TaskSummary)),
   show: get('/v1/tasks/{id}', ANYONE, 'Show a task and its steps', ShowTask, Task),
   wait: get('/v1/tasks/{id}/wait', ANYONE, 'Show a task once it needs a person or has ended, or at the timeout', AwaitTask, Task),
-  cancel: post('/v1/tasks/{id}/cancel', STEERERS, 'Cancel a task, and undo what can be undone', CancelTask, Task),
-  suspend: post('/v1/tasks/{id}/suspend', STEERERS, 'Hold a task before its next call', Reason, Task),
-  resume: post('/v1/tasks/{id}/resume', STEERERS, 'Let a suspended or handed-over task go on', Reason, Task),
-  reply: post('/v1/tasks/{id}/reply', STEERERS, "Answer the agent's question or abstention", Reply, Task),
-  complete: post('/v1/tasks/{id}/complete', STEERERS, 'Finish a suspended or handed-over task by hand', CompleteTask, Task),
+  cancel: post('/v1/tasks/{id}/cancel', CONTROLLERS, 'Cancel a task, and undo what can be undone', CancelTask, Task),
+  suspend: post('/v1/tasks/{id}/suspend', CONTROLLERS, 'Hold a task before its next call', Reason, Task),
+  resume: post('/v1/tasks/{id}/resume', CONTROLLERS, 'Let a suspended or handed-over task go on', Reason, Task),
+  reply: post('/v1/tasks/{id}/reply', CONTROLLERS, "Answer the agent's question or abstention", Reply, Task),
+  complete: post('/v1/tasks/{id}/complete', CONTROLLERS, 'Finish a suspended or handed-over task by hand', CompleteTask, Task),
   relaunch: post('/v1/tasks/{id}/relaunch', ['owner'], 'Give an open task, with its steps so far, to another agent version', Relaunch, Task),
   tree: get('/v1/tasks/{id}/tree', ANYONE, 'Show a task or a plan with every step of every descendant', Paging, page(Task)),
 };

@@ -8,7 +8,7 @@ import { RightsCache } from './rights/rights.ts';
 import { migrate, readMeta, writeMeta } from './store/migrate.ts';
 import type { Store } from './store/store.ts';
 import { connectStore } from './store/store.ts';
-import type { BellRow } from './store/task-rows.ts';
+import type { OutboxRow } from './store/task-rows.ts';
 import { HistoryCache } from './tasks/history.ts';
 
 /** The store, its keys and the clock: what every change of state needs. */
@@ -21,7 +21,7 @@ export interface Ledger {
   history: HistoryCache;
   payloads: PayloadCache;
   /** Carries out the duties of a change that has committed. Where nothing is connected to Temporal, the sweep does. */
-  announce(bells: readonly BellRow[], from?: string): Promise<void>;
+  announce(outbox: readonly OutboxRow[], from?: string): Promise<void>;
 }
 
 export interface LedgerOptions {

@@ -3,7 +3,7 @@ import { sql } from 'kysely';
 import type { Ledger } from './ledger.ts';
 import type { Db } from './store/engine.ts';
 import { changeTask } from './tasks/transaction.ts';
-import { holdOwnGate } from './teams/family.ts';
+import { lockOwnEnd } from './teams/family.ts';
 
 const BATCH = 200;
 /** One turn of the upkeep prunes for this long at most. */
@@ -44,7 +44,7 @@ async function prune(ledger: Ledger, taskId: string, rule: Rule): Promise<void> 
   await changeTask(ledger, taskId, async (change) => {
     const { tx, task, now } = change;
     // A task that is being started to come after this one either shows below, or sees that this one is pruned.
-    await holdOwnGate(change);
+    await lockOwnEnd(change);
     if (!(await prunable(tx, rule).where('id', '=', taskId).executeTakeFirst())) return;
     const { numDeletedRows } = await tx.deleteFrom('payloads').where('taskId', '=', taskId).executeTakeFirstOrThrow();
     task.prunedAt = now;

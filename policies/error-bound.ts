@@ -6,13 +6,13 @@
 export const RISK = 0.05;
 const PRECISION = 1e-7;
 
-export interface Tally {
+export interface SampleCount {
   samples: number;
   errors: number;
 }
 
 /** Whether the samples show that the true error rate is below `rate`. */
-export function isWithin({ samples, errors }: Tally, rate: number): boolean {
+export function isWithin({ samples, errors }: SampleCount, rate: number): boolean {
   if (rate >= 1) return true;
   if (errors >= samples * rate) return false;
   // The ratio is an incomplete beta integral over a likelihood, which is this series of positive terms.
@@ -27,7 +27,7 @@ export function isWithin({ samples, errors }: Tally, rate: number): boolean {
 }
 
 /** The lowest rate that the samples show the true one to be below. It is rounded up, and 1 with no samples. */
-export function errorBound(tally: Tally): number {
+export function errorBound(tally: SampleCount): number {
   let [low, high] = [0, 1];
   // Near 1 the series is slow, and the answer of no use.
   if (!isWithin(tally, 0.999)) return 1;
@@ -40,7 +40,7 @@ export function errorBound(tally: Tally): number {
 }
 
 /** How many more samples without an error it takes to be within `rate`. */
-export function cleanSamplesNeeded({ samples, errors }: Tally, rate: number): number {
+export function cleanSamplesNeeded({ samples, errors }: SampleCount, rate: number): number {
   const isEnough = (more: number): boolean => isWithin({ samples: samples + more, errors }, rate);
   let [low, high] = [-1, 0];
   while (!isEnough(high)) [low, high] = [high, high * 2 + 1];

@@ -1,7 +1,7 @@
 import type { Settlement } from '../domain/manifest.ts';
 
 /** An operation whose outcome is unknown. */
-export interface Doubt {
+export interface UnknownOutcome {
   settlement: Settlement;
   timeoutMs: number;
   /** When the oldest attempt in doubt was claimed. */
@@ -21,13 +21,13 @@ export function landsBy({ settleMs = 0 }: Settlement, deadlineAt: number): numbe
 }
 
 /** Whether a request sent now lands, however slow it is, while the target remembers the first one. */
-export function withinWindow({ settlement, timeoutMs, since }: Doubt, now: number): boolean {
+export function withinWindow({ settlement, timeoutMs, since }: UnknownOutcome, now: number): boolean {
   const windowMs = settlement.idempotentWindowMs;
   return windowMs !== undefined && landsBy(settlement, now + timeoutMs) < since + windowMs;
 }
 
 /** The table of unknown outcomes: the first row that applies decides. */
-export function remedyFor(doubt: Doubt, look: Look, mayResend: boolean, now: number): Remedy {
+export function remedyFor(doubt: UnknownOutcome, look: Look, mayResend: boolean, now: number): Remedy {
   if (look.saw === 'found') return { remedy: 'record' };
   if (mayResend && withinWindow(doubt, now)) return { remedy: 'resend' };
   if (look.saw === 'not_found' && doubt.settlement.settleMs !== undefined) {

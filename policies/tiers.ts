@@ -15,7 +15,7 @@ export interface Proposal {
 }
 
 /** What the tier does with a write that the policy does not deny. */
-export type Course = { course: 'shadow' | 'keep' | 'run' } | { course: 'ask' | 'deny'; why: string };
+export type Action = { action: 'shadow' | 'keep' | 'run' } | { action: 'ask' | 'deny'; why: string };
 
 function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
   if (maxAmount === undefined) return undefined;
@@ -34,16 +34,16 @@ function reasonToAsk(proposal: Proposal): string | undefined {
 }
 
 /** The table of tiers and effects. */
-export function courseOf(proposal: Proposal): Course {
+export function actionOf(proposal: Proposal): Action {
   const { tier, effect } = proposal;
-  if (tier === 'shadow') return { course: 'shadow' };
-  if (tier === 'draft' && effect !== 'draft') return { course: 'keep' };
+  if (tier === 'shadow') return { action: 'shadow' };
+  if (tier === 'draft' && effect !== 'draft') return { action: 'keep' };
 
   // Beyond an auto grant's bound a person decides. Beyond an approval grant's, the agent has no right to ask.
   const hasNoRight =
     tier === 'approval' && effect !== 'draft' && proposal.amount !== undefined && beyondBound(proposal);
-  if (hasNoRight) return { course: 'deny', why: hasNoRight };
+  if (hasNoRight) return { action: 'deny', why: hasNoRight };
 
   const why = reasonToAsk(proposal);
-  return why ? { course: 'ask', why } : { course: 'run' };
+  return why ? { action: 'ask', why } : { action: 'run' };
 }

@@ -4,8 +4,8 @@ import { isPalierError, messageOf, PalierError } from '../domain/errors.ts';
 import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { requireRole } from '../service/caller.ts';
 import { scrape } from '../service/metrics.ts';
-import type { Desk } from '../service/service.ts';
-import { type Entrance, openEntrance, type WebOptions } from '../service/sign-in/sign-in.ts';
+import type { ApiService } from '../service/service.ts';
+import { openSignIn, type SignIn, type WebOptions } from '../service/sign-in/sign-in.ts';
 import { mountAuth } from './auth.ts';
 import { identify } from './browser.ts';
 import { mountConsole } from './console-files.ts';
@@ -24,49 +24,49 @@ const strictByDefault: MiddlewareHandler = async (context, next) => {
   if (/^\/(v1|auth)\//.test(context.req.path)) headers.set('cache-control', 'no-store');
 };
 
-async function answer(desk: Desk, entrance: Entrance, route: NamedRoute, context: Context): Promise<Response> {
+async function answer(service: ApiService, signIn: SignIn, route: NamedRoute, context: Context): Promise<Response> {
   const { req } = context;
-  const caller = await identify(desk, entrance, context);
+  const caller = await identify(service, signIn, context);
   // Before the body is read, so that a caller without the role learns nothing from its validation.
   requireRole(caller, route);
   const request = route.method === 'GET' ? { ...req.query() } : await readBody(req.raw);
-  const result = await desk.answer({ caller, route, id: req.param('id') ?? '', request, signal: req.raw.signal });
+  const result = await service.answer({ caller, route, id: req.param('id') ?? '', request, signal: req.raw.signal });
   return context.json(result as object, route.status);
 }
 
 /** The HTTP API. The first four routes and those of sign-in are open. Those under /v1 come from the table, with its roles. */
-export function createApp(desk: Desk, options: WebOptions = {}): Hono {
-  const entrance = openEntrance(desk, options);
+export function createApp(service: ApiService, options: WebOptions = {}): Hono {
+  const signIn = openSignIn(service, options);
   const app = new Hono().use(secureHeaders(), strictByDefault);
   let document: object | undefined;
 
   app.get('/healthz', (context) => context.json({ ok: true }));
   app.get('/readyz', async (context) => {
-    const unreachable = await desk.unreachable();
+    const unreachable = await service.unreachable();
     return context.json({ ok: unreachable.length === 0, unreachable }, unreachable.length === 0 ? 200 : 503);
   });
-  app.get('/.well-known/jwks.json', (context) => context.json(desk.jwks));
+  app.get('/.well-known/jwks.json', (context) => context.json(service.jwks));
   app.get('/openapi.json', (context) => {
     document ??= openApiDocument();
     return context.json(document);
   });
   for (const route of listRoutes())
-    app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(desk, entrance, route, context));
+    app.on(route.method, route.path.replace('{id}', ':id'), (context) => answer(service, signIn, route, context));
 
   app.get('/metrics', async (context) => {
-    const { contentType, text } = await scrape(desk, await identify(desk, entrance, context));
+    const { contentType, text } = await scrape(service, await identify(service, signIn, context));
     return context.body(text, 200, { 'content-type': contentType, 'cache-control': 'no-store' });
   });
 
-  mountAuth(app, entrance);
-  mountMcp(app, desk);
+  mountAuth(app, signIn);
+  mountMcp(app, service);
   mountConsole(app);
   app.notFound(() =>
     problemResponse(new PalierError('not_found', 'There is no such route. /openapi.json lists them all.')),
   );
   app.onError((error) => {
     if (isPalierError(error)) return problemResponse(error);
-    desk.log.error({ cause: messageOf(error) }, 'A request failed');
+    service.log.error({ cause: messageOf(error) }, 'A request failed');
     return problemResponse(new PalierError('internal', 'Palier failed. Its log has the cause.'));
   });
   return app;

@@ -2,7 +2,7 @@ import type { Context, Hono } from 'hono';
 import { z } from 'zod';
 import { validate } from '../domain/errors.ts';
 import { CONSOLE_PATH, type SignInFault } from '../domain/sessions.ts';
-import { ATTEMPT_MS, type Entrance } from '../service/sign-in/sign-in.ts';
+import { ATTEMPT_MS, type SignIn } from '../service/sign-in/sign-in.ts';
 import { type Cookie, cookieOf, originOf, requireOwnOrigin, sessionCookie } from './browser.ts';
 import { readBody } from './requests.ts';
 
@@ -23,39 +23,39 @@ function consolePage(next: string | undefined): string {
 }
 
 /** Signing in and out. These routes are open, and tell nobody more than how to sign in. */
-export function mountAuth(app: Hono, entrance: Entrance): void {
+export function mountAuth(app: Hono, signIn: SignIn): void {
   const state = async (context: Context, token: string | undefined): Promise<Response> =>
-    context.json(entrance.describe(await entrance.find(token)));
+    context.json(signIn.describe(await signIn.find(token)));
   const fail = (context: Context, fault: SignInFault): Response => context.redirect(`${CONSOLE_PATH}?error=${fault}`);
   // One for each attempt, so that several tabs can sign in at once. Lax, because the provider sends the browser back.
   const attemptCookie = (context: Context, id: string): Cookie =>
-    cookieOf(entrance, context, `oidc_${id.replace(/\W/g, '').slice(0, 12)}`, 'Lax');
+    cookieOf(signIn, context, `oidc_${id.replace(/\W/g, '').slice(0, 12)}`, 'Lax');
 
   /** The session that the browser had ends, so that signing out later leaves none behind. */
   async function replaceSession(context: Context, token: string | undefined): Promise<void> {
-    const cookie = sessionCookie(entrance, context);
-    if (cookie.value) await entrance.end(cookie.value);
-    if (token) cookie.set(token, entrance.settings.sessionMs);
+    const cookie = sessionCookie(signIn, context);
+    if (cookie.value) await signIn.end(cookie.value);
+    if (token) cookie.set(token, signIn.settings.sessionMs);
     else cookie.clear();
   }
 
   function onPost(path: string, work: (body: unknown) => Promise<string | undefined>): void {
     app.post(path, async (context) => {
-      requireOwnOrigin(entrance, context);
+      requireOwnOrigin(signIn, context);
       const token = await work(await readBody(context.req.raw));
       await replaceSession(context, token);
       return state(context, token);
     });
   }
 
-  app.get('/auth/session', (context) => state(context, sessionCookie(entrance, context).value));
-  onPost('/auth/key', (body) => entrance.withKey(validate(WithKey, body, 'The request is invalid').key));
-  onPost('/auth/link', (body) => entrance.withLink(validate(WithLink, body, 'The request is invalid').code));
+  app.get('/auth/session', (context) => state(context, sessionCookie(signIn, context).value));
+  onPost('/auth/key', (body) => signIn.withKey(validate(WithKey, body, 'The request is invalid').key));
+  onPost('/auth/link', (body) => signIn.withLink(validate(WithLink, body, 'The request is invalid').code));
   onPost('/auth/sign-out', async () => undefined);
 
   app.get('/auth/oidc', async (context) => {
-    const redirectUri = originOf(entrance, context) + CALLBACK_PATH;
-    const begun = await entrance.begin(redirectUri, consolePage(context.req.query('next')));
+    const redirectUri = originOf(signIn, context) + CALLBACK_PATH;
+    const begun = await signIn.begin(redirectUri, consolePage(context.req.query('next')));
     if ('fault' in begun) return fail(context, begun.fault);
     attemptCookie(context, begun.state).set(begun.ticket, ATTEMPT_MS);
     return context.redirect(begun.url);
@@ -64,7 +64,7 @@ export function mountAuth(app: Hono, entrance: Entrance): void {
   app.get(CALLBACK_PATH, async (context) => {
     const cookie = attemptCookie(context, context.req.query('state') ?? '');
     cookie.clear();
-    const finished = await entrance.finish(cookie.value, new URL(context.req.url).search);
+    const finished = await signIn.finish(cookie.value, new URL(context.req.url).search);
     if ('fault' in finished) return fail(context, finished.fault);
     await replaceSession(context, finished.token);
     return context.redirect(finished.next);

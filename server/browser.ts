@@ -3,12 +3,12 @@ import type { Context } from 'hono';
 import { getCookie, setCookie } from 'hono/cookie';
 import { PalierError } from '../domain/errors.ts';
 import type { Caller } from '../service/caller.ts';
-import type { Desk } from '../service/service.ts';
-import type { Entrance } from '../service/sign-in/sign-in.ts';
+import type { ApiService } from '../service/service.ts';
+import type { SignIn } from '../service/sign-in/sign-in.ts';
 import { bearerKeyOf } from './requests.ts';
 
 /** The server's address, as people's browsers know it. */
-export function originOf({ settings }: Entrance, { req }: Context): string {
+export function originOf({ settings }: SignIn, { req }: Context): string {
   if (settings.publicUrl) return settings.publicUrl;
   const { host, origin } = new URL(req.url);
   const isBehindTls = req.header('x-forwarded-proto') === 'https' || req.header('origin') === `https://${host}`;
@@ -16,8 +16,8 @@ export function originOf({ settings }: Entrance, { req }: Context): string {
 }
 
 /** Refuses what another site's page had a browser send. A program sends neither header. */
-export function requireOwnOrigin(entrance: Entrance, context: Context): void {
-  const own = originOf(entrance, context);
+export function requireOwnOrigin(signIn: SignIn, context: Context): void {
+  const own = originOf(signIn, context);
   const origin = context.req.header('origin');
   const site = context.req.header('sec-fetch-site');
   const isOwn =
@@ -37,18 +37,18 @@ export interface Cookie {
   clear(): void;
 }
 
-export function cookieOf(entrance: Entrance, context: Context, use: string, sameSite: 'Strict' | 'Lax'): Cookie {
+export function cookieOf(signIn: SignIn, context: Context, use: string, sameSite: 'Strict' | 'Lax'): Cookie {
   // The prefix keeps a sibling domain from planting a cookie of this name.
-  const prefix = entrance.settings.publicUrl?.startsWith('https:') ? '__Host-' : '';
-  const name = `${prefix}palier_${entrance.storeId}_${use}`;
-  const secure = originOf(entrance, context).startsWith('https:');
+  const prefix = signIn.settings.publicUrl?.startsWith('https:') ? '__Host-' : '';
+  const name = `${prefix}palier_${signIn.storeId}_${use}`;
+  const secure = originOf(signIn, context).startsWith('https:');
   const set = (value: string, lastsMs: number): void =>
     setCookie(context, name, value, { httpOnly: true, sameSite, secure, path: '/', maxAge: Math.ceil(lastsMs / 1000) });
   return { value: getCookie(context, name), set, clear: () => set('', 0) };
 }
 
-export const sessionCookie = (entrance: Entrance, context: Context): Cookie =>
-  cookieOf(entrance, context, 'session', 'Strict');
+export const sessionCookie = (signIn: SignIn, context: Context): Cookie =>
+  cookieOf(signIn, context, 'session', 'Strict');
 
 function isSame(given: string, expected: string): boolean {
   const [first, second] = [Buffer.from(given), Buffer.from(expected)];
@@ -56,15 +56,15 @@ function isSame(given: string, expected: string): boolean {
 }
 
 /** Who is asking: the holder of the key if the request has one, or else whoever the browser is signed in as. */
-export async function identify(desk: Desk, entrance: Entrance, context: Context): Promise<Caller> {
+export async function identify(service: ApiService, signIn: SignIn, context: Context): Promise<Caller> {
   const { req } = context;
-  const origin = originOf(entrance, context);
+  const origin = originOf(signIn, context);
   const key = bearerKeyOf(req);
-  const token = sessionCookie(entrance, context).value;
-  if (key !== undefined || !token) return { ...(await desk.authenticate(key)), origin };
+  const token = sessionCookie(signIn, context).value;
+  if (key !== undefined || !token) return { ...(await service.authenticate(key)), origin };
 
-  requireOwnOrigin(entrance, context);
-  const signedIn = await entrance.find(token);
+  requireOwnOrigin(signIn, context);
+  const signedIn = await signIn.find(token);
   if (!signedIn) throw new PalierError('unauthenticated', 'The session has ended. Sign in again.');
   if (!['GET', 'HEAD'].includes(req.method) && !isSame(req.header('x-csrf-token') ?? '', signedIn.csrfToken)) {
     throw new PalierError('forbidden', 'The header x-csrf-token must hold the csrfToken of GET /auth/session.');

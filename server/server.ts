@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
-import type { Desk } from '../service/service.ts';
+import type { ApiService } from '../service/service.ts';
 import type { WebOptions } from '../service/sign-in/sign-in.ts';
 import { createApp } from './app.ts';
 
@@ -16,14 +16,14 @@ export interface ListenOptions extends WebOptions {
 
 export interface RunningServer {
   url: string;
-  /** Answers the requests in progress, then stops listening. The desk stays open. */
+  /** Answers the requests in progress, then stops listening. The service stays open. */
   close(): Promise<void>;
 }
 
-/** Serves a desk over HTTP. Port 0 takes any free one. */
-export async function listen(desk: Desk, { host, port, ...web }: ListenOptions): Promise<RunningServer> {
+/** Serves a service over HTTP. Port 0 takes any free one. */
+export async function listen(service: ApiService, { host, port, ...web }: ListenOptions): Promise<RunningServer> {
   // The embedding program's own Request and Response are left as they are.
-  const server = createServer(getRequestListener(createApp(desk, web).fetch, { overrideGlobalObjects: false }));
+  const server = createServer(getRequestListener(createApp(service, web).fetch, { overrideGlobalObjects: false }));
   try {
     await once(server.listen(port, host), 'listening');
   } catch (error) {
@@ -33,7 +33,7 @@ export async function listen(desk: Desk, { host, port, ...web }: ListenOptions):
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async close() {
-      desk.interrupt();
+      service.interrupt();
       const closed = once(server.close(), 'close');
       const idle = setInterval(() => server.closeIdleConnections(), 50);
       const force = setTimeout(() => server.closeAllConnections(), DRAIN_MS);

@@ -12,20 +12,24 @@ import type { RegisteredAgent, Rights } from '../ledger/rights/rights.ts';
 import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import { useCaseOf } from '../ledger/tasks/create.ts';
-import type { Asking, Handlers } from './caller.ts';
-import { requireInScope, requireOwner, steerRights } from './caller.ts';
+import type { Handlers, RequestContext } from './caller.ts';
+import { changeRightsAsCaller, requireInScope, requireOwner } from './caller.ts';
 
 const POLL_MS = 50;
 const START_MS = 5000;
 
-export async function findAgent({ ledger, caller }: Asking, name: string): Promise<[RegisteredAgent, Rights]> {
+export async function findAgent({ ledger, caller }: RequestContext, name: string): Promise<[RegisteredAgent, Rights]> {
   requireInScope(caller, splitAgentName(validate(AgentName, name, 'The agent')).identity);
   const rights = await ledger.rights.read(ledger.store.db);
   return [rights.require(name), rights];
 }
 
 /** Asking again while a run is open joins it, and starts its workflow anew if that was lost. */
-async function startCertifying({ ledger, temporal }: Asking, agent: RegisteredAgent, id: string): Promise<void> {
+async function startCertifying(
+  { ledger, temporal }: RequestContext,
+  agent: RegisteredAgent,
+  id: string,
+): Promise<void> {
   const start = () =>
     temporal.workflow.start(CERTIFY_WORKFLOW, {
       workflowId: certificationNameOf(ledger.storeId, id),
@@ -41,11 +45,11 @@ async function startCertifying({ ledger, temporal }: Asking, agent: RegisteredAg
 type AgentChange = (change: RightsChange, name: string, reason: string | undefined) => Promise<void>;
 
 /** Answers with every version that the name covers. */
-function steerAgent(work: AgentChange) {
-  return async (asking: Asking, { reason }: { reason?: string | undefined }): Promise<Page<AgentVersion>> => {
-    const { ledger, caller } = asking;
-    const name = validate(AgentName, asking.id, 'The agent');
-    await steerRights(asking, (change) => {
+function changeAgent(work: AgentChange) {
+  return async (context: RequestContext, { reason }: { reason?: string | undefined }): Promise<Page<AgentVersion>> => {
+    const { ledger, caller } = context;
+    const name = validate(AgentName, context.id, 'The agent');
+    await changeRightsAsCaller(context, (change) => {
       change.rights.require(name);
       for (const agent of change.rights.versions(name)) requireOwner(caller, agent);
       return work(change, name, reason);
@@ -57,28 +61,28 @@ function steerAgent(work: AgentChange) {
 
 export const agents: Handlers<'agents'> = {
   list: async ({ ledger, caller }, paging) => listAgents(await ledger.rights.read(ledger.store.db), caller, paging),
-  async evidence(asking, { useCase }) {
-    const [agent, rights] = await findAgent(asking, asking.id);
-    return showEvidence(asking.ledger, rights, agent, useCase && useCaseOf(agent, useCase));
+  async evidence(context, { useCase }) {
+    const [agent, rights] = await findAgent(context, context.id);
+    return showEvidence(context.ledger, rights, agent, useCase && useCaseOf(agent, useCase));
   },
-  certification: async (asking) => showCertification(asking.ledger, (await findAgent(asking, asking.id))[0]),
-  async certify(asking, { timeoutMs }) {
-    const { ledger, caller } = asking;
-    const [agent] = await findAgent(asking, asking.id);
+  certification: async (context) => showCertification(context.ledger, (await findAgent(context, context.id))[0]),
+  async certify(context, { timeoutMs }) {
+    const { ledger, caller } = context;
+    const [agent] = await findAgent(context, context.id);
     requireOwner(caller, agent);
     await startCertifying(
-      asking,
+      context,
       agent,
       await changeRights(ledger, caller, (change) => openCertification(change, agent)),
     );
     const giveUpAt = Date.now() + timeoutMs;
     while (true) {
       const shown = await showCertification(ledger, agent);
-      if (shown.status !== 'running' || Date.now() >= giveUpAt || asking.isAbandoned()) return shown;
+      if (shown.status !== 'running' || Date.now() >= giveUpAt || context.isAbandoned()) return shown;
       await sleep(POLL_MS);
     }
   },
-  activate: steerAgent(activateAgent),
-  suspend: steerAgent(suspendAgent),
-  reinstate: steerAgent(reinstateAgent),
+  activate: changeAgent(activateAgent),
+  suspend: changeAgent(suspendAgent),
+  reinstate: changeAgent(reinstateAgent),
 };

@@ -1,13 +1,13 @@
 import { listAlerts, markAcknowledged, showAlert } from '../ledger/alerts/alerts.ts';
 import { changeRights, maskedReason } from '../ledger/rights/transaction.ts';
 import type { Handlers } from './caller.ts';
-import { requireOwner, steerTask } from './caller.ts';
+import { changeTaskAsCaller, requireOwner } from './caller.ts';
 
 export const alerts: Handlers<'alerts'> = {
   list: ({ ledger, caller }, filter) => listAlerts(ledger, caller, filter),
 
-  async acknowledge(asking, { reason }) {
-    const { ledger, caller, id } = asking;
+  async acknowledge(context, { reason }) {
+    const { ledger, caller, id } = context;
     const { taskId, agent } = await showAlert(ledger, caller, id);
     if (taskId === undefined) {
       await changeRights(ledger, caller, async ({ tx, rights, note }) => {
@@ -16,7 +16,7 @@ export const alerts: Handlers<'alerts'> = {
           note('alert.acknowledged', { alertId: id, reason: maskedReason(reason) });
       });
     } else {
-      await steerTask(asking, taskId, async (change) => {
+      await changeTaskAsCaller(context, taskId, async (change) => {
         requireOwner(caller, change.agent);
         if (await markAcknowledged(change.tx, id, caller.subject))
           change.note('alert.acknowledged', { alertId: id }, { reason: change.sealReason(reason) });

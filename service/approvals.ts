@@ -5,17 +5,24 @@ import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../le
 import type { WaitRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import { noteStep } from '../ledger/tasks/steps.ts';
-import { type Asking, type Caller, type Handlers, requireApproverOf, requireInScope, steerTask } from './caller.ts';
+import {
+  type Caller,
+  changeTaskAsCaller,
+  type Handlers,
+  type RequestContext,
+  requireApproverOf,
+  requireInScope,
+} from './caller.ts';
 
 function requireDecider(caller: Caller, change: TaskChange, approval: WaitRow): void {
   requireInScope(caller, change.task.identity);
   requireApproverOf(caller, change.rights, termsOf(approval).category);
 }
 
-async function decide(asking: Asking, work: (change: TaskChange) => Promise<void>): Promise<Approval> {
-  const { ledger, caller, id } = asking;
+async function decide(context: RequestContext, work: (change: TaskChange) => Promise<void>): Promise<Approval> {
+  const { ledger, caller, id } = context;
   const approval = await findApproval(ledger, caller, id);
-  await steerTask(asking, approval.taskId, (change) => {
+  await changeTaskAsCaller(context, approval.taskId, (change) => {
     requireDecider(caller, change, approval);
     return work(change);
   });
@@ -25,11 +32,11 @@ async function decide(asking: Asking, work: (change: TaskChange) => Promise<void
 export const approvals: Handlers<'approvals'> = {
   list: ({ ledger, caller }, filter) => listApprovals(ledger, caller, filter),
   show: ({ ledger, caller, id }) => showApproval(ledger, caller, id),
-  approve: (asking, request) => decide(asking, (change) => approve(change, asking.id, request)),
-  reject: (asking, request) => decide(asking, (change) => reject(change, asking.id, request)),
+  approve: (context, request) => decide(context, (change) => approve(change, context.id, request)),
+  reject: (context, request) => decide(context, (change) => reject(change, context.id, request)),
 
-  async reveal(asking, request) {
-    const { ledger, caller, id } = asking;
+  async reveal(context, request) {
+    const { ledger, caller, id } = context;
     const approval = await findApproval(ledger, caller, id);
     const masked = await maskedFieldsOf(ledger, approval);
     const field = [request.field, `input.${request.field}`].find((name) => masked.has(name));
@@ -37,7 +44,7 @@ export const approvals: Handlers<'approvals'> = {
       const known = masked.size > 0 ? `These are: ${[...masked.keys()].slice(0, 20).join(', ')}.` : 'None is.';
       throw new PalierError('invalid_request', `field: is not a masked field of ${id}. ${known}`);
     }
-    await steerTask(asking, approval.taskId, async (change) => {
+    await changeTaskAsCaller(context, approval.taskId, async (change) => {
       requireDecider(caller, change, approval);
       const [, step] = await requirePending(change, id);
       const data = { approvalId: id, field: change.mask(field, 200), keyId: caller.keyId };

@@ -8,8 +8,8 @@ import { agentName } from '../domain/words.ts';
 import { isAmong, namedApprovers } from '../ledger/approvals/approvals.ts';
 import { findKey, keyView } from '../ledger/keys/keys.ts';
 import type { Actor, Ledger } from '../ledger/ledger.ts';
-import type { Line } from '../ledger/outbox/outbox.ts';
-import { deliverOwed } from '../ledger/outbox/outbox.ts';
+import type { Services } from '../ledger/outbox/outbox.ts';
+import { deliverOutbox } from '../ledger/outbox/outbox.ts';
 import type { Rights } from '../ledger/rights/rights.ts';
 import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
@@ -87,35 +87,39 @@ export function requireApproverOf(caller: Caller, rights: Rights, category: stri
 const WAKE_AT_ONCE = 100;
 
 /** One request, whose caller has the route's role. */
-export interface Asking extends Line {
+export interface RequestContext extends Services {
   caller: Caller;
   /** What stands for `{id}` in the route's path. */
   id: string;
-  /** Whether the caller has gone, or the desk is closing. */
+  /** Whether the caller has gone, or the service is closing. */
   isAbandoned(): boolean;
 }
 
 type Handler<R> = R extends Route
-  ? (asking: Asking, request: z.output<R['request']>) => Promise<z.output<R['answer']>>
+  ? (context: RequestContext, request: z.output<R['request']>) => Promise<z.output<R['answer']>>
   : never;
 
 export type Handlers<Noun extends keyof Routes> = { [Verb in keyof Routes[Noun]]: Handler<Routes[Noun][Verb]> };
 
 /** Records a change of a task, then tells its workflow. */
-export async function steerTask<Result>(asking: Asking, taskId: string, work: TaskWork<Result>): Promise<Result> {
-  return (await changeTask(asking.ledger, taskId, work, asking.caller)).result;
+export async function changeTaskAsCaller<Result>(
+  context: RequestContext,
+  taskId: string,
+  work: TaskWork<Result>,
+): Promise<Result> {
+  return (await changeTask(context.ledger, taskId, work, context.caller)).result;
 }
 
 /** Records a change of rights that may hold or release tasks, then wakes them. */
-export async function steerRights<Result>(
-  asking: Asking,
+export async function changeRightsAsCaller<Result>(
+  context: RequestContext,
   work: (change: RightsChange) => Promise<Result>,
 ): Promise<Result> {
   const [result, at] = await changeRights(
-    asking.ledger,
-    asking.caller,
+    context.ledger,
+    context.caller,
     async (change) => [await work(change), change.now] as const,
   );
-  await deliverOwed(asking, { from: at, to: at }, WAKE_AT_ONCE);
+  await deliverOutbox(context, { from: at, to: at }, WAKE_AT_ONCE);
   return result;
 }

@@ -9,14 +9,14 @@ import type { Handlers } from './caller.ts';
 import { requireOwner } from './caller.ts';
 
 export const evidence: Handlers<'evidence'> = {
-  async list(asking, filter) {
-    const [agent] = await findAgent(asking, filter.agent);
-    return listSamples(asking.ledger, agent, filter);
+  async list(context, filter) {
+    const [agent] = await findAgent(context, filter.agent);
+    return listSamples(context.ledger, agent, filter);
   },
-  async curve(asking, { category, ...request }) {
-    const [agent, rights] = await findAgent(asking, request.agent);
+  async curve(context, { category, ...request }) {
+    const [agent, rights] = await findAgent(context, request.agent);
     requireCategory(rights, agent, category);
-    return showCurve(asking.ledger, { ...agent, category, useCase: useCaseOf(agent, request.useCase) });
+    return showCurve(context.ledger, { ...agent, category, useCase: useCaseOf(agent, request.useCase) });
   },
   async record({ ledger, caller }, request) {
     const recorded = await changeRights(ledger, caller, (change) => {

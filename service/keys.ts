@@ -4,8 +4,8 @@ import { createKey, findKey, hasAdminKey, keyView, listKeys, newKey, revokeKey }
 import { PALIER } from '../ledger/ledger.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import type { Handlers } from './caller.ts';
-import { steerRights } from './caller.ts';
-import type { Desk } from './service.ts';
+import { changeRightsAsCaller } from './caller.ts';
+import type { ApiService } from './service.ts';
 
 export const keys: Handlers<'keys'> = {
   async create({ ledger, caller }, request) {
@@ -13,12 +13,12 @@ export const keys: Handlers<'keys'> = {
     return { ...keyView(await changeRights(ledger, caller, (change) => createKey(change, request, key))), key };
   },
   list: ({ ledger }, paging) => listKeys(ledger, paging),
-  revoke: async (asking, { reason, keep = false }) =>
-    keyView(await steerRights(asking, (change) => revokeKey(change, asking.id, reason, keep))),
+  revoke: async (context, { reason, keep = false }) =>
+    keyView(await changeRightsAsCaller(context, (change) => revokeKey(change, context.id, reason, keep))),
 };
 
 /** Makes `key` an admin key if the store has none that works: on a new store, or after the last one was revoked. */
-export async function ensureAdminKey({ ledger, log }: Desk, key: string | undefined): Promise<void> {
+export async function ensureAdminKey({ ledger, log }: ApiService, key: string | undefined): Promise<void> {
   const isKnown = key !== undefined && (await findKey(ledger, key)) !== undefined;
   await changeRights(ledger, PALIER, async (change) => {
     if (await hasAdminKey(change)) return;

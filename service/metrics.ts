@@ -3,7 +3,7 @@ import { readGauges } from '../ledger/metrics/gauges.ts';
 import { FAMILIES, type FamilyName, type Labels } from '../ledger/metrics/samples.ts';
 import { add, type Totals, tallyJournal } from '../ledger/metrics/tally.ts';
 import { type Caller, hasRole } from './caller.ts';
-import type { Desk } from './service.ts';
+import type { ApiService } from './service.ts';
 
 const PREFIX = 'palier_';
 
@@ -43,7 +43,7 @@ async function render(totals: Totals): Promise<Scrape> {
 }
 
 /** The whole store's metrics, in Prometheus's text format. */
-export function scrape({ ledger, guarded }: Desk, caller: Caller): Promise<Scrape> {
+export function scrape({ ledger, guarded }: ApiService, caller: Caller): Promise<Scrape> {
   return guarded(async () => {
     if (!hasRole(caller, 'auditor') || caller.identities) {
       throw new PalierError(

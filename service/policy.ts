@@ -7,9 +7,9 @@ import { describeCall, runCases } from '../policies/cases.ts';
 import { checkPolicy } from '../policies/check.ts';
 import { explain } from '../policies/judge.ts';
 import { compilePolicy, type Policy } from '../policies/policy.ts';
-import type { Asking, Handlers } from './caller.ts';
+import type { Handlers, RequestContext } from './caller.ts';
 
-function rightsOf({ ledger }: Asking): Promise<Rights> {
+function rightsOf({ ledger }: RequestContext): Promise<Rights> {
   return ledger.rights.read(ledger.store.db);
 }
 
@@ -28,36 +28,36 @@ function agentsOf({ agents }: Rights): RegisteredAgent[] {
 }
 
 export const policy: Handlers<'policy'> = {
-  show: async (asking) => policyView(activePolicy(await rightsOf(asking))),
+  show: async (context) => policyView(activePolicy(await rightsOf(context))),
 
-  async apply(asking, file) {
-    const applied = await changeRights(asking.ledger, asking.caller, (change) => applyPolicy(change, file));
-    return { ...policyView(applied), warnings: checkPolicy(file.source, file.file, agentsOf(await rightsOf(asking))) };
+  async apply(context, file) {
+    const applied = await changeRights(context.ledger, context.caller, (change) => applyPolicy(change, file));
+    return { ...policyView(applied), warnings: checkPolicy(file.source, file.file, agentsOf(await rightsOf(context))) };
   },
 
-  async check(asking, { source, file }) {
-    const findings = checkPolicy(source, file, agentsOf(await rightsOf(asking)));
+  async check(context, { source, file }) {
+    const findings = checkPolicy(source, file, agentsOf(await rightsOf(context)));
     return { ok: findings.every(({ severity }) => severity !== 'error'), findings };
   },
 
-  async explain(asking, request) {
-    const rights = await rightsOf(asking);
+  async explain(context, request) {
+    const rights = await rightsOf(context);
     return explain(
       policyMeant(rights, request.policy),
-      describeCall(request.call, agentsOf(rights), new Date(asking.ledger.now())),
+      describeCall(request.call, agentsOf(rights), new Date(context.ledger.now())),
     );
   },
 
   diff: ({ ledger, caller }, request) => diffPolicy(ledger, caller, request),
-  async test(asking, request) {
-    const rights = await rightsOf(asking);
+  async test(context, request) {
+    const rights = await rightsOf(context);
     const { source, file } = request.cases;
     const cases = runCases(
       policyMeant(rights, request.policy),
       source,
       file,
       agentsOf(rights),
-      new Date(asking.ledger.now()),
+      new Date(context.ledger.now()),
     );
     return { ok: cases.every(({ passed }) => passed), cases };
   },

@@ -5,14 +5,14 @@ import { submitReview } from '../ledger/reviews/reviews.ts';
 import { listReviews, showReview } from '../ledger/reviews/views.ts';
 import type { StepRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
-import type { Asking, Caller, Handlers } from './caller.ts';
-import { hasRole, requireApproverOf, requireInScope, requireOwner, steerTask } from './caller.ts';
+import type { Caller, Handlers, RequestContext } from './caller.ts';
+import { changeTaskAsCaller, hasRole, requireApproverOf, requireInScope, requireOwner } from './caller.ts';
 
-async function steerReview(asking: Asking, work: (change: TaskChange, step: StepRow) => Promise<void>) {
-  const { ledger, caller, id } = asking;
+async function changeReview(context: RequestContext, work: (change: TaskChange, step: StepRow) => Promise<void>) {
+  const { ledger, caller, id } = context;
   const { taskId, kind } = await findOperation(ledger, caller, id);
   if (kind === 'undo') throw new PalierError('invalid_request', `${id} is an undo. Review the write that it undid.`);
-  await steerTask(asking, taskId, async (change) => {
+  await changeTaskAsCaller(context, taskId, async (change) => {
     requireInScope(caller, change.task.identity);
     await work(change, await change.step(id));
   });
@@ -29,12 +29,12 @@ function apply(caller: Caller, change: TaskChange, step: StepRow): Promise<void>
 export const reviews: Handlers<'reviews'> = {
   list: ({ ledger, caller }, filter) => listReviews(ledger, caller, filter),
   show: ({ ledger, caller, id }) => showReview(ledger, caller, id),
-  submit: (asking, request) =>
-    steerReview(asking, async (change, step) => {
-      const { caller } = asking;
+  submit: (context, request) =>
+    changeReview(context, async (change, step) => {
+      const { caller } = context;
       if (!hasRole(caller, 'approver')) requireOwner(caller, change.rights.agent(step.fingerprint));
       await submitReview(change, step, request);
       if (request.apply) await apply(caller, change, step);
     }),
-  apply: (asking) => steerReview(asking, (change, step) => apply(asking.caller, change, step)),
+  apply: (context) => changeReview(context, (change, step) => apply(context.caller, change, step)),
 };

@@ -13,13 +13,13 @@ import type { Jwks } from '../domain/token.ts';
 import { jwksOf } from '../domain/token.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { openLedger } from '../ledger/ledger.ts';
-import type { Line } from '../ledger/outbox/outbox.ts';
-import { connectLine, unreachable } from '../ledger/outbox/outbox.ts';
+import type { Services } from '../ledger/outbox/outbox.ts';
+import { connectOutbox, unreachable } from '../ledger/outbox/outbox.ts';
 import { isOutage } from '../ledger/store/store.ts';
 import { agents } from './agents.ts';
 import { alerts } from './alerts.ts';
 import { approvals } from './approvals.ts';
-import type { Asking, Caller, Handlers } from './caller.ts';
+import type { Caller, Handlers, RequestContext } from './caller.ts';
 import { authenticate, requireRole } from './caller.ts';
 import { caps } from './caps.ts';
 import { drafts } from './drafts.ts';
@@ -127,15 +127,15 @@ export const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
   notifications,
 };
 
-type AnyHandler = (asking: Asking, request: unknown) => Promise<unknown>;
+type AnyHandler = (context: RequestContext, request: unknown) => Promise<unknown>;
 
-export interface DeskOptions extends SettingsOptions {
+export interface ServiceOptions extends SettingsOptions {
   log?: Logger;
   /** The clock, for tests of what happens at a given time. */
   now?: () => number;
 }
 
-export interface Inquiry {
+export interface ApiRequest {
   caller: Caller;
   route: NamedRoute;
   id: string;
@@ -144,13 +144,13 @@ export interface Inquiry {
 }
 
 /** Where every request is answered, whether it came over HTTP or from the embedding program. */
-export interface Desk extends Line {
+export interface ApiService extends Services {
   jwks: Jwks;
   temporalNamespace: string;
   /** Runs work that no route stands for, with its failures reported as a route's are. */
   guarded<Result>(work: () => Promise<Result>): Promise<Result>;
   authenticate(key: string | undefined): Promise<Caller>;
-  answer(inquiry: Inquiry): Promise<unknown>;
+  answer(inquiry: ApiRequest): Promise<unknown>;
   /** Says which of the store and Temporal cannot be reached. */
   unreachable(): Promise<string[]>;
   /** Ends the waits in progress, so that a server can drain. */
@@ -158,7 +158,11 @@ export interface Desk extends Line {
   close(): Promise<void>;
 }
 
-function handle(line: Line, { caller, route, id, request }: Inquiry, isAbandoned: () => boolean): Promise<unknown> {
+function handle(
+  services: Services,
+  { caller, route, id, request }: ApiRequest,
+  isAbandoned: () => boolean,
+): Promise<unknown> {
   requireRole(caller, route);
   if (typeof id !== 'string' || id.length > LIMITS.idLength + 1) {
     throw new PalierError('invalid_request', `An ID is text of at most ${LIMITS.idLength} characters.`);
@@ -167,7 +171,7 @@ function handle(line: Line, { caller, route, id, request }: Inquiry, isAbandoned
   assertJson(request, 'The request');
   const handler = (HANDLERS as unknown as Record<string, Record<string, AnyHandler>>)[route.noun]?.[route.verb];
   if (!handler) throw new Error(`No handler for ${route.noun}.${route.verb}.`);
-  return handler({ ...line, caller, id, isAbandoned }, validate(route.request, request, 'The request is invalid'));
+  return handler({ ...services, caller, id, isAbandoned }, validate(route.request, request, 'The request is invalid'));
 }
 
 /** The edge: whatever went wrong leaves as one kind of error, with no secret in its text. */
@@ -189,16 +193,16 @@ async function translated<Result>(
   }
 }
 
-export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
+export async function openService(options: ServiceOptions = {}): Promise<ApiService> {
   const { log = createLogger(), now } = options;
   const settings = resolveSettings(options);
   const ledger = await openLedger({ ...settings, now });
   const link = linkTemporal(settings.temporal);
-  const line = connectLine({ ledger, log, temporal: link.client });
+  const services = connectOutbox({ ledger, log, temporal: link.client });
   let isClosing = false;
 
   return {
-    ...line,
+    ...services,
     jwks: jwksOf(ledger.keyring.tokenKey),
     temporalNamespace: settings.temporal.namespace,
     guarded: (work) => translated(log, work),
@@ -209,7 +213,7 @@ export async function openDesk(options: DeskOptions = {}): Promise<Desk> {
         async () => {
           const isAbandoned = (): boolean => isClosing || (inquiry.signal?.aborted ?? false);
           // Through JSON, so that a program gets the very answer that HTTP gives.
-          return JSON.parse(JSON.stringify(await handle(line, inquiry, isAbandoned)));
+          return JSON.parse(JSON.stringify(await handle(services, inquiry, isAbandoned)));
         },
         (cause) => logIdsOf(ledger, inquiry, cause),
       ),

@@ -20,23 +20,23 @@ import { startTask } from '../ledger/tasks/start.ts';
 import { findTask, listTasks, showTask } from '../ledger/tasks/views.ts';
 import { showTree } from '../ledger/teams/views.ts';
 import {
-  type Asking,
   type Caller,
+  changeTaskAsCaller,
   type Handlers,
   hasRole,
   owns,
+  type RequestContext,
   requireInScope,
   requireOwner,
-  steerTask,
 } from './caller.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
 
-function show({ ledger, caller }: Asking, id: string): Promise<Task> {
+function show({ ledger, caller }: RequestContext, id: string): Promise<Task> {
   return showTask(ledger, caller, id, ShowTask.parse({}));
 }
 
-function requireSteerer(caller: Caller, change: TaskChange, isLifting: boolean): void {
+function requireController(caller: Caller, change: TaskChange, isLifting: boolean): void {
   const { task, agent } = change;
   if (owns(caller, agent)) return;
   if (!hasRole(caller, 'starter') || task.startedBy !== caller.subject) {
@@ -54,30 +54,30 @@ function requireSteerer(caller: Caller, change: TaskChange, isLifting: boolean):
     throw new PalierError('forbidden', `Only the owner ${agent.owner} or an admin may lift this (${reserved.reason}).`);
 }
 
-async function steer(
-  asking: Asking,
+async function changeAsCaller(
+  context: RequestContext,
   work: (change: TaskChange) => void | Promise<void>,
   { isLifting = false } = {},
 ): Promise<Task> {
-  await findTask(asking.ledger, asking.caller, asking.id);
-  await steerTask(asking, asking.id, (change) => {
-    requireSteerer(asking.caller, change, isLifting);
+  await findTask(context.ledger, context.caller, context.id);
+  await changeTaskAsCaller(context, context.id, (change) => {
+    requireController(context.caller, change, isLifting);
     return work(change);
   });
-  return show(asking, asking.id);
+  return show(context, context.id);
 }
 
 export const tasks: Handlers<'tasks'> = {
-  async start(asking, request) {
-    requireInScope(asking.caller, splitAgentName(request.agent).identity);
-    return show(asking, await startTask(asking.ledger, asking.caller, request));
+  async start(context, request) {
+    requireInScope(context.caller, splitAgentName(request.agent).identity);
+    return show(context, await startTask(context.ledger, context.caller, request));
   },
 
   list: ({ ledger, caller }, filter) => listTasks(ledger, caller, filter),
   show: ({ ledger, caller, id }, range) => showTask(ledger, caller, id, range),
 
-  async wait(asking, { until, timeoutMs }) {
-    const { ledger, caller, id, isAbandoned } = asking;
+  async wait(context, { until, timeoutMs }) {
+    const { ledger, caller, id, isAbandoned } = context;
     // An approval that has just run out needs nobody, although no worker may have recorded that yet.
     const needsPerson = ({ status, wakeAt }: TaskRow): boolean =>
       status === 'awaiting_approval' ? Number(wakeAt) > ledger.now() : status !== 'running' && status !== 'blocked';
@@ -91,25 +91,26 @@ export const tasks: Handlers<'tasks'> = {
       if (isReached(await findTask(ledger, caller, id))) break;
       await sleep(pauseMs);
     }
-    return show(asking, id);
+    return show(context, id);
   },
 
-  cancel: (asking, { reason, keep = false }) => steer(asking, (change) => cancelTask(change, reason, keep)),
-  suspend: (asking, { reason }) => steer(asking, (change) => suspendTask(change, reason)),
-  resume: (asking, { reason }) => steer(asking, (change) => resumeTask(change, reason), { isLifting: true }),
-  reply: (asking, { message }) => steer(asking, (change) => replyToTask(change, message), { isLifting: true }),
-  complete: (asking, { output = null, reason }) =>
-    steer(asking, (change) => completeTask(change, output as Json, reason), { isLifting: true }),
+  cancel: (context, { reason, keep = false }) => changeAsCaller(context, (change) => cancelTask(change, reason, keep)),
+  suspend: (context, { reason }) => changeAsCaller(context, (change) => suspendTask(change, reason)),
+  resume: (context, { reason }) => changeAsCaller(context, (change) => resumeTask(change, reason), { isLifting: true }),
+  reply: (context, { message }) =>
+    changeAsCaller(context, (change) => replyToTask(change, message), { isLifting: true }),
+  complete: (context, { output = null, reason }) =>
+    changeAsCaller(context, (change) => completeTask(change, output as Json, reason), { isLifting: true }),
   tree: ({ ledger, caller, id }, paging) => showTree(ledger, caller, id, paging),
 
-  async relaunch(asking, { agent, reason }) {
-    const task = await steer(asking, (change) => {
+  async relaunch(context, { agent, reason }) {
+    const task = await changeAsCaller(context, (change) => {
       const successor = change.rights.require(agent);
-      for (const each of [change.agent, successor]) requireOwner(asking.caller, each);
+      for (const each of [change.agent, successor]) requireOwner(context.caller, each);
       return relaunchTask(change, successor, reason);
     });
     // The version that it leaves may have no worker to move its workflow.
-    await tryTemporal(asking, task.id, () => reconcile(asking, task.id, { wake: false }));
+    await tryTemporal(context, task.id, () => reconcile(context, task.id, { wake: false }));
     return task;
   },
 };

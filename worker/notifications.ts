@@ -10,7 +10,7 @@ import type { Delivery } from '../domain/protocol.ts';
 import { NOTIFY_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
 import { recordFailed } from '../ledger/notifications/notifications.ts';
 import { FORGET_AFTER_MS, recordOwed, registerChannel } from '../ledger/notifications/owed.ts';
-import type { Line } from '../ledger/outbox/outbox.ts';
+import type { Services } from '../ledger/outbox/outbox.ts';
 import { fewAtATime } from '../ledger/outbox/outbox.ts';
 import type { ChannelRow, NotificationRow } from '../ledger/store/tables.ts';
 
@@ -18,7 +18,7 @@ import type { ChannelRow, NotificationRow } from '../ledger/store/tables.ts';
  * Registers a config's channels, and gives a task queue for each. Workers with different configs may share a store, and
  * only those that know a channel's address poll its queue.
  */
-export async function openChannels(line: Line, config: Config, publicUrl?: string): Promise<WorkerOptions[]> {
+export async function openChannels(services: Services, config: Config, publicUrl?: string): Promise<WorkerOptions[]> {
   const channels = (config.notifications ?? []).map((channel) => ChannelShape.parse(channel));
   if (channels.length === 0) return [];
   const origin = setting(PublicUrl.optional(), 'PALIER_PUBLIC_URL', publicUrl);
@@ -29,11 +29,11 @@ export async function openChannels(line: Line, config: Config, publicUrl?: strin
   for (const channel of channels) {
     const { name, type, events, agents, categories, remindBeforeMs, timeoutMs, firstRetryMs, retryForMs } = channel;
     const terms = { type, events, agents, categories, remindBeforeMs, timeoutMs, firstRetryMs, retryForMs };
-    await registerChannel(line.ledger, name, terms);
+    await registerChannel(services.ledger, name, terms);
   }
   return channels.map((channel) => ({
-    taskQueue: channelQueueOf(line.ledger.storeId, channel.name),
-    activities: createChannelActivities(line, channel, origin),
+    taskQueue: channelQueueOf(services.ledger.storeId, channel.name),
+    activities: createChannelActivities(services, channel, origin),
     maxConcurrentActivityTaskExecutions: 10,
     maxConcurrentActivityTaskPolls: 2,
     maxTaskQueueActivitiesPerSecond: channel.perSecond,
@@ -50,7 +50,7 @@ export function channelQueueOf(storeId: string, channel: string): string {
   return `_palier.${storeId}.channel.${channel}`;
 }
 
-async function start({ ledger, temporal, log }: Line, row: NotificationRow, terms: ChannelTerms): Promise<boolean> {
+async function start({ ledger, temporal, log }: Services, row: NotificationRow, terms: ChannelTerms): Promise<boolean> {
   const { id, round, channel } = row;
   const { timeoutMs, firstRetryMs, retryForMs } = terms;
   const queue = channelQueueOf(ledger.storeId, channel);
@@ -75,7 +75,7 @@ async function start({ ledger, temporal, log }: Line, row: NotificationRow, term
   return true;
 }
 
-function dueOn({ ledger }: Line, channel: string, status: 'scheduled' | 'pending') {
+function dueOn({ ledger }: Services, channel: string, status: 'scheduled' | 'pending') {
   return ledger.store.db
     .selectFrom('notifications')
     .where('notifications.status', '=', status)
@@ -85,9 +85,9 @@ function dueOn({ ledger }: Line, channel: string, status: 'scheduled' | 'pending
 }
 
 /** Most approvals are decided before their reminder, which then goes without costing a workflow. */
-async function releaseReminders(line: Line, channel: string): Promise<void> {
-  const { db } = line.ledger.store;
-  const due = await dueOn(line, channel, 'scheduled')
+async function releaseReminders(services: Services, channel: string): Promise<void> {
+  const { db } = services.ledger.store;
+  const due = await dueOn(services, channel, 'scheduled')
     .innerJoin('waits', 'waits.id', 'notifications.aboutId')
     .select(['notifications.id', 'waits.status'])
     .limit(BATCH.reminders)
@@ -100,25 +100,25 @@ async function releaseReminders(line: Line, channel: string): Promise<void> {
   await scheduled.set({ status: 'pending' }).execute();
 }
 
-async function serveChannel(line: Line, known: ChannelRow): Promise<void> {
-  const stored = line.ledger.store.db.selectFrom('channels').selectAll().where('name', '=', known.name);
+async function serveChannel(services: Services, known: ChannelRow): Promise<void> {
+  const stored = services.ledger.store.db.selectFrom('channels').selectAll().where('name', '=', known.name);
   let channel = known;
-  for (let reads = 1; (await recordOwed(line.ledger, channel)) && reads < BATCH.reads; reads++)
+  for (let reads = 1; (await recordOwed(services.ledger, channel)) && reads < BATCH.reads; reads++)
     channel = await stored.executeTakeFirstOrThrow();
-  await releaseReminders(line, channel.name);
-  const due = await dueOn(line, channel.name, 'pending').selectAll().limit(BATCH.starts).execute();
-  await fewAtATime(due, (row) => start(line, row, JSON.parse(channel.terms)));
+  await releaseReminders(services, channel.name);
+  const due = await dueOn(services, channel.name, 'pending').selectAll().limit(BATCH.starts).execute();
+  await fewAtATime(due, (row) => start(services, row, JSON.parse(channel.terms)));
 }
 
 /** Starts a delivery for all that is owed. A channel that no worker has is left as it is, and catches up when one does. */
-export async function checkNotifications(line: Line, patienceMs: number): Promise<void> {
-  const { store, now } = line.ledger;
+export async function checkNotifications(services: Services, patienceMs: number): Promise<void> {
+  const { store, now } = services.ledger;
   const channels = await store.db.selectFrom('channels').selectAll().execute();
-  for (const channel of channels) if (channel.seenAt >= now() - patienceMs) await serveChannel(line, channel);
+  for (const channel of channels) if (channel.seenAt >= now() - patienceMs) await serveChannel(services, channel);
 }
 
 /** Nothing starts a delivery on a channel that has been forgotten, so what it was still owed would be pending for ever. */
-export async function failStranded({ ledger }: Line): Promise<void> {
+export async function failStranded({ ledger }: Services): Promise<void> {
   const { db } = ledger.store;
   const remembered = db
     .selectFrom('channels')
@@ -134,7 +134,7 @@ export async function failStranded({ ledger }: Line): Promise<void> {
   for (const { id, round } of stranded) await recordFailed(ledger, id, round);
 }
 
-export async function pruneNotifications({ ledger: { store, now } }: Line): Promise<void> {
+export async function pruneNotifications({ ledger: { store, now } }: Services): Promise<void> {
   const old = await store.db
     .selectFrom('notifications')
     .select('id')

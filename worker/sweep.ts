@@ -6,43 +6,43 @@ import type { GiveUpActivities, SweepActivities } from '../domain/protocol.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import { EndStatus } from '../domain/words.ts';
 import { raiseAlert } from '../ledger/alerts/alerts.ts';
-import type { Line } from '../ledger/outbox/outbox.ts';
-import { deliverOwed, fewAtATime, reconcile, tryTemporal } from '../ledger/outbox/outbox.ts';
+import type { Services } from '../ledger/outbox/outbox.ts';
+import { deliverOutbox, fewAtATime, reconcile, tryTemporal } from '../ledger/outbox/outbox.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import { changeTask } from '../ledger/tasks/transaction.ts';
 import { checkNotifications, failStranded, pruneNotifications } from './notifications.ts';
 
 /** Runs each chore in turn. One's failure is logged under its name, and stops no other. */
 export async function runChores(
-  line: Line,
+  services: Services,
   round: 'sweep' | 'upkeep',
-  chores: readonly ((line: Line, patienceMs: number) => Promise<unknown>)[],
+  chores: readonly ((services: Services, patienceMs: number) => Promise<unknown>)[],
   patienceMs = 0,
 ): Promise<void> {
   for (const chore of chores) {
-    await chore(line, patienceMs).catch((error: unknown) => {
-      line.log.warn({ chore: chore.name, cause: messageOf(error) }, `A chore of the ${round} failed`);
+    await chore(services, patienceMs).catch((error: unknown) => {
+      services.log.warn({ chore: chore.name, cause: messageOf(error) }, `A chore of the ${round} failed`);
     });
   }
 }
 
-function rouseAll(
-  line: Line,
+function wakeAll(
+  services: Services,
   tasks: readonly { id: string }[],
   work: (change: TaskChange) => void | Promise<void>,
 ): Promise<void> {
   return fewAtATime(tasks, ({ id }) =>
-    tryTemporal(line, id, async () => {
-      await changeTask(line.ledger, id, work);
-      await reconcile(line, id);
+    tryTemporal(services, id, async () => {
+      await changeTask(services.ledger, id, work);
+      await reconcile(services, id);
     }),
   );
 }
 
-/** Rings, and alerts on, each task whose prerequisites ended a while ago and whose workflow has not woken. */
-export async function checkUnwoken(line: Line, patienceMs: number): Promise<void> {
-  const { db } = line.ledger.store;
-  const before = line.ledger.now() - patienceMs;
+/** Signals, and alerts on, each task whose prerequisites ended a while ago and whose workflow has not woken. */
+export async function checkUnwoken(services: Services, patienceMs: number): Promise<void> {
+  const { db } = services.ledger.store;
+  const before = services.ledger.now() - patienceMs;
   const tasks = await db
     .selectFrom('tasks')
     .select('id')
@@ -62,7 +62,7 @@ export async function checkUnwoken(line: Line, patienceMs: number): Promise<void
     })
     .limit(BATCH.asleep)
     .execute();
-  await rouseAll(line, tasks, async (change) => {
+  await wakeAll(services, tasks, async (change) => {
     if (change.task.sleep !== 'unblocked') return;
     await raiseAlert(change, {
       kind: 'asleep',
@@ -73,9 +73,9 @@ export async function checkUnwoken(line: Line, patienceMs: number): Promise<void
 }
 
 /** Suspends the tasks that have work due for a version of which no worker has been seen. None moves to another. */
-export async function checkUnserved(line: Line, patienceMs: number): Promise<void> {
-  const before = line.ledger.now() - patienceMs;
-  const tasks = await line.ledger.store.db
+export async function checkUnserved(services: Services, patienceMs: number): Promise<void> {
+  const before = services.ledger.now() - patienceMs;
+  const tasks = await services.ledger.store.db
     .selectFrom('tasks')
     .innerJoin('agents', 'agents.fingerprint', 'tasks.fingerprint')
     .select('tasks.id')
@@ -85,7 +85,7 @@ export async function checkUnserved(line: Line, patienceMs: number): Promise<voi
     .where('tasks.ending', 'is', null)
     .limit(BATCH.asleep)
     .execute();
-  await rouseAll(line, tasks, ({ task }) => {
+  await wakeAll(services, tasks, ({ task }) => {
     task.isUnserved = 1;
   });
 }
@@ -97,60 +97,60 @@ const RECHECK_AFTER_MS = 60_000;
 const STOPPED_WITHIN_MS = 5 * 60_000;
 const BATCH = { owed: 1000, stopped: 1000, asleep: 100, round: 25 };
 
-function reconcileAll(line: Line, tasks: readonly { id: string }[], wake: boolean): Promise<void> {
-  return fewAtATime(tasks, ({ id }) => tryTemporal(line, id, () => reconcile(line, id, { wake })));
+function reconcileAll(services: Services, tasks: readonly { id: string }[], wake: boolean): Promise<void> {
+  return fewAtATime(tasks, ({ id }) => tryTemporal(services, id, () => reconcile(services, id, { wake })));
 }
 
-function drivenTasks({ ledger }: Line) {
+function drivenTasks({ ledger }: Services) {
   return ledger.store.db.selectFrom('tasks').select('id').where('wakeAt', 'is not', null);
 }
 
 /** Tasks of which a run was lately terminated. A reset terminates one too, and its successor may need waking. */
-async function checkStopped(line: Line): Promise<void> {
+async function checkStopped(services: Services): Promise<void> {
   const since = new Date(Date.now() - STOPPED_WITHIN_MS).toISOString();
   const query = `WorkflowType = '${TASK_WORKFLOW}' AND ExecutionStatus IN ('Terminated', 'Failed', 'TimedOut') AND CloseTime > '${since}'`;
   const stoppedAt = new Map<string, number>();
-  for await (const { workflowId, taskQueue, closeTime } of line.temporal.workflow.list({ query })) {
-    if (!taskQueue.startsWith(taskQueueOf(line.ledger.storeId, ''))) continue;
+  for await (const { workflowId, taskQueue, closeTime } of services.temporal.workflow.list({ query })) {
+    if (!taskQueue.startsWith(taskQueueOf(services.ledger.storeId, ''))) continue;
     stoppedAt.set(workflowId, Math.max(stoppedAt.get(workflowId) ?? 0, closeTime?.getTime() ?? 0));
     if (stoppedAt.size >= BATCH.stopped) break;
   }
   if (stoppedAt.size === 0) return;
-  const tasks = await drivenTasks(line)
+  const tasks = await drivenTasks(services)
     .select('sweptAt')
     .where('id', 'in', [...stoppedAt.keys()])
     .execute();
   await reconcileAll(
-    line,
+    services,
     tasks.filter(({ id, sweptAt }) => sweptAt < Number(stoppedAt.get(id)) + OWED_AFTER_MS),
     true,
   );
 }
 
-/** Tasks with work or a deadline long due. One that stays so, for want of a worker, is rung ever more rarely. */
-async function checkAsleep(line: Line, patienceMs: number): Promise<void> {
-  const now = line.ledger.now();
-  const tasks = await drivenTasks(line)
+/** Tasks with work or a deadline long due. One that stays so, for want of a worker, is signalled ever more rarely. */
+async function checkAsleep(services: Services, patienceMs: number): Promise<void> {
+  const now = services.ledger.now();
+  const tasks = await drivenTasks(services)
     .where('wakeAt', '<', now - patienceMs)
     .where((where) => where(where(where('sweptAt', '*', 2), '-', where.ref('wakeAt')), '<', now))
     .orderBy('sweptAt')
     .limit(BATCH.asleep)
     .execute();
-  await reconcileAll(line, tasks, true);
+  await reconcileAll(services, tasks, true);
 }
 
 /** Every open task in turn, which needs no help from Temporal's search. */
-async function checkRound(line: Line): Promise<void> {
-  const due = drivenTasks(line).where('sweptAt', '<', line.ledger.now() - RECHECK_AFTER_MS);
-  await reconcileAll(line, await due.orderBy('sweptAt').limit(BATCH.round).execute(), false);
+async function checkRound(services: Services): Promise<void> {
+  const due = drivenTasks(services).where('sweptAt', '<', services.ledger.now() - RECHECK_AFTER_MS);
+  await reconcileAll(services, await due.orderBy('sweptAt').limit(BATCH.round).execute(), false);
 }
 
-function checkOwed(line: Line): Promise<void> {
-  return deliverOwed(line, { from: 0, to: line.ledger.now() - OWED_AFTER_MS }, BATCH.owed);
+function checkOutbox(services: Services): Promise<void> {
+  return deliverOutbox(services, { from: 0, to: services.ledger.now() - OWED_AFTER_MS }, BATCH.owed);
 }
 
 const CHORES = [
-  checkOwed,
+  checkOutbox,
   checkStopped,
   checkUnwoken,
   checkUnserved,
@@ -162,10 +162,13 @@ const CHORES = [
 ];
 
 /** Delivers what a crash left over, and finds terminated and sleeping tasks. */
-export function sweep(line: Line, patienceMs: number): Promise<void> {
-  return runChores(line, 'sweep', CHORES, patienceMs);
+export function sweep(services: Services, patienceMs: number): Promise<void> {
+  return runChores(services, 'sweep', CHORES, patienceMs);
 }
 
-export function createSweepActivities(line: Line, patienceMs: number): SweepActivities & GiveUpActivities {
-  return { ...createGiveUpActivities(line), sweep: () => guarded(line.log, {}, () => sweep(line, patienceMs)) };
+export function createSweepActivities(services: Services, patienceMs: number): SweepActivities & GiveUpActivities {
+  return {
+    ...createGiveUpActivities(services),
+    sweep: () => guarded(services.log, {}, () => sweep(services, patienceMs)),
+  };
 }

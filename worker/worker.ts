@@ -22,7 +22,7 @@ import { markPresent } from '../ledger/agents/agents.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { openLedger } from '../ledger/ledger.ts';
 import { markChannelsPresent } from '../ledger/notifications/owed.ts';
-import { connectLine, unreachable } from '../ledger/outbox/outbox.ts';
+import { connectOutbox, unreachable } from '../ledger/outbox/outbox.ts';
 import { openChannels } from './notifications.ts';
 import { registerConfig } from './register.ts';
 import { installRuntime, LOG_IDS } from './runtime.ts';
@@ -130,13 +130,13 @@ function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOpt
     };
   });
   if (tuning.sweepMs === false) return queues;
-  const line = { ledger, temporal, log };
+  const services = { ledger, temporal, log };
   const few = { maxCachedWorkflows: 0, maxConcurrentWorkflowTaskExecutions: 2, maxConcurrentActivityTaskExecutions: 2 };
   return [
     ...queues,
     {
       taskQueue: sweepNameOf(ledger.storeId),
-      activities: { ...createSweepActivities(line, tuning.patienceMs), ...createUpkeepActivities(line) },
+      activities: { ...createSweepActivities(services, tuning.patienceMs), ...createUpkeepActivities(services) },
       ...few,
     },
   ];
@@ -207,7 +207,7 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     await loadModelSupport(config.agents);
     connection = await connect(settings.temporal);
     const temporal = new Client({ connection, namespace });
-    const channels = await openChannels(connectLine({ ledger, temporal, log }), config, options.publicUrl);
+    const channels = await openChannels(connectOutbox({ ledger, temporal, log }), config, options.publicUrl);
     const shared = {
       connection,
       namespace,

@@ -11,7 +11,7 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Answer, Bell, News, Progress, Spawn, TaskActivities, Work } from '../domain/protocol.ts';
+import type { Answer, News, ReceivedSignal, Spawn, StepCount, TaskActivities, Work } from '../domain/protocol.ts';
 import { CALLS_PER_ACTIVITY, SIGNALS, TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
 
 /** For the store's work between an activity's calls, and for the quick work that it carries on with. */
@@ -41,19 +41,19 @@ export function perform(taskId: string, work: Work): Promise<Answer> {
 }
 
 /** Past this many unread signals, further ones still wake the workflow but are not journaled. */
-const MAX_BELLS = 100;
+const MAX_SIGNALS = 100;
 const ID = /^[\w.:-]{1,200}$/;
 
 /** Collects signals and a cancellation. They say only that the store is worth another look. */
-export class Doorbell {
-  #bells: Bell[] = [];
+export class SignalInbox {
+  #signals: ReceivedSignal[] = [];
   #cancelled = false;
 
   constructor() {
     for (const signal of SIGNALS) {
       setHandler(defineSignal<[unknown]>(signal), (payload) => {
         const ref = typeof payload === 'string' && ID.test(payload) ? payload : null;
-        if (this.#bells.length < MAX_BELLS) this.#bells.push({ signal, ref });
+        if (this.#signals.length < MAX_SIGNALS) this.#signals.push({ signal, ref });
       });
     }
     CancellationScope.current().cancelRequested.catch(() => {
@@ -61,15 +61,15 @@ export class Doorbell {
     });
   }
 
-  get hasRung(): boolean {
-    return this.#bells.length > 0 || this.#cancelled;
+  get hasSignals(): boolean {
+    return this.#signals.length > 0 || this.#cancelled;
   }
 
   /** Passes on what has been heard. It is forgotten only once `tell` has succeeded. */
   async report<Answer>(tell: (news: News) => Promise<Answer>): Promise<Answer> {
-    const news = { bells: [...this.#bells], cancelled: this.#cancelled };
+    const news = { signals: [...this.#signals], cancelled: this.#cancelled };
     const answer = await tell(news);
-    this.#bells = this.#bells.slice(news.bells.length);
+    this.#signals = this.#signals.slice(news.signals.length);
     if (news.cancelled) this.#cancelled = false;
     return answer;
   }
@@ -108,8 +108,8 @@ type Look = (spawned?: string) => Promise<Answer>;
 /** A decision changes nothing, so it is abandoned as soon as a signal shows that it is no longer wanted. */
 async function decide(
   taskId: string,
-  work: Work & Progress,
-  doorbell: Doorbell,
+  work: Work & StepCount,
+  inbox: SignalInbox,
   look: Look,
 ): Promise<Answer | undefined> {
   const scope = new CancellationScope();
@@ -122,7 +122,7 @@ async function decide(
 
   let hasLooked = false;
   while (true) {
-    await condition(() => isOver || doorbell.hasRung);
+    await condition(() => isOver || inbox.hasSignals);
     // An answer that crossed with a look may be older than it.
     if (isOver) return decision.then((next) => (hasLooked ? undefined : next));
     const next = await look();
@@ -144,13 +144,13 @@ function isLong(moves: number, steps: number): boolean {
   return continueAsNewSuggested || steps >= STEPS_PER_RUN || (isFull && isOldEnough && patched('short-runs'));
 }
 
-async function run(taskId: string, doorbell: Doorbell): Promise<string> {
-  const look: Look = (spawned) => doorbell.report((news) => advance(taskId, { ...news, spawned }));
+async function run(taskId: string, inbox: SignalInbox): Promise<string> {
+  const look: Look = (spawned) => inbox.report((news) => advance(taskId, { ...news, spawned }));
   let next: Answer | undefined;
   let firstStep: number | undefined;
 
   for (let moves = 0; ; moves += 1) {
-    while (!next || doorbell.hasRung) next = await look();
+    while (!next || inbox.hasSignals) next = await look();
     if (next.do === 'end') return next.status;
 
     if (next.do === 'move') return makeContinueAsNewFunc<typeof task>({ taskQueue: next.queue })(taskId);
@@ -158,7 +158,7 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
     if (isLong(moves, Number(next.steps) - Number(firstStep))) return continueAsNew<typeof task>(taskId);
 
     if (next.do === 'wait') {
-      await condition(() => doorbell.hasRung, next.ms);
+      await condition(() => inbox.hasSignals, next.ms);
       next = undefined;
       continue;
     }
@@ -168,7 +168,7 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
       continue;
     }
     try {
-      next = await (next.do === 'decide' ? decide(taskId, next, doorbell, look) : perform(taskId, next));
+      next = await (next.do === 'decide' ? decide(taskId, next, inbox, look) : perform(taskId, next));
     } catch {
       // A reset or an outage failed the activity. Whatever it had done is in the store.
       next = { do: 'wait', ms: PAUSE_AFTER_FAILURE_MS };
@@ -181,7 +181,7 @@ async function run(taskId: string, doorbell: Doorbell): Promise<string> {
  * and keeps no state of its own, so a reset, a new run or a forged signal cannot make it do anything else.
  */
 export async function task(taskId: string): Promise<string> {
-  const doorbell = new Doorbell();
+  const inbox = new SignalInbox();
   // A cancellation in Temporal is news for the store, which then has this workflow settle and undo.
-  return CancellationScope.nonCancellable(() => run(taskId, doorbell));
+  return CancellationScope.nonCancellable(() => run(taskId, inbox));
 }

@@ -12,7 +12,7 @@ export interface Run extends Played {
   mishaps: string[];
 }
 
-export interface Tally {
+export interface FaultCounts {
   /** Signals sent, responses dropped, workflows reset, and so on. */
   injected: number;
   /** Those of them that hit work in flight. */
@@ -21,7 +21,7 @@ export interface Tally {
   workHit: number;
 }
 
-export interface ScenarioReport extends Tally {
+export interface ScenarioReport extends FaultCounts {
   on: string;
   scenario: string;
   tasks: number;
@@ -42,7 +42,7 @@ export interface RecoveryReport {
   takeoverP95Ms: number;
 }
 
-export interface Report extends Tally {
+export interface Report extends FaultCounts {
   ok: boolean;
   seed: number;
   counts: Record<FindingType, number>;
@@ -58,7 +58,7 @@ export interface Report extends Tally {
   logs?: string;
 }
 
-function tally(injections: readonly Injection[]): Tally {
+function tally(injections: readonly Injection[]): FaultCounts {
   return {
     injected: injections.length,
     injectionsThatHit: injections.filter(({ hits }) => hits.length > 0).length,

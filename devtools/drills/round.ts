@@ -39,7 +39,7 @@ export interface Diary extends Pick<Evidence, 'expectations' | 'quotas' | 'killS
   notes: { scenario: string; note: string }[];
 }
 
-export interface Setting {
+export interface RoundOptions {
   scenario: string;
   number: number;
   /** `--tasks`. */
@@ -60,10 +60,10 @@ export class Round {
   readonly target: Target;
   readonly workers: Workers;
   readonly diary: Diary;
-  readonly #setting: Setting;
+  readonly #setting: RoundOptions;
   readonly #tasks = new Map<string, DrillTask>();
 
-  constructor(setting: Setting) {
+  constructor(setting: RoundOptions) {
     this.#setting = setting;
     this.scenario = setting.scenario;
     this.size = setting.size;

@@ -11,11 +11,11 @@ import { type EvidenceReport, recordEvidence } from './evidence.ts';
 import { accountFor } from './outcomes.ts';
 import { type Run, readRuns } from './runs.ts';
 import { type Survey, surveyRuns } from './survey.ts';
-import { Tally, type Totals } from './tally.ts';
+import { ReplayCounter, type Totals } from './tally.ts';
 
 const ALLOW_ALL = { file: 'allow-all.yaml', source: 'rules:\n  - { id: allow-all, decision: allow }\n' };
 
-export interface Progress {
+export interface ReplayProgress {
   runs: number;
   ofRuns: number;
   calls: number;
@@ -40,7 +40,7 @@ export interface ReplayOptions {
   evidence?: { server: Api | undefined; useCase: string | undefined } | undefined;
   log: Logger;
   signal?: AbortSignal | undefined;
-  onProgress?(progress: Progress): void;
+  onProgress?(progress: ReplayProgress): void;
   /** Called once every task has ended, while the store is still open. */
   onEnd?(api: Api): Promise<void>;
 }
@@ -136,10 +136,10 @@ export async function replay(options: ReplayOptions): Promise<Report> {
   await options.evidence?.server?.evidence.record({ agent, useCase: options.evidence.useCase, samples: [] });
   const catalogue = await loadCatalogue(options.toolsFile, survey);
 
-  const progress: Progress = { runs: 0, ofRuns: survey.runs, calls: 0, ofCalls: survey.calls };
+  const progress: ReplayProgress = { runs: 0, ofRuns: survey.runs, calls: 0, ofCalls: survey.calls };
   options.onProgress?.({ ...progress });
   const cast = new Cast();
-  const tally = new Tally();
+  const tally = new ReplayCounter();
   // Loaded only now, so that a bad file is refused without waiting for Temporal's code.
   const { withStage } = await import('./stage.ts');
   const config = cast.config(agent, catalogue, survey.longestRun);

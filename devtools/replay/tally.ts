@@ -64,7 +64,7 @@ function count(counts: Counts, { outcome, write, ...call }: AccountedCall): void
 }
 
 /** Running sums, which come out the same in whatever order the tasks end. */
-export class Tally {
+export class ReplayCounter {
   readonly #tasks: Totals['tasks'] = {};
   readonly #total = noCounts();
   readonly #tools = new Map<string, Counts>();

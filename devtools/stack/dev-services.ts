@@ -3,14 +3,14 @@ import type { Logger } from '../../config/log.ts';
 import { resolveWebSettings } from '../../config/web.ts';
 import { LINK_MS, type SignInLink } from '../../domain/sessions.ts';
 import { listen, type RunningServer } from '../../server/server.ts';
-import { type Desk, openDesk } from '../../service/service.ts';
+import { type ApiService, openService } from '../../service/service.ts';
 import { signInLink } from '../../service/sessions.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { DEFAULT_PORT, type DevFile } from './dev-file.ts';
 import { ensureKeys, loadSecrets, storeIn } from './dev-keys.ts';
 import { LOOPBACK } from './processes-ports.ts';
 
-export interface ServicesPlan {
+export interface DevServicesPlan {
   dir: string;
   config: Config;
   port: number | undefined;
@@ -20,30 +20,34 @@ export interface ServicesPlan {
   atEnd(ending: () => unknown): void;
 }
 
-export interface Services {
+export interface DevServices {
   file: DevFile;
   /** One for each of the two keys. */
   links: SignInLink[];
   temporalUiUrl: string | undefined;
 }
 
-function serve(desk: Desk, port: number | undefined, temporalUiUrl: string | undefined): Promise<RunningServer> {
-  const at = (number: number) => listen(desk, { host: LOOPBACK, port: number, temporalUiUrl });
+function serve(
+  service: ApiService,
+  port: number | undefined,
+  temporalUiUrl: string | undefined,
+): Promise<RunningServer> {
+  const at = (number: number) => listen(service, { host: LOOPBACK, port: number, temporalUiUrl });
   return port === undefined ? at(DEFAULT_PORT).catch(() => at(0)) : at(port);
 }
 
 /** Opens the store while Temporal starts, registers the config, and serves the API. */
-export async function startServices(plan: ServicesPlan): Promise<Services> {
+export async function startServices(plan: DevServicesPlan): Promise<DevServices> {
   const { dir, config, log, atEnd } = plan;
   const saved = await loadSecrets(dir);
   const temporal = { address: `${LOOPBACK}:${plan.temporalPort}`, namespace: 'default', tls: false };
   const databaseUrl = `sqlite:${storeIn(dir)}`;
-  const desk = await openDesk({ databaseUrl, secretKey: saved.secretKey, temporal, log });
-  atEnd(() => desk.close());
-  const { secretKey, apiKey, approverKey } = await ensureKeys(desk.ledger, dir, saved);
-  await registerConfig(desk.ledger, config, log, { replacePolicy: true });
+  const service = await openService({ databaseUrl, secretKey: saved.secretKey, temporal, log });
+  atEnd(() => service.close());
+  const { secretKey, apiKey, approverKey } = await ensureKeys(service.ledger, dir, saved);
+  await registerConfig(service.ledger, config, log, { replacePolicy: true });
   const { uiUrl } = await plan.temporalStart;
-  const server = await serve(desk, plan.port, uiUrl);
+  const server = await serve(service, plan.port, uiUrl);
   atEnd(() => server.close());
   const origin = resolveWebSettings().publicUrl ?? server.url;
 
@@ -56,7 +60,7 @@ export async function startServices(plan: ServicesPlan): Promise<Services> {
     ...(config.notifications?.length ? { PALIER_PUBLIC_URL: origin } : {}),
   };
   const linkFor = async (key: string) =>
-    signInLink(desk.ledger, { ...(await desk.authenticate(key)), origin }, LINK_MS);
+    signInLink(service.ledger, { ...(await service.authenticate(key)), origin }, LINK_MS);
   const links = [await linkFor(apiKey), await linkFor(approverKey)];
   return { file: { url: server.url, apiKey, approverKey, env }, links, temporalUiUrl: uiUrl };
 }

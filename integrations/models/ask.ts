@@ -20,7 +20,7 @@ const GROUND_RULES = [
   `An answer with no call ends the task, so put any question to a person through task_ask. When you are done, call ${FINISH}.`,
 ].join('\n');
 
-export interface Asking {
+export interface ModelQuery {
   known: Known;
   answers: readonly PastAnswer[];
   /** The size that the transcript keeps to, in characters, since one was refused. */
@@ -58,7 +58,7 @@ function usageOf({ inputTokens, outputTokens, parts }: Generated, promptSize: nu
 }
 
 /** Shows a model its task, and reads its answer. It changes nothing. */
-export async function askModel(agent: Agent, asking: Asking): Promise<ModelReply> {
+export async function askModel(agent: Agent, asking: ModelQuery): Promise<ModelReply> {
   const { known, answers, room = Infinity, signal, maxRetries = 0 } = asking;
   const system = `${agent.instructions}\n\n${GROUND_RULES}`;
   const fixedSize = system.length + JSON.stringify([...toolboxOf(agent)]).length;

@@ -8,7 +8,7 @@ import { agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import type { RegisteredAgent, Rights } from '../rights/rights.ts';
 import type { RightsChange } from '../rights/transaction.ts';
-import { maskedReason, ringTasks } from '../rights/transaction.ts';
+import { maskedReason, signalTasks } from '../rights/transaction.ts';
 import type { Scope } from '../viewer.ts';
 import { iso } from '../viewer.ts';
 
@@ -29,7 +29,7 @@ async function retire(change: RightsChange, known: RegisteredAgent, manifest: Ag
     .where('fingerprint', '=', fingerprint)
     .where('revokedBy', 'is', null)
     .execute();
-  await ringTasks(change, (where) => where('fingerprint', 'in', [fingerprint, manifest.fingerprint]));
+  await signalTasks(change, (where) => where('fingerprint', 'in', [fingerprint, manifest.fingerprint]));
   change.note('agent.reset', { agent: agentName(known), fingerprint });
 }
 
@@ -71,10 +71,10 @@ export async function activateAgent(change: RightsChange, name: string, reason: 
   change.note('agent.activated', { agent: name, fingerprint, reason: maskedReason(reason) });
 }
 
-function ringTasksOf(change: RightsChange, name: string): Promise<void> {
+function signalTasksOf(change: RightsChange, name: string): Promise<void> {
   const { identity, version } = splitAgentName(name);
   // The tasks below one of them are held with it, and that can have ended while one of its drafts is being applied.
-  return ringTasks(change, (where) =>
+  return signalTasks(change, (where) =>
     where.exists(
       where
         .selectFrom('tasks as above')
@@ -94,7 +94,7 @@ export async function suspendAgent(change: RightsChange, name: string, why: stri
     .values({ agent: name, ...fields })
     .onConflict((conflict) => conflict.column('agent').doUpdateSet(fields))
     .execute();
-  await ringTasksOf(change, name);
+  await signalTasksOf(change, name);
   change.note('agent.suspended', { agent: name, reason });
 }
 
@@ -113,7 +113,7 @@ export async function reinstateAgent(change: RightsChange, name: string, reason:
     if (other) throw new PalierError('wrong_status', `The suspension is of ${other.agent}. Reinstate that.`);
     return;
   }
-  await ringTasksOf(change, name);
+  await signalTasksOf(change, name);
   change.note('agent.reinstated', { agent: name, reason: maskedReason(reason) });
 }
 

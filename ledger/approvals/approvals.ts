@@ -312,7 +312,7 @@ export async function approve(change: TaskChange, id: string, request: Approve):
   // Not before that check: with these groups, an earlier vote that no longer counts would pass for one that does.
   await keepGroupsOfVoter(change);
   if (!isEdited) await castVote(change, step, approval, change.sealReason(request.reason));
-  if (approval.status !== 'pending') change.ring('approval', id);
+  if (approval.status !== 'pending') change.signal('approval', id);
 }
 
 /** One rejection decides, however many have approved. */
@@ -326,5 +326,5 @@ export async function reject(change: TaskChange, id: string, request: Reject): P
   const message =
     request.reason === undefined ? `Rejected by ${subject}.` : `Rejected by ${subject}: ${request.reason}`;
   await stopStep(change, step, 'rejected', { code: 'rejected', message, isTyped: request.reason !== undefined });
-  change.ring('approval', id);
+  change.signal('approval', id);
 }

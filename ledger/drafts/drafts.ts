@@ -76,7 +76,7 @@ async function removeFromTask(
         noteStep(change, 'draft.orphaned', step, { since: new Date(Number(orphanedAt)).toISOString() });
         startUndo(change, step, 'orphan');
       }
-      if (orphans.length > 0) change.ring('control', newId('orphans'));
+      if (orphans.length > 0) change.signal('control', newId('orphans'));
       return orphans;
     },
     actor,

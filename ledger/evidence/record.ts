@@ -2,7 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import type { EvidenceSource, RecordEvidence } from '../../domain/evidence.ts';
 import type { Rating } from '../../domain/reviews.ts';
 import { agentName } from '../../domain/words.ts';
-import { standingOf } from '../gateway/verdict.ts';
+import { effectiveGrantOf } from '../gateway/verdict.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import type { EvidenceRow } from '../store/tables.ts';
 import type { StepRow, TaskRow } from '../store/task-rows.ts';
@@ -17,7 +17,7 @@ export type Observation = { source: EvidenceSource } & (
 
 /** A call that an approver wrote is not the agent's, and a rehearsal's made-up approvals say nothing. */
 export function isEvidence(change: TaskChange, step: StepRow): boolean {
-  return step.editedFrom === null && !standingOf(change, step).isRehearsal;
+  return step.editedFrom === null && !effectiveGrantOf(change, step).isRehearsal;
 }
 
 /**

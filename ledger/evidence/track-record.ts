@@ -2,7 +2,7 @@ import type { AgentManifest, ToolManifest } from '../../domain/manifest.ts';
 import type { Tier } from '../../domain/words.ts';
 import { agentName } from '../../domain/words.ts';
 import { DeclineWatch } from '../../policies/decline.ts';
-import type { Tally } from '../../policies/error-bound.ts';
+import type { SampleCount } from '../../policies/error-bound.ts';
 import { cleanSamplesNeeded, errorBound } from '../../policies/error-bound.ts';
 import type { EarnedTier } from '../../policies/promotion.ts';
 import { autonomyTerms, isAbove, obstaclesToAuto } from '../../policies/promotion.ts';
@@ -15,14 +15,14 @@ import type { Db } from '../store/engine.ts';
 const RECENT = 1000;
 
 /** What evidence is kept apart by. */
-export interface Ground {
+export interface EvidenceScope {
   fingerprint: string;
   environment: string;
   useCase: string;
   category: string;
 }
 
-export function groundOf({ fingerprint, environment, useCase, category }: Ground): Ground {
+export function evidenceScopeOf({ fingerprint, environment, useCase, category }: EvidenceScope): EvidenceScope {
   return { fingerprint, environment, useCase, category };
 }
 
@@ -32,22 +32,22 @@ export interface Span {
   hasReplays: boolean;
 }
 
-function counting(db: Db, ground: Ground, { since, hasReplays }: Span) {
+function counting(db: Db, scope: EvidenceScope, { since, hasReplays }: Span) {
   return db
     .selectFrom('evidence')
-    .where((where) => where.and({ ...groundOf(ground) }))
+    .where((where) => where.and({ ...evidenceScopeOf(scope) }))
     .where('at', '>=', since)
     .$if(!hasReplays, (all) => all.where('source', '!=', 'replay'));
 }
 
 /** For each of the latest samples, oldest first, whether it was an error. */
-export async function latestErrors(db: Db, ground: Ground, span: Span, limit: number): Promise<boolean[]> {
-  const newestFirst = counting(db, ground, span).select('verdict').orderBy('at', 'desc').orderBy('position', 'desc');
+export async function latestErrors(db: Db, scope: EvidenceScope, span: Span, limit: number): Promise<boolean[]> {
+  const newestFirst = counting(db, scope, span).select('verdict').orderBy('at', 'desc').orderBy('position', 'desc');
   return (await newestFirst.limit(limit).execute()).map(({ verdict }) => verdict !== 'correct').reverse();
 }
 
 /** A tier that was lost is earned again on new samples alone. */
-async function lastLossOf(db: Db, { fingerprint, useCase, category }: Ground, tier: Tier): Promise<number> {
+async function lastLossOf(db: Db, { fingerprint, useCase, category }: EvidenceScope, tier: Tier): Promise<number> {
   const demotions = await db
     .selectFrom('grants')
     .select(['demotedFrom', 'createdAt'])
@@ -58,22 +58,27 @@ async function lastLossOf(db: Db, { fingerprint, useCase, category }: Ground, ti
   return Math.max(0, ...losses.map(({ createdAt }) => createdAt + 1));
 }
 
-export interface TrackRecord extends Tally {
+export interface TrackRecord extends SampleCount {
   bound: number;
   /** 0 if the record is good enough for the tier. */
   cleanSamplesNeeded: number;
 }
 
 /** How a version stands toward a tier: on all that counts toward it, and on its latest samples by themselves. */
-export async function recordOf(db: Db, ground: Ground, tier: EarnedTier, maxErrorRate: number): Promise<TrackRecord> {
-  const since = await lastLossOf(db, ground, tier);
+export async function recordOf(
+  db: Db,
+  scope: EvidenceScope,
+  tier: EarnedTier,
+  maxErrorRate: number,
+): Promise<TrackRecord> {
+  const since = await lastLossOf(db, scope, tier);
   // A log shows nothing of the live system, and is dated by its replay, so it could be from before the loss.
   const span = { since, hasReplays: tier !== 'auto' && since === 0 };
-  const tally = await counting(db, ground, span)
+  const tally = await counting(db, scope, span)
     .select(({ fn }) => [fn.countAll<number>().as('samples'), fn.count<number>('errorKind').as('errors')])
     .executeTakeFirstOrThrow();
   const watch = new DeclineWatch(maxErrorRate);
-  if (tally.errors > 0) for (const isError of await latestErrors(db, ground, span, RECENT)) watch.add(isError);
+  if (tally.errors > 0) for (const isError of await latestErrors(db, scope, span, RECENT)) watch.add(isError);
   const needed = Math.max(cleanSamplesNeeded(tally, maxErrorRate), watch.cleanSamplesNeeded);
   return { ...tally, bound: errorBound(tally), cleanSamplesNeeded: needed };
 }

@@ -10,7 +10,7 @@ import { showCertification } from '../agents/certification.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Rights } from '../rights/rights.ts';
 import { fetchPage, iso } from '../viewer.ts';
-import { type Ground, groundOf, prospectOf, writesOf } from './track-record.ts';
+import { type EvidenceScope, evidenceScopeOf, prospectOf, writesOf } from './track-record.ts';
 
 const CURVE_POINTS = 100;
 
@@ -40,7 +40,7 @@ async function categoryEvidence(
   const counts = await db
     .selectFrom('evidence')
     .select(({ fn }) => ['source', 'errorKind', fn.countAll<number>().as('count')])
-    .where((where) => where.and({ ...groundOf({ ...agent, useCase, category }) }))
+    .where((where) => where.and({ ...evidenceScopeOf({ ...agent, useCase, category }) }))
     .groupBy(['source', 'errorKind'])
     .execute();
   const { unreviewed } = await db
@@ -140,11 +140,11 @@ export async function listSamples(
   return { items: samples, next };
 }
 
-export async function showCurve({ store }: Ledger, ground: Ground): Promise<Curve> {
+export async function showCurve({ store }: Ledger, scope: EvidenceScope): Promise<Curve> {
   const parts = store.db
     .selectFrom('evidence')
     .select(['at', 'errorKind', sql<number>`ntile(${sql.lit(CURVE_POINTS)}) over (order by at, position)`.as('part')])
-    .where((where) => where.and({ ...groundOf(ground) }));
+    .where((where) => where.and({ ...evidenceScopeOf(scope) }));
   const rows = await store.db
     .selectFrom(parts.as('parts'))
     .select(({ fn }) => [

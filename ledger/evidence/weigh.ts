@@ -11,7 +11,7 @@ import type { Rights } from '../rights/rights.ts';
 import { changeRights, type RightsChange } from '../rights/transaction.ts';
 import type { Db } from '../store/engine.ts';
 import type { GrantRow } from '../store/tables.ts';
-import { type Ground, groundOf, latestErrors } from './track-record.ts';
+import { type EvidenceScope, evidenceScopeOf, latestErrors } from './track-record.ts';
 
 const BATCH = 1000;
 const LOOKED_AT = 5000;
@@ -25,13 +25,13 @@ interface Decline {
   errors: boolean[];
 }
 
-async function declineOf(db: Db, rights: Rights, ground: Ground, now: number): Promise<Decline | undefined> {
-  const grant = rights.grantFor(rights.agent(ground.fingerprint), ground.useCase, ground.category, now);
-  const terms = autonomyTerms(rights.policy?.compiled, ground.category);
+async function declineOf(db: Db, rights: Rights, scope: EvidenceScope, now: number): Promise<Decline | undefined> {
+  const grant = rights.grantFor(rights.agent(scope.fingerprint), scope.useCase, scope.category, now);
+  const terms = autonomyTerms(rights.policy?.compiled, scope.category);
   const tier = lowerOf(grant?.tier ?? 'shadow', terms.maxTier);
   if (!grant || grant.keepTier || tier === 'shadow') return undefined;
   const bound = terms.maxErrorRate[tier];
-  const errors = await latestErrors(db, ground, { since: grant.watchedFrom, hasReplays: tier !== 'auto' }, LOOKED_AT);
+  const errors = await latestErrors(db, scope, { since: grant.watchedFrom, hasReplays: tier !== 'auto' }, LOOKED_AT);
   return hasDeclined(errors, bound) ? { grant, tier, bound, errors } : undefined;
 }
 
@@ -61,35 +61,35 @@ async function demote(change: RightsChange, { grant, tier: lost, bound, errors }
   });
 }
 
-function driftOccasion({ fingerprint, useCase, category }: Ground, now: number): string {
+function driftOccasion({ fingerprint, useCase, category }: EvidenceScope, now: number): string {
   return `${fingerprint} ${useCase} ${category} ${Math.floor(now / DAY_MS)}`;
 }
 
-async function newDriftOf(db: Db, ground: Ground, now: number): Promise<Drift | undefined> {
-  const alert = { kind: 'drift', occasion: driftOccasion(ground, now) } as const;
+async function newDriftOf(db: Db, scope: EvidenceScope, now: number): Promise<Drift | undefined> {
+  const alert = { kind: 'drift', occasion: driftOccasion(scope, now) } as const;
   if (await isRaised(db, alert)) return undefined;
-  return driftIn(await latestErrors(db, ground, { since: 0, hasReplays: false }, LOOKED_AT));
+  return driftIn(await latestErrors(db, scope, { since: 0, hasReplays: false }, LOOKED_AT));
 }
 
-function reportDrift(change: RightsChange, ground: Ground, { recent, earlier }: Drift): Promise<void> {
-  const agent = change.rights.agent(ground.fingerprint);
+function reportDrift(change: RightsChange, scope: EvidenceScope, { recent, earlier }: Drift): Promise<void> {
+  const agent = change.rights.agent(scope.fingerprint);
   return raiseAgentAlert(change, agent, {
     kind: 'drift',
-    occasion: driftOccasion(ground, change.now),
-    category: ground.category,
-    message: `${recent.errors} of the last ${recent.samples} samples of ${agentName(agent)} in ${ground.category} (${ground.useCase}) were wrong or corrected, against ${percent(earlier.errors / earlier.samples)} before.`,
+    occasion: driftOccasion(scope, change.now),
+    category: scope.category,
+    message: `${recent.errors} of the last ${recent.samples} samples of ${agentName(agent)} in ${scope.category} (${scope.useCase}) were wrong or corrected, against ${percent(earlier.errors / earlier.samples)} before.`,
   });
 }
 
-async function weigh(ledger: Ledger, ground: Ground): Promise<void> {
+async function weigh(ledger: Ledger, scope: EvidenceScope): Promise<void> {
   const { db } = ledger.store;
-  const drift = await newDriftOf(db, ground, ledger.now());
+  const drift = await newDriftOf(db, scope, ledger.now());
   // Looked at first without the lock, which holds up every claim.
-  if (!drift && !(await declineOf(db, await ledger.rights.read(db), ground, ledger.now()))) return;
+  if (!drift && !(await declineOf(db, await ledger.rights.read(db), scope, ledger.now()))) return;
   await changeRights(ledger, PALIER, async (change) => {
-    const decline = await declineOf(change.tx, change.rights, ground, change.now);
+    const decline = await declineOf(change.tx, change.rights, scope, change.now);
     if (decline) await demote(change, decline);
-    if (drift) await reportDrift(change, ground, drift);
+    if (drift) await reportDrift(change, scope, drift);
   });
 }
 
@@ -98,8 +98,8 @@ export async function weighErrors(ledger: Ledger): Promise<void> {
   const { db } = ledger.store;
   const errors = await db.selectFrom('evidence').selectAll().where('isWeighed', '=', sql.lit(0)).limit(BATCH).execute();
   if (errors.length === 0) return;
-  const grounds = new Map(errors.map((error) => [JSON.stringify(groundOf(error)), groundOf(error)]));
-  for (const ground of grounds.values()) await weigh(ledger, ground);
+  const scopes = new Map(errors.map((error) => [JSON.stringify(evidenceScopeOf(error)), evidenceScopeOf(error)]));
+  for (const scope of scopes.values()) await weigh(ledger, scope);
   const positions = errors.map(({ position }) => position);
   await db.updateTable('evidence').set({ isWeighed: 1 }).where('position', 'in', positions).execute();
 }

@@ -1,5 +1,5 @@
 import type { Json } from '../../domain/json.ts';
-import type { Mishap, Outcome, Particulars } from '../../domain/outcome.ts';
+import type { CallDetails, Outcome, ToolFailure } from '../../domain/outcome.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import { denialWithoutFacts } from '../../policies/judge.ts';
 import { normaliseResource } from '../../policies/resource.ts';
@@ -21,12 +21,12 @@ export type Unfit = { kind: 'unfit'; code: 'invalid_input' | 'invalid_resource' 
 /** What the worker found out about a call before it is judged. */
 export type Gathered =
   /** With `screened`, the facts were not read, since that policy denies the call whatever they are. */
-  | { kind: 'answered'; input: Json; particulars: Particulars; screened?: { policy?: string; verdict?: Verdict } }
+  | { kind: 'answered'; input: Json; details: CallDetails; screened?: { policy?: string; verdict?: Verdict } }
   | Unfit
-  | Mishap;
+  | ToolFailure;
 
 /** What a tool's `resource` and `amount` give with no facts. One that asks for them is `unread`. */
-export type Guess = Omit<Particulars, 'facts'> & { unread: ('resource' | 'amount')[] };
+export type Guess = Omit<CallDetails, 'facts'> & { unread: ('resource' | 'amount')[] };
 
 /** Gives what is to be recorded of a call that no facts could save, and nothing for any other. */
 export type Screen = (input: Json, guess: Guess) => Gathered | undefined;
@@ -42,9 +42,9 @@ async function screenFor(change: TaskChange, step: StepRow): Promise<Screen | un
   const { policy } = change.rights;
   const judgeLine = policy && (await lineJudgeIn(situationOf(change, step), policy.compiled));
   return (input, { unread, ...guess }) => {
-    const checked = checkParticulars(guess);
+    const checked = checkDetails(guess);
     if ('kind' in checked) return checked;
-    const answered = { kind: 'answered', input, particulars: { ...guess, facts: null } } as const;
+    const answered = { kind: 'answered', input, details: { ...guess, facts: null } } as const;
     if (!policy) return { ...answered, screened: {} };
     const verdict = judgeLine?.({ ...checked, input, facts: undefined }, (call) =>
       denialWithoutFacts(policy.compiled, call, ['facts', ...unread]),
@@ -58,25 +58,25 @@ export async function gatherJobFor(change: TaskChange, step: StepRow): Promise<G
 }
 
 /** A function that changes nothing (`facts`, `preview`, a read) gave no value. */
-export async function recordMishap(change: TaskChange, step: StepRow, mishap: Mishap): Promise<void> {
-  const { message } = mishap;
-  const code = mishap.kind === 'abstained' ? mishap.reason : mishap.code;
-  if (mishap.kind === 'lost' && change.task.tries + 1 < MAX_TRIES) {
+export async function recordToolFailure(change: TaskChange, step: StepRow, failure: ToolFailure): Promise<void> {
+  const { message } = failure;
+  const code = failure.kind === 'abstained' ? failure.reason : failure.code;
+  if (failure.kind === 'lost' && change.task.tries + 1 < MAX_TRIES) {
     noteStep(change, 'step.retried', step, { code }, { reason: change.sealText(message) });
     return retryLater(change);
   }
-  if (mishap.kind === 'lost' && step.status === 'executing') {
+  if (failure.kind === 'lost' && step.status === 'executing') {
     // The call has been confirmed, so it is kept for when its facts can be read again.
     return suspend(change, 'facts_unavailable', `${step.tool} could not check its facts: ${message}`, step.id);
   }
   await stopStep(change, step, 'failed', { code, message });
-  if (mishap.kind === 'abstained') suspend(change, mishap.reason, message);
+  if (failure.kind === 'abstained') suspend(change, failure.reason, message);
   else if (code === 'timeout') suspend(change, 'slow_service', `${step.tool} keeps timing out. ${message}`);
   else if (code === 'interface_changed') suspend(change, code, message);
 }
 
 /** Gives the resource as rules and caps see it, unless it or the amount is unfit. */
-function checkParticulars({ resource, amount }: Omit<Particulars, 'facts'>): Omit<Particulars, 'facts'> | Unfit {
+function checkDetails({ resource, amount }: Omit<CallDetails, 'facts'>): Omit<CallDetails, 'facts'> | Unfit {
   const named = resource === undefined ? undefined : normaliseResource(resource);
   if (named && 'problem' in named) return { kind: 'unfit', code: 'invalid_resource', message: named.problem };
   if (amount === undefined || (Number.isFinite(amount) && amount >= 0)) return { resource: named?.resource, amount };
@@ -95,10 +95,10 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
   };
   if (gathered.kind === 'unfit') return deny(gathered);
   if (gathered.kind !== 'answered') {
-    await recordMishap(change, step, gathered);
+    await recordToolFailure(change, step, gathered);
     return false;
   }
-  const { input, particulars, screened } = gathered;
+  const { input, details, screened } = gathered;
   if (screened && screened.policy !== change.rights.policy?.digest) return false;
 
   const { keyring } = change.ledger;
@@ -107,9 +107,9 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
   // Keyed on the top task, so that delegating a call does not make it a new one.
   step.callDigest = keyring.digest('call', [rootOf(change.task), step.tool, input]);
   if (isWrite(step)) step.sameCallDigest ??= keyring.digest('call', [step.tool, input]);
-  step.factsRef = particulars.facts === null ? null : change.sealPart(tool, 'facts', particulars.facts);
+  step.factsRef = details.facts === null ? null : change.sealPart(tool, 'facts', details.facts);
 
-  const checked = checkParticulars(particulars);
+  const checked = checkDetails(details);
   if ('kind' in checked) return deny(checked);
   const { resource, amount = null } = checked;
   step.resourceRef = resource === undefined ? null : change.seal(resource);
@@ -140,5 +140,5 @@ export async function recordRead(change: TaskChange, job: Job, outcome: Outcome)
   if (outcome.kind === 'answered' && (wasInterrupted || step.revision === job.step.revision))
     closeRead(change, step, outcome.value);
   else if (outcome.kind !== 'answered' && step.revision === job.step.revision)
-    await recordMishap(change, step, outcome);
+    await recordToolFailure(change, step, outcome);
 }

@@ -2,7 +2,7 @@ import type { StepError } from '../../domain/decision.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
-import { courseOf } from '../../policies/tiers.ts';
+import { actionOf } from '../../policies/tiers.ts';
 import { capDenial } from '../caps/caps.ts';
 import type { EntryData } from '../journal/journal.ts';
 import { queueReview } from '../reviews/reviews.ts';
@@ -12,28 +12,28 @@ import type { TaskChange } from '../tasks/change.ts';
 import { noteStep, stopStep } from '../tasks/steps.ts';
 import { suspend } from '../tasks/waits.ts';
 import { mayHaveRelatives } from '../teams/family.ts';
-import { type Standing, situationOf, standingOf, verdictIn } from './verdict.ts';
+import { type EffectiveGrant, effectiveGrantOf, situationOf, verdictIn } from './verdict.ts';
 
 /** How many of the reads before a write its journal entry lists. */
 const MAX_SOURCES = 100;
 
-type Course =
-  | { course: 'deny'; error: StepError }
-  | { course: 'suspend'; reason: SuspensionReason; detail: string }
-  | { course: 'shadow' | 'keep' | 'run' }
-  | { course: 'ask'; why: string; isRepeat: boolean };
+type Action =
+  | { action: 'deny'; error: StepError }
+  | { action: 'suspend'; reason: SuspensionReason; detail: string }
+  | { action: 'shadow' | 'keep' | 'run' }
+  | { action: 'ask'; why: string; isRepeat: boolean };
 
 /** What the gateway says to a call now, with the grounds that go into the journal. */
-export type Ruling = Course & { rules: string[]; grounds: EntryData };
+export type Ruling = Action & { rules: string[]; grounds: EntryData };
 
-function refusalIn({ decision, code, rules, reason }: Verdict): Course | undefined {
+function refusalIn({ decision, code, rules, reason }: Verdict): Action | undefined {
   if (decision === 'deny') {
     const error = code === 'matched' ? { code: 'policy_denied', rule: String(rules[0]) } : { code };
-    return { course: 'deny', error: { ...error, message: reason } };
+    return { action: 'deny', error: { ...error, message: reason } };
   }
   if (decision !== 'suspend') return undefined;
   const isAbstention = code === 'contradictory_rules' || code === 'missing_data';
-  return { course: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
+  return { action: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
 }
 
 /** Neither the agent nor the editor has asked for a call on such facts, so no grant can stand in for a person. */
@@ -41,12 +41,17 @@ async function isUnseenEdit(change: TaskChange, { taskId, editedFrom, factsRef }
   return editedFrom !== null && (await change.step(operationIdOf(taskId, editedFrom))).factsRef !== factsRef;
 }
 
-async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict, standing: Standing): Promise<Course> {
+async function allowedAction(
+  change: TaskChange,
+  step: StepRow,
+  verdict: Verdict,
+  grant: EffectiveGrant,
+): Promise<Action> {
   const { effect } = change.rights.tool(step);
   if (effect === 'read') {
-    if (verdict.decision === 'allow') return { course: 'run' };
+    if (verdict.decision === 'allow') return { action: 'run' };
     const message = `The rule ${verdict.rules[0]} asks for approval, which only a write can get, so the read is denied.`;
-    return { course: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
+    return { action: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
   }
   await change.saveRows();
   if (mayHaveRelatives(change.task))
@@ -63,21 +68,21 @@ async function allowedCourse(change: TaskChange, step: StepRow, verdict: Verdict
   const rejected = twins.find((twin) => twin.status === 'rejected');
   if (rejected) {
     const message = `An approver has already rejected this same call, at step ${rejected.seq} of ${rejected.taskId}.`;
-    return { course: 'deny', error: { code: 'already_rejected', message } };
+    return { action: 'deny', error: { code: 'already_rejected', message } };
   }
 
   const isRepeat = twins.some(({ cap }) => cap === 'reserved' || cap === 'posted');
-  const course = courseOf({
+  const action = actionOf({
     effect,
-    tier: standing.tier,
-    maxAmount: standing.maxAmount,
+    tier: grant.tier,
+    maxAmount: grant.maxAmount,
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
     isRepeat,
     isUnseenEdit: await isUnseenEdit(change, step),
   });
-  if (course.course === 'deny') return { course: 'deny', error: { code: 'grant_exceeded', message: course.why } };
-  return course.course === 'ask' ? { course: 'ask', why: course.why, isRepeat } : { course: course.course };
+  if (action.action === 'deny') return { action: 'deny', error: { code: 'grant_exceeded', message: action.why } };
+  return action.action === 'ask' ? { action: 'ask', why: action.why, isRepeat } : { action: action.action };
 }
 
 /** Policy, then grant, then caps. It runs when a call is proposed, and again in the transaction of every claim. */
@@ -85,23 +90,22 @@ export async function rule(change: TaskChange, step: StepRow, known?: Verdict): 
   const { rights } = change;
   if (!rights.policy) {
     const error = { code: 'no_policy', message: 'No policy has been applied, so every call is denied.' };
-    return { course: 'deny', error, rules: [], grounds: { decision: 'deny' } };
+    return { action: 'deny', error, rules: [], grounds: { decision: 'deny' } };
   }
   const verdict = known ?? (await verdictIn(situationOf(change, step), rights.policy.compiled));
-  const standing = standingOf(change, step);
-  let course = refusalIn(verdict) ?? (await allowedCourse(change, step, verdict, standing));
+  const grant = effectiveGrantOf(change, step);
+  let action = refusalIn(verdict) ?? (await allowedAction(change, step, verdict, grant));
 
-  if (course.course === 'run' || course.course === 'ask') {
+  if (action.action === 'run' || action.action === 'ask') {
     const error = await capDenial(change, step, rights.policy.compiled);
-    if (error) course = { course: 'deny', error };
+    if (error) action = { action: 'deny', error };
   }
 
   const { decision, rules } = verdict;
-  const tier =
-    step.effect === 'read' ? {} : { tier: standing.tier, grantId: standing.grantId, limitedBy: standing.limitedBy };
+  const tier = step.effect === 'read' ? {} : { tier: grant.tier, grantId: grant.grantId, limitedBy: grant.limitedBy };
   step.tier = tier.tier ?? null;
   const grounds = { decision, rules, policy: rights.policy.digest, ...tier, amount: step.amount };
-  return { ...course, rules, grounds };
+  return { ...action, rules, grounds };
 }
 
 async function sourcesOf({ tx }: TaskChange, step: StepRow): Promise<number[]> {
@@ -125,12 +129,12 @@ export async function noteRuling(
 ): Promise<void> {
   const sources = step.effect === 'read' ? undefined : await sourcesOf(change, step);
   const refs = { input: step.inputRef, facts: step.factsRef, resource: step.resourceRef };
-  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.course, sources, ...more }, refs);
+  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.action, sources, ...more }, refs);
 }
 
 /** Carries out a ruling that stops or holds the call. Says false if the ruling lets it go on. */
 export async function refuse(change: TaskChange, step: StepRow, ruling: Ruling): Promise<boolean> {
-  switch (ruling.course) {
+  switch (ruling.action) {
     case 'deny':
       await stopStep(change, step, 'denied', ruling.error);
       return true;
@@ -139,10 +143,10 @@ export async function refuse(change: TaskChange, step: StepRow, ruling: Ruling):
       return true;
     case 'shadow':
     case 'keep': {
-      const status = ruling.course === 'shadow' ? 'shadowed' : 'drafted';
+      const status = ruling.action === 'shadow' ? 'shadowed' : 'drafted';
       const message = `This call was recorded and not run: ${ruling.grounds.limitedBy ?? 'the agent'} is at the tier ${step.tier} for ${step.category}.`;
       await stopStep(change, step, status, { code: 'not_run', message });
-      queueReview(change, step, ruling.course === 'shadow' ? 'shadow' : 'draft');
+      queueReview(change, step, ruling.action === 'shadow' ? 'shadow' : 'draft');
       return true;
     }
     case 'ask':

@@ -145,7 +145,7 @@ export function situationOf(change: TaskChange, step: StepRow): Situation {
 }
 
 /** The tier and the bound that a write has. */
-export interface Standing {
+export interface EffectiveGrant {
   tier: Tier;
   maxAmount: number | undefined;
   grantId: string | undefined;
@@ -155,12 +155,12 @@ export interface Standing {
 }
 
 /** A child's tier and bound are never above an ancestor's, and no tier is above the policy's cap on its category. */
-export function standingOf({ rights, task, principals, now }: TaskChange, step: StepRow): Standing {
+export function effectiveGrantOf({ rights, task, principals, now }: TaskChange, step: StepRow): EffectiveGrant {
   const category = String(step.category);
   const grantOf = (fingerprint: string, useCase: string) =>
     rights.grantFor(rights.agent(fingerprint), useCase, category, now);
   const own = task.inShadow ? undefined : grantOf(step.fingerprint, task.useCase);
-  const standing: Standing = {
+  const grant: EffectiveGrant = {
     tier: own?.tier ?? 'shadow',
     maxAmount: own?.maxAmount ?? undefined,
     grantId: own?.id,
@@ -168,17 +168,17 @@ export function standingOf({ rights, task, principals, now }: TaskChange, step: 
   };
   for (const ancestor of principals) {
     const { tier = 'shadow', maxAmount = null } = grantOf(ancestor.fingerprint, ancestor.useCase) ?? {};
-    if (maxAmount !== null) standing.maxAmount = Math.min(maxAmount, standing.maxAmount ?? maxAmount);
-    if (!isAbove(standing.tier, tier)) continue;
-    standing.tier = tier;
-    standing.limitedBy = agentName(ancestor);
+    if (maxAmount !== null) grant.maxAmount = Math.min(maxAmount, grant.maxAmount ?? maxAmount);
+    if (!isAbove(grant.tier, tier)) continue;
+    grant.tier = tier;
+    grant.limitedBy = agentName(ancestor);
   }
-  standing.tier = lowerOf(standing.tier, autonomyTerms(rights.policy?.compiled, category).maxTier);
+  grant.tier = lowerOf(grant.tier, autonomyTerms(rights.policy?.compiled, category).maxTier);
   // These are no part of the fingerprint, so a deploy can have taken away what an earned grant was signed on.
   const { hasVerify, hasAmount } = rights.tool(step);
   const isUnfit = own?.override === null && (!hasVerify || (hasAmount && own.maxAmount === null));
-  if (standing.tier === 'auto' && isUnfit) standing.tier = 'approval';
+  if (grant.tier === 'auto' && isUnfit) grant.tier = 'approval';
   // A reviewer who applies a draft answers for it as an approver does, as long as the agent may still draft.
-  if (task.applies !== null && standing.tier !== 'shadow') standing.tier = 'approval';
-  return standing;
+  if (task.applies !== null && grant.tier !== 'shadow') grant.tier = 'approval';
+  return grant;
 }

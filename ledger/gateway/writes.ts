@@ -12,7 +12,7 @@ import type { Job } from '../tasks/steps.ts';
 import { jobFor, move, noteStep, withdrawApproval } from '../tasks/steps.ts';
 import { suspend } from '../tasks/waits.ts';
 import type { Gathered, GatherJob } from './gather.ts';
-import { gatherJobFor, recordGathered, recordMishap } from './gather.ts';
+import { gatherJobFor, recordGathered, recordToolFailure } from './gather.ts';
 import type { Ruling } from './judge.ts';
 import { noteRuling, refuse, rule } from './judge.ts';
 
@@ -30,7 +30,7 @@ async function editorsVoteHolds(change: TaskChange, step: StepRow, written: stri
 
 async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {
   if (await refuse(change, step, ruling)) return;
-  if (ruling.course === 'ask') {
+  if (ruling.action === 'ask') {
     // A reviewer saw one draft by itself, and has not been told that it repeats another.
     if (change.origin && ruling.isRepeat) step.approvalId = null;
     move(change, step, 'prepared');
@@ -49,7 +49,7 @@ export async function judgeProposal(change: TaskChange, step: StepRow, gathered:
 
   const ruling = await rule(change, step);
   await noteRuling(change, step, ruling);
-  if (ruling.course !== 'keep' && (await refuse(change, step, ruling))) return undefined;
+  if (ruling.action !== 'keep' && (await refuse(change, step, ruling))) return undefined;
 
   move(change, step, 'allowed');
   if (change.rights.tool(step).hasPreview) return jobFor(change, step);
@@ -58,10 +58,10 @@ export async function judgeProposal(change: TaskChange, step: StepRow, gathered:
 }
 
 export async function recordPreview(change: TaskChange, step: StepRow, preview: Outcome): Promise<void> {
-  if (preview.kind !== 'answered') return recordMishap(change, step, preview);
+  if (preview.kind !== 'answered') return recordToolFailure(change, step, preview);
   step.previewRef = change.sealPart(change.rights.tool(step), 'preview', preview.value);
   const ruling = await rule(change, step);
-  noteStep(change, 'step.previewed', step, { ...ruling.grounds, course: ruling.course }, { preview: step.previewRef });
+  noteStep(change, 'step.previewed', step, { ...ruling.grounds, course: ruling.action }, { preview: step.previewRef });
   await finishPreparing(change, step, ruling);
 }
 
@@ -143,10 +143,10 @@ export async function claimWrite(
   if (judgedOn(step) !== judged) return outdate(change, step, operation, 'facts_changed');
 
   const ruling = await rule(change, step);
-  if (ruling.course === 'ask') {
+  if (ruling.action === 'ask') {
     const fault = await approvalFault(change, step);
     if (fault) return outdate(change, step, operation, fault);
-  } else if (ruling.course !== 'run') {
+  } else if (ruling.action !== 'run') {
     await noteRuling(change, step, ruling);
     await refuse(change, step, ruling);
     return undefined;
@@ -166,7 +166,7 @@ export async function claimResend(
   if (operation.kind === 'undo') return takeAttempt(change, step, operation, {});
   const ruling = await rule(change, step);
   const isAllowed =
-    ruling.course === 'run' || (ruling.course === 'ask' && !(await approvalFault(change, step, { isResend: true })));
+    ruling.action === 'run' || (ruling.action === 'ask' && !(await approvalFault(change, step, { isResend: true })));
   if (isAllowed) return takeAttempt(change, step, operation, { ...ruling.grounds, approvalId: step.approvalId });
   await noteRuling(change, step, ruling);
   return undefined;

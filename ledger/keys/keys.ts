@@ -6,7 +6,7 @@ import type { Page, Paging } from '../../domain/route.ts';
 import type { EntryData } from '../journal/journal.ts';
 import type { Ledger } from '../ledger.ts';
 import type { RightsChange } from '../rights/transaction.ts';
-import { maskedReason, ringTasks } from '../rights/transaction.ts';
+import { maskedReason, signalTasks } from '../rights/transaction.ts';
 import type { KeyRow } from '../store/tables.ts';
 import { fetchPage, iso, isoOrAbsent } from '../viewer.ts';
 
@@ -75,7 +75,7 @@ export async function revokeKey(
 
   const fields = { revokedAt: key.revokedAt ?? change.now, isVoid: keep ? 0 : 1 } as const;
   await change.tx.updateTable('apiKeys').set(fields).where('id', '=', id).execute();
-  if (!keep) await ringTasks(change, (where) => where('keyId', '=', id));
+  if (!keep) await signalTasks(change, (where) => where('keyId', '=', id));
   change.note('key.revoked', { keyId: id, subject: key.subject, keep, reason: maskedReason(why) });
   return { ...key, ...fields };
 }

@@ -8,7 +8,7 @@ import type { MessageRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { readTasks } from '../teams/family.ts';
 
-// The recipient's side of mail. A message leaves `pending` only under the lock on its mailbox, so it is taken in or dead,
+// The recipient's side of mail. A message leaves `pending` only under the lock on its mailbox, so it is read or dead,
 // never both.
 
 export type Envelope = Pick<MessageRow, 'taskId' | 'sender'> &
@@ -30,7 +30,7 @@ export async function storeMessage(change: TaskChange, envelope: Envelope, body:
 /** Tells a task's agent of something that went wrong with its mail. */
 export async function notify(change: TaskChange, taskId: string, message: string, error: JsonObject): Promise<void> {
   const { id } = await storeMessage(change, { taskId, sender: PALIER.subject }, { message, error });
-  if (taskId !== change.task.id) change.ring('message', id, taskId);
+  if (taskId !== change.task.id) change.signal('message', id, taskId);
 }
 
 function lockMailbox({ ledger, tx }: TaskChange, taskId: string): Promise<void> {
@@ -82,13 +82,13 @@ export async function readMailbox(change: TaskChange): Promise<Mailbox> {
   return { messages, newIds: fresh.map(({ id }) => id) };
 }
 
-function ringSenders(change: TaskChange, messages: readonly MessageRow[]): void {
+function signalSenders(change: TaskChange, messages: readonly MessageRow[]): void {
   for (const sender of new Set(messages.flatMap(({ fromTask }) => fromTask ?? [])))
-    change.ring('message', newId('ack'), sender);
+    change.signal('message', newId('ack'), sender);
 }
 
 /** Acknowledges the mail that a decision was made on. Says false if some of it was given up meanwhile. */
-export async function takeIn(change: TaskChange, ids: readonly string[]): Promise<boolean> {
+export async function markTaken(change: TaskChange, ids: readonly string[]): Promise<boolean> {
   if (ids.length === 0) return true;
   const { tx, task } = change;
   await lockMailbox(change, task.id);
@@ -104,11 +104,11 @@ export async function takeIn(change: TaskChange, ids: readonly string[]): Promis
   task.loopFrom = task.stepCount;
   const fromTasks = messages.filter(({ fromTask }) => fromTask).map(({ id }) => id);
   if (fromTasks.length > 0) change.note('message.taken', { messageIds: fromTasks });
-  ringSenders(change, messages);
+  signalSenders(change, messages);
   return true;
 }
 
-export async function bury(
+export async function markDead(
   change: TaskChange,
   message: MessageRow,
   reason: 'recipient_ended' | 'unacknowledged',
@@ -131,13 +131,14 @@ export async function bury(
 /** Sends back the mail that an ending task will never read. */
 export async function returnMail(change: TaskChange): Promise<void> {
   const messages = await pendingMail(change).where('fromTask', 'is not', null).execute();
-  for (const message of messages) await bury(change, message, 'recipient_ended');
-  ringSenders(change, messages);
+  for (const message of messages) await markDead(change, message, 'recipient_ended');
+  signalSenders(change, messages);
 }
 
 // The sender's side of mail. A message has a `dueAt` until its sender has learnt what became of it.
 
-const RINGS = 2;
+/** How often a recipient is signalled before a message is given up. The column `rings` counts them. */
+const MAX_SIGNALS = 2;
 
 async function update({ tx }: TaskChange, message: MessageRow, fields: Partial<MessageRow>): Promise<void> {
   await tx.updateTable('messages').set(fields).where('id', '=', message.id).execute();
@@ -164,21 +165,21 @@ async function follow(change: TaskChange, message: MessageRow): Promise<number |
     await reportDead(change, message, String(reason));
   } else if (change.now < Number(dueAt)) {
     return Number(dueAt);
-  } else if (rings < RINGS) {
+  } else if (rings < MAX_SIGNALS) {
     const next = change.now + change.agent.limits.ackMs;
     await update(change, message, { dueAt: next, rings: rings + 1 });
-    change.ring('message', newId('again'), to);
+    change.signal('message', newId('again'), to);
     change.note('message.retried', { messageId, to });
     return next;
   } else {
-    // If it has just been taken in or sent back, the next look finds out which.
-    if (!(await bury(change, message, 'unacknowledged'))) return change.now;
+    // If it has just been read or sent back, the next look finds out which.
+    if (!(await markDead(change, message, 'unacknowledged'))) return change.now;
     await reportDead(change, message, 'unacknowledged');
   }
   return undefined;
 }
 
-/** Notes acknowledgements, rings again for what is overdue, and tells the agent of what will never arrive. */
+/** Notes acknowledgements, signals again for what is overdue, and tells the agent of what will never arrive. */
 export async function followSentMail(change: TaskChange): Promise<void> {
   const { tx, task } = change;
   if (task.mailDueAt === null) return;

@@ -54,11 +54,11 @@ async function attention(ledger: Ledger): Promise<Sample[]> {
     .groupBy(['channel', 'status'])
     .execute();
   const owed = db.selectFrom('bells').select('createdAt').where('deliveredAt', 'is', null);
-  const bell = await owed.orderBy('createdAt').limit(1).executeTakeFirst();
+  const row = await owed.orderBy('createdAt').limit(1).executeTakeFirst();
   return [
     ...alerts.map(({ kind, count }): Sample => ['alerts_open', { kind }, count]),
     ...unsent.map(({ channel, status, count }): Sample => ['notifications', { channel, status }, count]),
-    ['signal_oldest_seconds', {}, secondsSince(ledger, bell?.createdAt)],
+    ['signal_oldest_seconds', {}, secondsSince(ledger, row?.createdAt)],
   ];
 }
 

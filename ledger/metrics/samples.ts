@@ -74,19 +74,18 @@ async function lookUp(db: Db, entries: readonly Entry[]) {
   const woken = idsOf((entry) => (entry.type === 'task.woken' || isFirstClaim(entry)) && entry.taskId);
   const tasks = await db.selectFrom('tasks').select(['id', 'identity']).where('id', 'in', counted).execute();
   const waits = await db.selectFrom('waits').select(['id', 'createdAt']).where('id', 'in', closed).execute();
-  const bells = await db
+  const outbox = await db
     .selectFrom('bells')
     .select(['taskId', 'signal', 'ref', 'createdAt'])
     .where('taskId', 'in', woken)
     .where('signal', 'in', ['wake', 'approval'])
     .execute();
-  const wakes = bells.filter(({ signal }) => signal === 'wake').sort((a, b) => a.createdAt - b.createdAt);
+  const wakes = outbox.filter(({ signal }) => signal === 'wake').sort((a, b) => a.createdAt - b.createdAt);
   return {
     identities: new Map(tasks.map(({ id, identity }) => [id, identity])),
     askedAt: new Map(waits.map(({ id, createdAt }) => [id, createdAt])),
-    approvedAt: new Map(bells.map(({ ref, createdAt }) => [ref, createdAt])),
-    rungAt: ({ taskId, at }: Entry) =>
-      wakes.findLast((bell) => bell.taskId === taskId && bell.createdAt <= at)?.createdAt,
+    approvedAt: new Map(outbox.map(({ ref, createdAt }) => [ref, createdAt])),
+    rungAt: ({ taskId, at }: Entry) => wakes.findLast((row) => row.taskId === taskId && row.createdAt <= at)?.createdAt,
   };
 }
 type Known = Awaited<ReturnType<typeof lookUp>>;

@@ -13,7 +13,7 @@ const BUDGET_MS = 1000;
 /** By the JSON of name and labels. A counter has its total; a histogram its sum, its count, and a count for each bucket. */
 export type Totals = Record<string, number[]>;
 
-interface Tally {
+interface StoredTotals {
   cursor: Cursor;
   totals: Totals;
 }
@@ -25,11 +25,11 @@ export function add(totals: Totals, [name, labels, value]: Sample): void {
   totals[key] = parts.map((part, at) => part + (totals[key]?.[at] ?? 0));
 }
 
-async function loadTally({ store: { db } }: Ledger): Promise<Tally & { revision: number }> {
+async function loadTally({ store: { db } }: Ledger): Promise<StoredTotals & { revision: number }> {
   const stored = db.selectFrom('tallies').selectAll().where('name', '=', NAME);
   let row = await stored.executeTakeFirst();
   if (!row) {
-    const first: Tally = { cursor: await cursorAtEnd(db, 'journal', FIRST_ENTRIES), totals: {} };
+    const first: StoredTotals = { cursor: await cursorAtEnd(db, 'journal', FIRST_ENTRIES), totals: {} };
     const insert = db.insertInto('tallies').values({ name: NAME, revision: 0, state: JSON.stringify(first) });
     await insert.onConflict((conflict) => conflict.doNothing()).execute();
     row = await stored.executeTakeFirstOrThrow();
@@ -47,7 +47,7 @@ export async function tallyJournal(ledger: Ledger, budgetMs = BUDGET_MS): Promis
   const { revision, ...loaded } = await loadTally(ledger);
   const before = JSON.stringify(loaded.cursor);
   const entries = db.selectFrom('journal').select(['position', 'at', 'type', 'taskId', 'data']);
-  let tally: Tally = loaded;
+  let tally: StoredTotals = loaded;
   let hasMore = true;
   do {
     const read = await follow(entries, 'journal', tally.cursor, { limit: BATCH, now: ledger.now() });

@@ -2,9 +2,9 @@ import type { StepError } from '../../domain/decision.ts';
 import { undoIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { Settlement, ToolManifest } from '../../domain/manifest.ts';
-import type { Mishap, Outcome } from '../../domain/outcome.ts';
+import type { Outcome, ToolFailure } from '../../domain/outcome.ts';
 import { canBeUndone } from '../../domain/transitions.ts';
-import type { Doubt } from '../../policies/settlement.ts';
+import type { UnknownOutcome } from '../../policies/settlement.ts';
 import { commonGround, landsBy } from '../../policies/settlement.ts';
 import { raiseAlert } from '../alerts/alerts.ts';
 import { recordEvidence } from '../evidence/record.ts';
@@ -33,7 +33,7 @@ export function settlementUsed(operation: OperationRow): Settlement {
   return operation.settlement === null ? { lookup: false } : JSON.parse(operation.settlement);
 }
 
-export function doubtOf(change: TaskChange, step: StepRow, operation: OperationRow): Doubt {
+export function unknownOutcomeOf(change: TaskChange, step: StepRow, operation: OperationRow): UnknownOutcome {
   const { doubtSince: since, attemptDeadlineAt: deadlineAt } = operation;
   if (since === null || deadlineAt === null) throw new Error(`${operation.id} has no attempt in doubt.`);
   const tool = change.rights.tool(step);
@@ -53,7 +53,7 @@ export function markUnknown(change: TaskChange, step: StepRow, operation: Operat
   noteStep(change, 'attempt.unknown', step, data, { reason: operation.errorRef });
 }
 
-export function personsWait(change: TaskChange, operation: OperationRow): WaitRow | undefined {
+export function pendingResolution(change: TaskChange, operation: OperationRow): WaitRow | undefined {
   return change.pending('unknown_outcome').find((wait) => wait.operationId === operation.id);
 }
 
@@ -69,21 +69,21 @@ export function startUndo(change: TaskChange, step: StepRow, cause: string, reas
 // The two ways in which an operation is settled for good.
 
 /** How it came to be known. */
-export type Witness = 'answer' | 'lookup' | 'person' | 'store';
+export type SettledBy = 'answer' | 'lookup' | 'person' | 'store';
 
 /** What a write that happened gave back: a value, nothing, or something unusable. */
-export type Result = { kind: 'answered'; value: Json | undefined } | Extract<Mishap, { kind: 'invalid' }>;
+export type Result = { kind: 'answered'; value: Json | undefined } | Extract<ToolFailure, { kind: 'invalid' }>;
 
 function settle(change: TaskChange, operation: OperationRow, status: 'happened' | 'failed', error?: Failure): void {
   operation.status = status;
   operation.settledAt = change.now;
   operation.doubtSince = null;
   setError(change, operation, error);
-  const wait = personsWait(change, operation);
+  const wait = pendingResolution(change, operation);
   if (wait) closeWait(change, wait, 'answered');
 }
 
-function finishUndo(change: TaskChange, step: StepRow, undo: OperationRow, by: Witness): void {
+function finishUndo(change: TaskChange, step: StepRow, undo: OperationRow, by: SettledBy): void {
   step.status = undo.status === 'happened' ? 'compensated' : 'compensation_failed';
   if (step.state === 'undo') move(change, step, 'settled');
   const data = { operationId: undo.id, attempt: undo.attempt, by, code: undo.errorCode };
@@ -105,7 +105,7 @@ export function markHappened(
   step: StepRow,
   operation: OperationRow,
   result: Result,
-  by: Witness,
+  by: SettledBy,
 ): void {
   settle(change, operation, 'happened');
   step.status = 'executed';
@@ -124,7 +124,7 @@ export function recordHappened(
   step: StepRow,
   operation: OperationRow,
   result: Result,
-  by: Witness,
+  by: SettledBy,
 ): void {
   if (operation.kind === 'undo') {
     settle(change, operation, 'happened');
@@ -147,7 +147,7 @@ export async function recordNotHappened(
   step: StepRow,
   operation: OperationRow,
   error: Failure,
-  by: Witness,
+  by: SettledBy,
 ): Promise<void> {
   settle(change, operation, 'failed', error);
   if (operation.kind === 'write') return stopStep(change, step, 'failed', error);
@@ -164,7 +164,7 @@ export async function recordNotHappened(
 export const RECORD_GRACE_MS = 2000;
 
 /** One activity attempt, as Temporal sees it. */
-export interface Holder {
+export interface ActivityAttempt {
   scheduledAt: number;
   /** Temporal has given up on the attempt before this one. */
   isRetry: boolean;
@@ -177,7 +177,11 @@ export interface OperationJob extends GatherJob {
 }
 
 /** Takes up the open step's operation. Older holders lose it, and an attempt that they left in flight is unknown. */
-export async function takeUp(change: TaskChange, step: StepRow, holder: Holder): Promise<OperationJob | undefined> {
+export async function takeOperation(
+  change: TaskChange,
+  step: StepRow,
+  holder: ActivityAttempt,
+): Promise<OperationJob | undefined> {
   const operation = await currentOperation(change, step);
   if (operation.holder > holder.scheduledAt) return undefined;
   if (operation.status === 'ready' && !(await acquireLock(change, step))) return undefined;

@@ -64,7 +64,7 @@ async function setLock(
     const queue = waiting.where('lockedResource', '=', step.lockedResource).orderBy('createdAt').orderBy('taskId');
     woken.push(...(await queue.limit(1).execute()));
   }
-  for (const { taskId } of woken) change.ring('wake', newId('turn'), taskId);
+  for (const { taskId } of woken) change.signal('wake', newId('turn'), taskId);
   step.lockState = state;
   step.lockedResource = resource;
 }

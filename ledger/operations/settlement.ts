@@ -2,7 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { Resolve, Undo } from '../../domain/operations.ts';
-import type { Mishap } from '../../domain/outcome.ts';
+import type { ToolFailure } from '../../domain/outcome.ts';
 import { canBeUndone } from '../../domain/transitions.ts';
 import { hasEnded } from '../../domain/words.ts';
 import type { Look } from '../../policies/settlement.ts';
@@ -19,17 +19,17 @@ import { closeWait, openWait, resetTries, retryLater, suspend } from '../tasks/w
 import type { Result } from './attempts.ts';
 import {
   canLandUntil,
-  doubtOf,
   markHappened,
-  personsWait,
+  pendingResolution,
   recordHappened,
   recordNotHappened,
   startUndo,
+  unknownOutcomeOf,
 } from './attempts.ts';
 
 /** From here on nothing is sent again, since the person may be doing it by hand. A lookup that finds it still counts. */
-export async function callPerson(change: TaskChange, step: StepRow, operation: OperationRow): Promise<void> {
-  if (personsWait(change, operation)) return;
+export async function askForResolution(change: TaskChange, step: StepRow, operation: OperationRow): Promise<void> {
+  if (pendingResolution(change, operation)) return;
   const what = operation.kind === 'undo' ? `the undo of ${step.tool}` : step.tool;
   const advice = `Check at the target, then run "palier operation resolve ${operation.id}".`;
   const cause = await change.quoteText(operation.errorRef);
@@ -44,15 +44,15 @@ export async function callPerson(change: TaskChange, step: StepRow, operation: O
 /** Whether sending again is, or may yet become, a way to settle it. Undos pass a cancellation; writes do not. */
 export function canResend(change: TaskChange, step: StepRow, operation: OperationRow): boolean {
   const isWanted = operation.kind === 'undo' || !change.task.ending;
-  const isOurs = operation.mayResend === 1 && !personsWait(change, operation);
-  return isWanted && isOurs && withinWindow(doubtOf(change, step, operation), change.now);
+  const isOurs = operation.mayResend === 1 && !pendingResolution(change, operation);
+  return isWanted && isOurs && withinWindow(unknownOutcomeOf(change, step, operation), change.now);
 }
 
 /** Calls a person, and says so, if the operation is unknown and no worker could do anything about it. */
-export async function needsOnlyPerson(change: TaskChange, step: StepRow, operation: OperationRow): Promise<boolean> {
+export async function needsResolution(change: TaskChange, step: StepRow, operation: OperationRow): Promise<boolean> {
   if (operation.status !== 'unknown') return false;
-  if (doubtOf(change, step, operation).settlement.lookup || canResend(change, step, operation)) return false;
-  await callPerson(change, step, operation);
+  if (unknownOutcomeOf(change, step, operation).settlement.lookup || canResend(change, step, operation)) return false;
+  await askForResolution(change, step, operation);
   return true;
 }
 
@@ -66,14 +66,14 @@ const MAX_ATTEMPTS = 10;
 /** What the worker's call of `lookup` came to. */
 export type Lookup =
   | { saw: 'found'; result: Result }
-  | { saw: 'failed'; mishap: Mishap }
+  | { saw: 'failed'; failure: ToolFailure }
   | { saw: 'not_found'; startedAt: number }
   | { saw: 'no_lookup' };
 
 function noteLookup(change: TaskChange, step: StepRow, operation: OperationRow, lookup: Lookup): void {
   // While a person is being waited for, the same fruitless answer every minute would only bury the journal.
-  if (lookup.saw === 'no_lookup' || (lookup.saw !== 'found' && personsWait(change, operation))) return;
-  const reason = lookup.saw === 'failed' ? change.sealText(lookup.mishap.message) : undefined;
+  if (lookup.saw === 'no_lookup' || (lookup.saw !== 'found' && pendingResolution(change, operation))) return;
+  const reason = lookup.saw === 'failed' ? change.sealText(lookup.failure.message) : undefined;
   noteStep(change, 'operation.looked_up', step, { operationId: operation.id, saw: lookup.saw }, { reason });
 }
 
@@ -111,9 +111,9 @@ function isHeld(change: TaskChange, step: StepRow, operation: OperationRow): boo
 
 async function keepTrying(change: TaskChange, step: StepRow, operation: OperationRow, look: Look): Promise<void> {
   const hasResend = canResend(change, step, operation);
-  const hasRemedy = hasResend || doubtOf(change, step, operation).settlement.settleMs !== undefined;
+  const hasRemedy = hasResend || unknownOutcomeOf(change, step, operation).settlement.settleMs !== undefined;
   if (look.saw === 'failed' || !hasResend) operation.failures += 1;
-  if (operation.failures >= (hasRemedy ? PATIENCE : SHORT_PATIENCE)) await callPerson(change, step, operation);
+  if (operation.failures >= (hasRemedy ? PATIENCE : SHORT_PATIENCE)) await askForResolution(change, step, operation);
   retryLater(change);
 }
 
@@ -129,12 +129,12 @@ export async function settleUnknown(
     recordHappened(change, step, operation, lookup.result, 'lookup');
     return undefined;
   }
-  if (personsWait(change, operation)) {
+  if (pendingResolution(change, operation)) {
     retryLater(change);
     return undefined;
   }
 
-  const doubt = doubtOf(change, step, operation);
+  const doubt = unknownOutcomeOf(change, step, operation);
   const mayResend =
     canResend(change, step, operation) && !isHeld(change, step, operation) && operation.failures < PATIENCE;
   let found = remedyFor(doubt, lookup, mayResend, change.now);
@@ -146,7 +146,7 @@ export async function settleUnknown(
   }
 
   // The target's two answers contradict each other, which is for a person to sort out.
-  if (found.remedy === 'did_not_happen' && operation.lateRef !== null) await callPerson(change, step, operation);
+  if (found.remedy === 'did_not_happen' && operation.lateRef !== null) await askForResolution(change, step, operation);
   else if (found.remedy === 'did_not_happen') await startOver(change, step, operation);
   else if (found.remedy === 'look_again') retryLater(change, Math.max(found.at, change.now + 1));
   else await keepTrying(change, step, operation, lookup);
@@ -154,7 +154,7 @@ export async function settleUnknown(
 }
 
 /** Before an operation that was given up is sent afresh, a last look. Says true if the send may go ahead. */
-export async function clearToSendAfresh(
+export async function maySendAgain(
   change: TaskChange,
   step: StepRow,
   operation: OperationRow,
@@ -191,7 +191,7 @@ function requireIdle(change: TaskChange): void {
 }
 
 function retry(change: TaskChange, step: StepRow, operation: OperationRow): void {
-  const wait = personsWait(change, operation);
+  const wait = pendingResolution(change, operation);
   if (wait) closeWait(change, wait, 'answered');
   operation.mayResend = 1;
   operation.failures = 0;
@@ -201,7 +201,7 @@ function retry(change: TaskChange, step: StepRow, operation: OperationRow): void
     operation.status = 'ready';
     operation.settledAt = null;
     move(change, step, 'reversed');
-  } else if (!doubtOf(change, step, operation).settlement.lookup && !canResend(change, step, operation)) {
+  } else if (!unknownOutcomeOf(change, step, operation).settlement.lookup && !canResend(change, step, operation)) {
     throw wrongStatus(`${operation.id} cannot be looked up or safely sent again. Say whether it happened.`);
   }
 }
@@ -260,7 +260,7 @@ export async function resolveOperation(change: TaskChange, id: string, request: 
   } else {
     retry(change, step, operation);
   }
-  change.ring('control', newId('resolve'));
+  change.signal('control', newId('resolve'));
 }
 
 /** Asking again for an undo that is under way or done changes nothing. */
@@ -283,5 +283,5 @@ export async function undoOperation(change: TaskChange, id: string, { reason, er
   startUndo(change, step, 'requested', change.sealReason(reason));
   if (errorKind !== undefined)
     await recordEvidence(change, step, { source: 'undo', verdict: 'wrong', errorKind: typedCode(change, errorKind) });
-  change.ring('control', newId('undo'));
+  change.signal('control', newId('undo'));
 }

@@ -11,7 +11,7 @@ import type { Ledger } from '../ledger.ts';
 import { readMeta } from '../store/migrate.ts';
 import type { Store } from '../store/store.ts';
 import { isOutage } from '../store/store.ts';
-import type { BellRow } from '../store/task-rows.ts';
+import type { OutboxRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { endTask } from '../tasks/ending.ts';
 import { stopFromTemporal } from '../tasks/signals.ts';
@@ -19,7 +19,7 @@ import { changeTask } from '../tasks/transaction.ts';
 import { suspend } from '../tasks/waits.ts';
 
 /** What it takes to keep Temporal in step with the store. */
-export interface Line {
+export interface Services {
   ledger: Ledger;
   temporal: Client;
   log: Logger;
@@ -38,7 +38,7 @@ export interface Run {
   isOurs: boolean;
 }
 
-export async function latestRun({ temporal, ledger }: Line, taskId: string): Promise<Run | undefined> {
+export async function latestRun({ temporal, ledger }: Services, taskId: string): Promise<Run | undefined> {
   try {
     const { status, taskQueue } = await temporal.workflow.getHandle(taskId).describe();
     return { status: status.name, queue: taskQueue, isOurs: taskQueue.startsWith(taskQueueOf(ledger.storeId, '')) };
@@ -50,7 +50,7 @@ export async function latestRun({ temporal, ledger }: Line, taskId: string): Pro
 
 /** Starts a run of a task's workflow. Any number of runs may follow each other, since each only obeys the store. */
 export async function startRun(
-  { temporal, ledger }: Line,
+  { temporal, ledger }: Services,
   taskId: string,
   how: keyof typeof POLICIES,
   queue?: string,
@@ -69,11 +69,11 @@ export async function startRun(
   });
 }
 
-export function signalRun({ temporal }: Line, { taskId, signal, ref }: BellRow): Promise<void> {
+export function signalRun({ temporal }: Services, { taskId, signal, ref }: OutboxRow): Promise<void> {
   return temporal.workflow.getHandle(taskId).signal(signal, ref);
 }
 
-export async function markDelivered({ ledger }: Line, { taskId, ref }: BellRow): Promise<void> {
+export async function markDelivered({ ledger }: Services, { taskId, ref }: OutboxRow): Promise<void> {
   await ledger.store.db
     .updateTable('bells')
     .set({ deliveredAt: ledger.now() })
@@ -112,16 +112,16 @@ async function reportStall(change: TaskChange, due: Next): Promise<void> {
 
 /**
  * Makes Temporal agree with the store on one task: a task whose workflow was stopped is closed, and one that has work
- * left gets a run that is awake and on the right queue. With `wake`, a live run is rung even if it seems to be in step.
+ * left gets a run that is awake and on the right queue. With `wake`, a live run is signalled even if it seems to be in step.
  */
-export async function reconcile(line: Line, taskId: string, { wake = true } = {}): Promise<void> {
-  const { ledger } = line;
+export async function reconcile(services: Services, taskId: string, { wake = true } = {}): Promise<void> {
+  const { ledger } = services;
   const before = await ledger.store.db
     .selectFrom('tasks')
     .select('hasRun')
     .where('id', '=', taskId)
     .executeTakeFirstOrThrow();
-  const run = await latestRun(line, taskId);
+  const run = await latestRun(services, taskId);
   const isDriven = isLive(run) && run?.isOurs;
 
   const { next } = await changeTask(ledger, taskId, async (change, due) => {
@@ -129,29 +129,29 @@ export async function reconcile(line: Line, taskId: string, { wake = true } = {}
     const hasChanged = change.hasNotes;
     if (isDriven) await reportStall(change, due);
     else accountFor(change, run, before.hasRun === 1);
-    if (isDriven && (wake || hasChanged)) change.ring('wake', newId('wake'));
+    if (isDriven && (wake || hasChanged)) change.signal('wake', newId('wake'));
   });
 
   const queue = 'queue' in next ? next.queue : undefined;
   if (!isDriven) {
-    if (next.do !== 'end' && !isLive(run)) await startRun(line, taskId, 'again', queue);
+    if (next.do !== 'end' && !isLive(run)) await startRun(services, taskId, 'again', queue);
     return;
   }
   // A run moves to another agent's queue by itself, unless no worker is left on its own to move it.
-  if (queue !== undefined && queue !== run?.queue) await startRun(line, taskId, 'instead', queue);
+  if (queue !== undefined && queue !== run?.queue) await startRun(services, taskId, 'instead', queue);
 }
 
 /** A caller is not kept waiting longer for Temporal. The duty is stored, and the sweep will carry it out. */
 const DELIVERY_MS = 3000;
 const AT_ONCE = 8;
 
-async function send(line: Line, bell: BellRow): Promise<void> {
+async function send(services: Services, row: OutboxRow): Promise<void> {
   try {
-    await (bell.signal === 'start' ? startRun(line, bell.taskId, 'first') : signalRun(line, bell));
+    await (row.signal === 'start' ? startRun(services, row.taskId, 'first') : signalRun(services, row));
   } catch (error) {
     if (!hasName(error, 'WorkflowNotFoundError') && !hasName(error, 'WorkflowExecutionAlreadyStartedError'))
       throw error;
-    await reconcile(line, bell.taskId);
+    await reconcile(services, row.taskId);
   }
 }
 
@@ -159,15 +159,15 @@ async function send(line: Line, bell: BellRow): Promise<void> {
  * Runs `work` against Temporal for one task. A failure is logged and not thrown, since the sweep tries again. It says
  * false if the next task would fare no better.
  */
-export async function tryTemporal(line: Line, taskId: string, work: () => Promise<void>): Promise<boolean> {
-  const { ledger, temporal, log } = line;
+export async function tryTemporal(services: Services, taskId: string, work: () => Promise<void>): Promise<boolean> {
+  const { ledger, temporal, log } = services;
   try {
     await temporal.withDeadline(Date.now() + DELIVERY_MS, work);
     return true;
   } catch (error) {
     log.warn({ taskId, cause: messageOf(error) }, 'Temporal could not be told; the sweep will try again');
     if (isOutage(error) || isGrpcServiceError(error) || isGrpcServiceError((error as Error).cause)) return false;
-    // The fault is the task's own, so it goes to the back of the sweep's line.
+    // The fault is the task's own, so it goes to the back of the sweep's queue.
     const passed = ledger.store.db.updateTable('tasks').set({ sweptAt: ledger.now() }).where('id', '=', taskId);
     return passed.execute().then(
       () => true,
@@ -177,17 +177,17 @@ export async function tryTemporal(line: Line, taskId: string, work: () => Promis
 }
 
 /** Carries out one duty to start or signal. Says whether it is done. */
-function deliver(line: Line, bell: BellRow): Promise<boolean> {
-  return tryTemporal(line, bell.taskId, async () => {
-    await send(line, bell);
-    await markDelivered(line, bell);
+function deliver(services: Services, row: OutboxRow): Promise<boolean> {
+  return tryTemporal(services, row.taskId, async () => {
+    await send(services, row);
+    await markDelivered(services, row);
   });
 }
 
 /** For a task that another change has stopped or held: that shows in its status even while none of its workers runs. */
-async function refreshAndDeliver(line: Line, bell: BellRow): Promise<boolean> {
-  const refresh = async (): Promise<void> => void (await changeTask(line.ledger, bell.taskId, () => {}));
-  return (await tryTemporal(line, bell.taskId, refresh)) && deliver(line, bell);
+async function refreshAndDeliver(services: Services, row: OutboxRow): Promise<boolean> {
+  const refresh = async (): Promise<void> => void (await changeTask(services.ledger, row.taskId, () => {}));
+  return (await tryTemporal(services, row.taskId, refresh)) && deliver(services, row);
 }
 
 /** Works through items a few at a time, and stops once a whole batch has failed. */
@@ -199,8 +199,12 @@ export async function fewAtATime<Item>(items: readonly Item[], work: (item: Item
 }
 
 /** Delivers the duties that were recorded within a span of time and are still owed. */
-export async function deliverOwed(line: Line, span: { from: number; to: number }, limit: number): Promise<void> {
-  const bells = await line.ledger.store.db
+export async function deliverOutbox(
+  services: Services,
+  span: { from: number; to: number },
+  limit: number,
+): Promise<void> {
+  const outbox = await services.ledger.store.db
     .selectFrom('bells')
     .selectAll()
     .where('deliveredAt', 'is', null)
@@ -209,16 +213,16 @@ export async function deliverOwed(line: Line, span: { from: number; to: number }
     .orderBy('createdAt')
     .limit(limit)
     .execute();
-  await fewAtATime(bells, (bell) => refreshAndDeliver(line, bell));
+  await fewAtATime(outbox, (row) => refreshAndDeliver(services, row));
 }
 
 /** Has the ledger carry out each change's duties as soon as it has committed. */
-export function connectLine(line: Line): Line {
-  line.ledger.announce = (bells, from) =>
-    fewAtATime(bells, (bell) =>
-      (bell.signal === 'control' && bell.taskId !== from ? refreshAndDeliver : deliver)(line, bell),
+export function connectOutbox(services: Services): Services {
+  services.ledger.announce = (outbox, from) =>
+    fewAtATime(outbox, (row) =>
+      (row.signal === 'control' && row.taskId !== from ? refreshAndDeliver : deliver)(services, row),
     );
-  return line;
+  return services;
 }
 
 /** A probe gives up long before a connection to the store would. */

@@ -5,11 +5,11 @@ import { STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import { chainOf } from '../journal/journal.ts';
 import type { Actor, Ledger } from '../ledger.ts';
-import { readMailbox, takeIn } from '../messages/messages.ts';
+import { markTaken, readMailbox } from '../messages/messages.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { OutsideKeyRow } from '../store/tables.ts';
 import type { StepRow } from '../store/task-rows.ts';
-import type { Setting, TaskChange } from '../tasks/change.ts';
+import type { TaskChange, TxContext } from '../tasks/change.ts';
 import { createTask, useCaseOf } from '../tasks/create.ts';
 import { recordDecision } from '../tasks/decisions.ts';
 import { changeTask, commit, underRights } from '../tasks/transaction.ts';
@@ -72,7 +72,7 @@ export function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
 export async function mailRefusal(change: TaskChange): Promise<PalierError | undefined> {
   const { messages, newIds } = await readMailbox(change);
   if (newIds.length === 0) return undefined;
-  await takeIn(change, newIds);
+  await markTaken(change, newIds);
   const mail = messages.slice(-newIds.length).map(({ from, message }) => `${from} wrote: ${JSON.stringify(message)}`);
   return new PalierError('wrong_status', `${NOT_TAKEN} Read this, and send it again if it stands. ${mail.join(' ')}`);
 }
@@ -173,13 +173,13 @@ async function addToTask(change: TaskChange, caller: Actor, call: Call): Promise
   const mail = await mailRefusal(change);
   if (mail) return { is: 'refused', error: mail };
 
-  change.ring('control', newId('call'));
+  change.signal('control', newId('call'));
   return record(change, agent, binding, call);
 }
 
 /** Opens the key's next task with this call as its first step, unless another call has just done so. */
-async function openTask(setting: Setting, caller: Actor, binding: OutsideKeyRow, call: Call) {
-  const { tx, rights, ledger } = setting;
+async function openTask(context: TxContext, caller: Actor, binding: OutsideKeyRow, call: Call) {
+  const { tx, rights, ledger } = context;
   rights.requireUnrevoked(caller);
   const agent = requireOutside(rights, binding.agent);
   const error = killSwitchRefusal(rights, agent);
@@ -195,15 +195,15 @@ async function openTask(setting: Setting, caller: Actor, binding: OutsideKeyRow,
     .executeTakeFirst();
   if (!won) return undefined;
 
-  const change = await createTask(setting, caller, {
+  const change = await createTask(context, caller, {
     ...{ id, teamId: `task:${id}`, requestDigest: ledger.keyring.digest('request', [id, binding.keyId]) },
     ...{ agent, useCase: useCaseOf(agent, binding.useCase), input: null, after: [], onPrerequisiteFailure: undefined },
     objective: `The calls of the outside agent ${agentName(agent)}, run by ${caller.subject}`,
   });
   const submission = await record(change, agent, binding, call);
-  change.ring('start', 'start');
+  change.signal('start', 'start');
   await commit(change);
-  return { submission, bells: change.bells };
+  return { submission, outbox: change.outbox };
 }
 
 /** Stores an outside agent's call as a decision and a step of its key's task, which the workflow then carries out. */
@@ -215,9 +215,9 @@ export async function submitCall(ledger: Ledger, caller: Actor, call: Call): Pro
       if (result.is === 'replaced') continue;
       if (result.is !== 'over') return result;
     }
-    const opened = await underRights(ledger, (setting) => openTask(setting, caller, binding, call));
+    const opened = await underRights(ledger, (context) => openTask(context, caller, binding, call));
     if (!opened) continue;
-    await ledger.announce(opened.bells);
+    await ledger.announce(opened.outbox);
     return opened.submission;
   }
 }

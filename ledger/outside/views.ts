@@ -9,7 +9,7 @@ import type { Db } from '../store/engine.ts';
 import type { StepRow } from '../store/task-rows.ts';
 
 /** Where a call has got to. */
-export interface Progress {
+export interface CallProgress {
   step: StepRow;
   waitsFor: 'nothing' | 'work' | 'person';
 }
@@ -34,7 +34,7 @@ function endedMessage(step: StepRow): string {
   return ENDED[step.status] ?? failure;
 }
 
-function pendingState({ step, waitsFor }: Progress): string {
+function pendingState({ step, waitsFor }: CallProgress): string {
   if (step.status === 'awaiting_approval') return 'Nothing has run yet: the call waits for a person to approve it.';
   if (step.status === 'unknown') return 'It is not yet known whether the call took effect. Do not try another way.';
   if (step.state === 'undo') return 'The call ran, and is being undone.';
@@ -43,7 +43,7 @@ function pendingState({ step, waitsFor }: Progress): string {
   return waitsFor === 'person' ? 'The task is held for a person, and the call with it.' : 'The call is under way.';
 }
 
-function messageOf(progress: Progress, isResend: boolean): string {
+function messageOf(progress: CallProgress, isResend: boolean): string {
   const { step } = progress;
   return [
     isResend && 'The same call was made a moment ago. This is how that one stands; no second one was made.',
@@ -56,7 +56,7 @@ function messageOf(progress: Progress, isResend: boolean): string {
 }
 
 /** How a call stands, or the call that an approver made of it. */
-export async function progressOf(db: Db, stepId: string): Promise<Progress> {
+export async function progressOf(db: Db, stepId: string): Promise<CallProgress> {
   // One query, so that the step and its task are of the same moment.
   const { taskStatus, ...step } = await db
     .selectFrom('steps')
@@ -84,7 +84,11 @@ export async function requireOwnCall(db: Db, keyId: string, id: string): Promise
   throw new PalierError('not_found', `This key has made no call with the operation ID ${id}.`);
 }
 
-export async function callView({ store, keyring }: Ledger, progress: Progress, isResend = false): Promise<OutsideCall> {
+export async function callView(
+  { store, keyring }: Ledger,
+  progress: CallProgress,
+  isResend = false,
+): Promise<OutsideCall> {
   const { step } = progress;
   const editedRef = step.editedFrom === null ? null : step.inputRef;
   const texts = await readPayloads(store.db, keyring, [step.outputRef, step.errorRef, editedRef]);

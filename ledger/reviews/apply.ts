@@ -106,10 +106,10 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
   step.inputRef = next.sealPart(tool, 'input', edited?.written ?? shown);
   const facts = draft.factsRef && next.sealPart(tool, 'facts', await change.open(draft.factsRef));
   await leaveVote(next, step, { input: next.sealPart(tool, 'input', shown), facts, preview: null, resource: null });
-  next.ring('start', 'start');
+  next.signal('start', 'start');
   await commit(next);
 
   await change.tx.updateTable('reviews').set({ appliedAs: id }).where('id', '=', draft.id).execute();
   noteStep(change, 'draft.applied', draft, { appliedAs: id, keyId: actor.keyId });
-  change.savedBells.push(...next.bells);
+  change.savedOutbox.push(...next.outbox);
 }

@@ -104,7 +104,7 @@ export async function submitReview(change: TaskChange, step: StepRow, request: S
   const data = { kind, verdict, errorKind: fields.errorKind, keyId: change.actor.keyId };
   noteStep(change, 'review.submitted', step, data, { correction: fields.correctionRef, reason: fields.reasonRef });
 
-  if (stored?.appliedAs) change.ring('control', newId('withdraw'), stored.appliedAs);
+  if (stored?.appliedAs) change.signal('control', newId('withdraw'), stored.appliedAs);
 
   if (verdict !== 'correct') await recordEvidence(change, step, { source: kind, verdict, errorKind });
   // A person who picks the calls to vouch for could pick the good ones, so of those only errors count.

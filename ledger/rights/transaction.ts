@@ -60,11 +60,11 @@ export function maskedReason(reason: string | undefined): string | undefined {
 }
 
 /** Records the duty to wake the open tasks that a change of rights concerns. */
-export async function ringTasks(
+export async function signalTasks(
   { tx, now }: RightsChange,
   concerned: (where: ExpressionBuilder<Tables, 'tasks'>) => Expression<SqlBool>,
 ): Promise<void> {
-  const bell = [
+  const row = [
     sql.lit('control').as('signal'),
     sql.lit(newId('rights')).as('ref'),
     sql.lit(Math.floor(now)).as('createdAt'),
@@ -75,7 +75,7 @@ export async function ringTasks(
     .expression(
       tx
         .selectFrom('tasks')
-        .select(['id', ...bell])
+        .select(['id', ...row])
         .where('wakeAt', 'is not', null)
         .where(concerned),
     )

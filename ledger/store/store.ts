@@ -31,7 +31,7 @@ export async function connectStore(url: string): Promise<Store> {
   const db = new Kysely<Tables>(withNaming(engine.dialect));
   const compilations: Compilations = new Map();
   shareCompilations(db, compilations, engine);
-  // Tasks of one team can take each other's gates in opposite orders. PostgreSQL then rolls one back, to be run again.
+  // Tasks of one team can take locks on each other in opposite orders. PostgreSQL then rolls one back, to be run again.
   const transaction = <Result>(work: (tx: Db) => Promise<Result>, triesLeft = 3): Promise<Result> =>
     db
       .transaction()

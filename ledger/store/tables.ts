@@ -5,10 +5,10 @@ import type { Rating, ReviewKind } from '../../domain/reviews.ts';
 import type { AlertKind, Tier } from '../../domain/words.ts';
 import type {
   AwaitRow,
-  BellRow,
   ChildRow,
   MessageRow,
   OperationRow,
+  OutboxRow,
   StepRow,
   TaskRow,
   VoteRow,
@@ -267,7 +267,8 @@ export interface Tables {
   messages: Positioned<MessageRow>;
   children: ChildRow;
   awaits: Positioned<AwaitRow>;
-  bells: BellRow;
+  /** The outbox. */
+  bells: OutboxRow;
   alerts: Positioned<AlertRow>;
   payloads: { taskId: string; ref: Ref; sealed: Uint8Array };
   journal: Positioned<JournalRow>;

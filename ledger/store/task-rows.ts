@@ -220,7 +220,7 @@ export interface AwaitRow {
 }
 
 /** The duty to start or signal a workflow. It commits with the change that it announces. */
-export interface BellRow {
+export interface OutboxRow {
   taskId: string;
   signal: SignalName | 'start';
   ref: string;

@@ -1,11 +1,11 @@
 import { taskQueueOf } from '../../domain/ids.ts';
-import type { Action, Next, Spawn, Work } from '../../domain/protocol.ts';
+import type { Next, Spawn, Work, WorkKind } from '../../domain/protocol.ts';
 import { statusWhile } from '../../domain/waits.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import { followSentMail } from '../messages/messages.ts';
 import { currentOperation, settlementOf } from '../operations/attempts.ts';
 import { mustWait, releaseLocks } from '../operations/locks.ts';
-import { needsOnlyPerson } from '../operations/settlement.ts';
+import { needsResolution } from '../operations/settlement.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import { applyFinishing, applyPrerequisites, workBuiltIn } from '../teams/advance.ts';
 import type { TaskChange } from './change.ts';
@@ -22,7 +22,7 @@ const CAUTIOUS_HEARTBEAT_MS = 10_000;
 
 const LOOK_AGAIN_MS = 60_000;
 
-function actionFor(step: StepRow): Action {
+function actionFor(step: StepRow): WorkKind {
   if (step.state === 'undo' || step.state === 'verify') return step.state;
   if (step.status !== 'proposed') return 'execute';
   return step.effect === 'read' ? 'read' : 'propose';
@@ -68,7 +68,7 @@ async function dueWork(change: TaskChange): Promise<Work | undefined> {
   const step = change.openStep;
   if (step && (await isInFlight(change, step))) {
     const isStuck =
-      step.state !== 'verify' && (await needsOnlyPerson(change, step, await currentOperation(change, step)));
+      step.state !== 'verify' && (await needsResolution(change, step, await currentOperation(change, step)));
     return isStuck ? undefined : stepWork(change, step);
   }
   if (change.task.ending || change.pending().length > 0 || waitsOnTasks(change)) return undefined;

@@ -28,12 +28,12 @@ import type { RegisteredAgent, Rights } from '../rights/rights.ts';
 import { insertRows, runCompiled, TrackedRows } from '../store/compiled.ts';
 import type { Db } from '../store/engine.ts';
 import type { ReviewRow } from '../store/tables.ts';
-import type { BellRow, ChildRow, OperationRow, StepRow, TaskRow, WaitRow } from '../store/task-rows.ts';
+import type { ChildRow, OperationRow, OutboxRow, StepRow, TaskRow, WaitRow } from '../store/task-rows.ts';
 
 /** Past this many, a secret is still masked in its own field, but no longer where it is repeated. */
 const MAX_KNOWN_SECRETS = 2000;
 
-export interface Setting {
+export interface TxContext {
   ledger: Ledger;
   tx: Db;
   rights: Rights;
@@ -56,9 +56,9 @@ export class TaskChange {
   readonly steps = new TrackedRows<StepRow>('steps');
   readonly operations = new TrackedRows<OperationRow>('operations');
   readonly waits = new TrackedRows<WaitRow>('waits');
-  readonly bells: BellRow[] = [];
+  readonly outbox: OutboxRow[] = [];
   /** Those of another task that this transaction has made and saved. */
-  readonly savedBells: BellRow[] = [];
+  readonly savedOutbox: OutboxRow[] = [];
   /** Rows that refer to this transaction's steps, and so are written after them. */
   readonly reviews: ReviewRow[] = [];
   /** An error has been counted, which is held against its grant once this has committed. */
@@ -78,7 +78,7 @@ export class TaskChange {
   readonly #entries: NewEntry[] = [];
   #secrets: string[] | undefined;
 
-  constructor({ ledger, tx, rights }: Setting, task: TaskRow, actor: Actor) {
+  constructor({ ledger, tx, rights }: TxContext, task: TaskRow, actor: Actor) {
     this.ledger = ledger;
     this.tx = tx;
     this.rights = rights;
@@ -202,8 +202,8 @@ export class TaskChange {
     this.#entries.push({ type, actor: this.actor.subject, data, refs });
   }
 
-  ring(signal: BellRow['signal'], ref: string, taskId: string = this.task.id): void {
-    this.bells.push({ taskId, signal, ref, createdAt: this.now, deliveredAt: null, heardAt: null });
+  signal(signal: OutboxRow['signal'], ref: string, taskId: string = this.task.id): void {
+    this.outbox.push({ taskId, signal, ref, createdAt: this.now, deliveredAt: null, heardAt: null });
   }
 
   /** Writes the changed steps, operations, waits and payloads, so that a query can see them. */
@@ -236,7 +236,7 @@ export class TaskChange {
         .onConflict((conflict) => conflict.doNothing())
         .execute();
     }
-    await insertRows(this.tx, 'bells', this.bells);
+    await insertRows(this.tx, 'bells', this.outbox);
     await appendEntries(this.tx, this.ledger.keyring, this.task.id, this.now, this.#entries);
   }
 

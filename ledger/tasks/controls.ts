@@ -38,14 +38,14 @@ export function cancelTask(change: TaskChange, reason: string | undefined, keep:
     keep,
     isTyped: reason !== undefined,
   });
-  change.ring('control', newId('cancel'));
+  change.signal('control', newId('cancel'));
 }
 
 export function suspendTask(change: TaskChange, reason: string | undefined): void {
   requireOpen(change);
   if (change.task.status === 'handed_over') throw wrongStatus(change, 'with its agent');
   suspend(change, 'requested', reason ?? `Suspended by ${change.actor.subject}.`);
-  change.ring('control', newId('suspend'));
+  change.signal('control', newId('suspend'));
 }
 
 function lift(change: TaskChange, waits: readonly WaitRow[], reason?: string): void {
@@ -71,7 +71,7 @@ export function resumeTask(change: TaskChange, reason: string | undefined): void
   const waits = change.pending('suspension', 'handover');
   if (waits.length === 0) throw wrongStatus(change, 'suspended or handed over');
   lift(change, waits, reason);
-  change.ring('control', newId('resume'));
+  change.signal('control', newId('resume'));
 }
 
 /** A call that caused the suspension goes back to the agent, with the message, for it to decide anew. */
@@ -95,7 +95,7 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
     await stopStep(change, step, 'denied', { code: cause.reason, message: await change.quoteText(cause.detailRef) });
   }
   lift(change, waits);
-  change.ring('message', newId('reply'));
+  change.signal('message', newId('reply'));
 }
 
 export async function relaunchTask(change: TaskChange, to: AgentManifest, reason: string | undefined): Promise<void> {
@@ -105,7 +105,7 @@ export async function relaunchTask(change: TaskChange, to: AgentManifest, reason
   for (const wait of change.pending('question', 'suspension', 'handover')) closeWait(change, wait, 'answered');
   await reassign(change, to, 'relaunched', reason);
   if (task.deadlineAt <= now) task.deadlineAt = now + to.limits.deadlineMs;
-  change.ring('control', newId('relaunch'));
+  change.signal('control', newId('relaunch'));
 }
 
 /** The person answers for the whole: children that failed are accepted, and those still at work stop where they are. */
@@ -122,5 +122,5 @@ export async function completeTask(change: TaskChange, output: Json, reason: str
   );
   if (children.some(({ hasShadowed }) => hasShadowed)) change.task.hasShadowed = 1;
   endTask(change, { status: 'completed', output, isTyped: true });
-  change.ring('control', newId('complete'));
+  change.signal('control', newId('complete'));
 }

@@ -7,8 +7,8 @@ import { requireUnpruned } from '../payloads.ts';
 import { insertRows } from '../store/compiled.ts';
 import type { TaskRow } from '../store/task-rows.ts';
 import { addAwaits } from '../teams/awaits.ts';
-import { ancestorIdsOf, readAtGates, rootOf } from '../teams/family.ts';
-import { type Setting, TaskChange } from './change.ts';
+import { ancestorIdsOf, readBeforeTheyEnd, rootOf } from '../teams/family.ts';
+import { TaskChange, type TxContext } from './change.ts';
 
 /** The use case that a request means: the one it names, else the agent's only one, else `default`. */
 export function pickUseCase(agent: AgentManifest, named: string | undefined): string | undefined {
@@ -77,20 +77,20 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
 }
 
 /** Adds a task, pinned to its agent's fingerprint. The caller holds the lock on its ID, and saves the change. */
-export async function createTask(setting: Setting, starter: Actor, spec: NewTask): Promise<TaskChange> {
+export async function createTask(context: TxContext, starter: Actor, spec: NewTask): Promise<TaskChange> {
   const { agent, after } = spec;
-  const task = rowOf(spec, starter, setting.ledger.now());
-  await insertRows(setting.tx, 'tasks', [task]);
+  const task = rowOf(spec, starter, context.ledger.now());
+  await insertRows(context.tx, 'tasks', [task]);
 
   const change = new TaskChange(
-    setting,
+    context,
     task,
     spec.parent ? { subject: agentName(spec.parent), keyId: null } : starter,
   );
   if (spec.parent) change.learnSecretsOf(spec.parent);
   task.objectiveRef = change.seal(spec.objective, [], { isTyped: true });
-  task.inputRef = change.seal(spec.input, setting.rights.secretInputsOf([agent]), { isTyped: true });
-  for (const prerequisite of await readAtGates(change, after)) requireUnpruned(prerequisite);
+  task.inputRef = change.seal(spec.input, context.rights.secretInputsOf([agent]), { isTyped: true });
+  for (const prerequisite of await readBeforeTheyEnd(change, after)) requireUnpruned(prerequisite);
   await addAwaits(change, after, 'end', null);
 
   const { fingerprint, useCase, keyId, parentId } = task;

@@ -1,7 +1,7 @@
 import type { CheckedDecision } from '../../domain/decision.ts';
 import type { Json, JsonFault } from '../../domain/json.ts';
 import { agentName } from '../../domain/words.ts';
-import { takeIn } from '../messages/messages.ts';
+import { markTaken } from '../messages/messages.ts';
 import { finish } from '../teams/advance.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
@@ -31,9 +31,9 @@ async function recordCall(change: TaskChange, call: string, input: Json, fault: 
   }
 }
 
-/** Ends the agent's turn. Says false if no decision may rest on it: a sender has been told that its message was not taken in. */
+/** Ends the agent's turn. Says false if the agent read a message that has since been given up, which voids its decision. */
 export async function takeTurn(change: TaskChange, newMail: readonly string[]): Promise<boolean> {
-  const isCurrent = await takeIn(change, newMail);
+  const isCurrent = await markTaken(change, newMail);
   change.task.turn += 1;
   if (!isCurrent) return false;
   change.actor = { subject: agentName(change.agent), keyId: null };

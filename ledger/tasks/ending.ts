@@ -8,7 +8,7 @@ import { returnMail } from '../messages/messages.ts';
 import { startUndo } from '../operations/attempts.ts';
 import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import { wakeWaiters } from '../teams/awaits.ts';
-import { childrenOf, holdOwnGate, resultsOf, ringDescendants } from '../teams/family.ts';
+import { childrenOf, lockOwnEnd, resultsOf, signalDescendants } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { dropOpenStep, safeCode } from './steps.ts';
 import { closeWait, resetTries } from './waits.ts';
@@ -114,12 +114,12 @@ async function chargeUndo(change: TaskChange, step: StepRow): Promise<void> {
 }
 
 /** Once for each task: its unread mail goes back, and the tasks below it are told to stop. */
-async function giveNotice(change: TaskChange): Promise<void> {
+async function announceEnding(change: TaskChange): Promise<void> {
   if (change.task.hasGivenNotice) return;
   change.task.hasGivenNotice = 1;
-  await holdOwnGate(change);
+  await lockOwnEnd(change);
   await returnMail(change);
-  await ringDescendants(change);
+  await signalDescendants(change);
 }
 
 /** The newest child whose writes still stand. One that failed, or that a person cancelled, has seen to its own. */
@@ -157,32 +157,32 @@ async function undoNewest(change: TaskChange): Promise<boolean> {
     await chargeUndo(change, undone);
   } else if (child?.recall === null) {
     await tx.updateTable('children').set({ recall: 'asked' }).where('childId', '=', child.childId).execute();
-    change.ring('control', newId('recall'), child.childId);
+    change.signal('control', newId('recall'), child.childId);
     change.note('child.recalled', { childId: child.childId });
   }
   return step !== undefined || child !== undefined;
 }
 
 /** A child that had ended undoes its writes when its parent fails or is cancelled. Its own status stays. */
-async function obeyRecall(change: TaskChange): Promise<void> {
+async function undoForParent(change: TaskChange): Promise<void> {
   const { link, tx } = change;
   if (link?.recall !== 'asked' || change.openStep || (await undoNewest(change))) return;
   link.recall = 'done';
   await tx.updateTable('children').set({ recall: 'done' }).where('childId', '=', link.childId).execute();
-  change.ring('wake', newId('wake'), link.parentId);
+  change.signal('wake', newId('wake'), link.parentId);
 }
 
 /** Takes an ending task one move nearer to its end: what is in flight and its children first, then the undos. */
 export async function windDown(change: TaskChange, ending: EndStatus): Promise<void> {
   const { task } = change;
-  if (hasEnded(task.status)) return obeyRecall(change);
-  await giveNotice(change);
+  if (hasEnded(task.status)) return undoForParent(change);
+  await announceEnding(change);
   const code = ending === 'cancelled' ? 'cancelled' : 'task_ended';
   await dropOpenStep(change, code, `The task was ${ending}`);
   if (change.openStep || (await childrenOf(change)).some(({ status }) => !hasEnded(status))) return;
   if (!task.keep && (await undoNewest(change))) return;
 
-  await holdOwnGate(change);
+  await lockOwnEnd(change);
   task.status = ending;
   change.note(`task.${ending}`, { code: task.errorCode, steps: task.stepCount }, { output: task.outputRef });
   await wakeWaiters(change);

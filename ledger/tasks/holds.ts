@@ -4,7 +4,7 @@ import type { SuspensionReason } from '../../domain/words.ts';
 import { agentName } from '../../domain/words.ts';
 import { raiseAlert } from '../alerts/alerts.ts';
 import type { TaskRow, WaitRow } from '../store/task-rows.ts';
-import { closeDelegation, ringDescendants } from '../teams/family.ts';
+import { closeDelegation, signalDescendants } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
 import { dropOpenStep, noteStep, stopStep } from './steps.ts';
@@ -92,7 +92,7 @@ export async function reassign(
   const { identity, version, fingerprint } = to;
   await releaseAgent(change, 'reassigned', `The task went to ${agentName(to)}`);
   // Its descendants are bound by its agent's rights, and may have been held with that agent.
-  await ringDescendants(change);
+  await signalDescendants(change);
   Object.assign(task, {
     identity,
     version,

@@ -1,24 +1,24 @@
-import type { Bell, News } from '../../domain/protocol.ts';
+import type { News, ReceivedSignal } from '../../domain/protocol.ts';
 import { acknowledgeWake } from '../teams/advance.ts';
 import { acknowledgeStart, moveStart } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { endTask } from './ending.ts';
 
-/** Marks a bell as heard, or says why it means nothing. */
-async function whyIgnored({ tx, task, now }: TaskChange, { signal, ref }: Bell): Promise<string | undefined> {
+/** Marks a signal as heard, or says why it means nothing. */
+async function whyIgnored({ tx, task, now }: TaskChange, { signal, ref }: ReceivedSignal): Promise<string | undefined> {
   if (ref === null) return 'no_record';
-  const thisBell = { taskId: task.id, signal, ref };
-  const bell = await tx
+  const thisRow = { taskId: task.id, signal, ref };
+  const received = await tx
     .selectFrom('bells')
     .select('heardAt')
-    .where((where) => where.and(thisBell))
+    .where((where) => where.and(thisRow))
     .executeTakeFirst();
-  if (!bell) return 'no_record';
-  if (bell.heardAt !== null) return 'repeated';
+  if (!received) return 'no_record';
+  if (received.heardAt !== null) return 'repeated';
   await tx
     .updateTable('bells')
     .set({ heardAt: now })
-    .where((where) => where.and(thisBell))
+    .where((where) => where.and(thisRow))
     .execute();
   return undefined;
 }
@@ -30,17 +30,17 @@ export function stopFromTemporal(change: TaskChange, how: string): void {
   endTask(change, { status: 'cancelled', error, keep: false });
 }
 
-/** Takes in what the workflow heard. A signal carries no authority: all that it can do is be journaled. */
-export async function hearNews(change: TaskChange, news: News): Promise<void> {
+/** Records what the workflow was sent. A signal carries no authority: all that it can do is be journaled. */
+export async function recordSignals(change: TaskChange, news: News): Promise<void> {
   change.task.hasRun = 1;
   change.task.isUnserved = 0;
   await acknowledgeStart(change);
   acknowledgeWake(change);
   if (news.spawned) await moveStart(change, news.spawned, ['pending'], 'launched');
-  for (const bell of news.bells) {
-    const reason = await whyIgnored(change, bell);
+  for (const received of news.signals) {
+    const reason = await whyIgnored(change, received);
     if (reason)
-      change.note('signal.ignored', { signal: bell.signal, reason }, { ref: change.sealText(bell.ref ?? '') });
+      change.note('signal.ignored', { signal: received.signal, reason }, { ref: change.sealText(received.ref ?? '') });
   }
   if (news.cancelled) stopFromTemporal(change, 'cancelled');
 }

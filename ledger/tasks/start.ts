@@ -6,9 +6,9 @@ import type { RunPlan } from '../../domain/plans.ts';
 import { inOrder } from '../../domain/plans.ts';
 import type { StartTask } from '../../domain/tasks.ts';
 import type { Actor, Ledger } from '../ledger.ts';
-import type { BellRow } from '../store/task-rows.ts';
+import type { OutboxRow } from '../store/task-rows.ts';
 import { inScope, type Scope } from '../viewer.ts';
-import type { Setting } from './change.ts';
+import type { TxContext } from './change.ts';
 import { createTask, useCaseOf } from './create.ts';
 import { commit, underRights } from './transaction.ts';
 
@@ -22,7 +22,7 @@ interface Identified {
 
 /** A task's agent reads its prerequisites' results, so its starter must be allowed to see them. */
 async function requirePrerequisites(
-  { tx }: Setting,
+  { tx }: TxContext,
   starter: Starter,
   id: string,
   after: readonly string[],
@@ -35,12 +35,12 @@ async function requirePrerequisites(
 
 /** Records a task and the duty to start its workflow. The store remembers an ID for good; Temporal does not. */
 async function recordTask(
-  setting: Setting,
+  context: TxContext,
   starter: Starter,
   request: StartTask,
   identified: Identified,
-): Promise<BellRow[]> {
-  const { ledger, tx, rights } = setting;
+): Promise<OutboxRow[]> {
+  const { ledger, tx, rights } = context;
   const { id, requestDigest } = identified;
   await ledger.store.engine.lock(tx, `new:${id}`, 'exclusive');
   const known = await tx.selectFrom('tasks').select('requestDigest').where('id', '=', id).executeTakeFirst();
@@ -49,18 +49,18 @@ async function recordTask(
 
   const agent = rights.require(request.agent);
   const after = [...new Set(request.after)];
-  await requirePrerequisites(setting, starter, id, after);
+  await requirePrerequisites(context, starter, id, after);
   const { objective, onPrerequisiteFailure } = request;
   const asked = { objective, input: (request.input ?? null) as Json, after, onPrerequisiteFailure };
-  const change = await createTask(setting, starter, {
+  const change = await createTask(context, starter, {
     ...identified,
     ...asked,
     agent,
     useCase: useCaseOf(agent, request.useCase),
   });
-  change.ring('start', 'start');
+  change.signal('start', 'start');
   await commit(change);
-  return change.bells;
+  return change.outbox;
 }
 
 function digestOf({ keyring }: Ledger, id: string, requests: readonly StartTask[]): string {
@@ -73,7 +73,7 @@ function digestOf({ keyring }: Ledger, id: string, requests: readonly StartTask[
 export async function startTask(ledger: Ledger, starter: Starter, request: StartTask): Promise<string> {
   const id = request.id ?? newId('task');
   const identified = { id, teamId: `task:${id}`, requestDigest: digestOf(ledger, id, [{ ...request, id }]) };
-  await ledger.announce(await underRights(ledger, (setting) => recordTask(setting, starter, request, identified)));
+  await ledger.announce(await underRights(ledger, (context) => recordTask(context, starter, request, identified)));
   return id;
 }
 
@@ -91,9 +91,9 @@ export async function startPlan(ledger: Ledger, starter: Starter, plan: RunPlan)
   const ordered = inOrder(plan.tasks);
   const shared = { teamId: `plan:${planId}`, requestDigest: digestOf(ledger, planId, plan.tasks) };
 
-  const bells = await underRights(ledger, async (setting) => {
-    await ledger.store.engine.lock(setting.tx, shared.teamId, 'exclusive');
-    const other = setting.tx
+  const outbox = await underRights(ledger, async (context) => {
+    await ledger.store.engine.lock(context.tx, shared.teamId, 'exclusive');
+    const other = context.tx
       .selectFrom('tasks')
       .select('id')
       .where('teamId', '=', shared.teamId)
@@ -101,13 +101,13 @@ export async function startPlan(ledger: Ledger, starter: Starter, plan: RunPlan)
     if (await other.where('requestDigest', '!=', shared.requestDigest).limit(1).executeTakeFirst()) {
       throw new PalierError('task_conflict', `The plan ${planId} exists, with other tasks. Choose another ID.`);
     }
-    const rung: BellRow[] = [];
+    const rows: OutboxRow[] = [];
     for (const task of ordered) {
       const request = { ...task, after: task.after?.map(idOf) };
-      rung.push(...(await recordTask(setting, starter, request, { ...shared, id: idOf(task.id) })));
+      rows.push(...(await recordTask(context, starter, request, { ...shared, id: idOf(task.id) })));
     }
-    return rung;
+    return rows;
   });
-  await ledger.announce(bells);
+  await ledger.announce(outbox);
   return planId;
 }

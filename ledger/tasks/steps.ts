@@ -4,7 +4,7 @@ import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import { createTypedMasker, rememberSecrets } from '../../domain/masking.ts';
-import type { Action, Next } from '../../domain/protocol.ts';
+import type { Next, WorkKind } from '../../domain/protocol.ts';
 import type { Hook, StepEvent } from '../../domain/transitions.ts';
 import { mayRun, nextState } from '../../domain/transitions.ts';
 import type { StepStatus } from '../../domain/words.ts';
@@ -204,7 +204,7 @@ export interface Job {
   output: Json;
 }
 
-export function isDue(due: Next, action: Action, at: number): boolean {
+export function isDue(due: Next, action: WorkKind, at: number): boolean {
   return 'at' in due && due.do === action && due.at === at;
 }
 
@@ -226,12 +226,12 @@ export async function jobFor(change: TaskChange, step: StepRow): Promise<Job> {
   };
 }
 
-export function stepDue(change: TaskChange, due: Next, action: Action, at: number): StepRow | undefined {
+export function stepDue(change: TaskChange, due: Next, action: WorkKind, at: number): StepRow | undefined {
   return isDue(due, action, at) ? change.openStep : undefined;
 }
 
 /** The job's step, if its work is still due and nobody else has touched it since. */
-export function stepStillDue(change: TaskChange, due: Next, action: Action, job: Job): StepRow | undefined {
+export function stepStillDue(change: TaskChange, due: Next, action: WorkKind, job: Job): StepRow | undefined {
   const step = stepDue(change, due, action, job.step.seq);
   return step?.revision === job.step.revision ? step : undefined;
 }

@@ -11,13 +11,13 @@ import {
   RECORD_GRACE_MS,
   recordNotHappened,
 } from '../operations/attempts.ts';
-import { callPerson } from '../operations/settlement.ts';
+import { askForResolution } from '../operations/settlement.ts';
 import { isDamage, unlessDamaged } from '../payloads.ts';
 import { runCompiled } from '../store/compiled.ts';
 import type { StepRow } from '../store/task-rows.ts';
-import { loadFamily, ringChildrenOfHold } from '../teams/family.ts';
+import { loadFamily, signalHoldToDescendants } from '../teams/family.ts';
 import { advance } from './advance.ts';
-import type { Setting } from './change.ts';
+import type { TxContext } from './change.ts';
 import { TaskChange } from './change.ts';
 import { loadOrigin } from './kinds.ts';
 import { isInFlight, jobFor } from './steps.ts';
@@ -33,7 +33,7 @@ async function giveUp(change: TaskChange, step: StepRow, message: string): Promi
   // The worker that sent it has the values, and may yet answer.
   if (operation.status === 'sending' && change.now < lostAt) return retryLater(change, lostAt);
   if (operation.status === 'sending') markUnknown(change, step, operation, error);
-  await callPerson(change, step, operation);
+  await askForResolution(change, step, operation);
   retryLater(change);
 }
 
@@ -59,7 +59,7 @@ export interface Changed<Result> {
 export type TaskWork<Result> = (change: TaskChange, due: Next) => Result | Promise<Result>;
 
 /** A transaction during which no right changes: a command that takes one away waits for it to commit. */
-export function underRights<Result>(ledger: Ledger, work: (setting: Setting) => Promise<Result>): Promise<Result> {
+export function underRights<Result>(ledger: Ledger, work: (context: TxContext) => Promise<Result>): Promise<Result> {
   return ledger.store.transaction(async (tx) => {
     await ledger.store.engine.lock(tx, 'rights', 'shared');
     return work({ ledger, tx, rights: await ledger.rights.read(tx) });
@@ -70,17 +70,17 @@ export function noSuchTask(taskId: string): PalierError {
   return new PalierError('not_found', `There is no task ${taskId}.`);
 }
 
-async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
-  const { ledger, tx } = setting;
+async function lockTask(context: TxContext, taskId: string): Promise<TaskChange> {
+  const { ledger, tx } = context;
   await ledger.store.engine.lock(tx, `task:${taskId}`, 'exclusive');
   const [task] = await runCompiled(tx, 'task', [taskId], ([id]) =>
     tx.selectFrom('tasks').selectAll().where('id', '=', id),
   );
   if (!task) throw noSuchTask(taskId);
 
-  const change = new TaskChange(setting, task, PALIER);
+  const change = new TaskChange(context, task, PALIER);
   if (task.applies !== null) change.origin = await loadOrigin(tx, task.applies);
-  await loadFamily(setting, change);
+  await loadFamily(context, change);
   const steps = await runCompiled(tx, 'open steps', [taskId], ([id]) =>
     tx.selectFrom('steps').selectAll().where('taskId', '=', id).where('isOpen', '=', 1),
   );
@@ -96,7 +96,7 @@ async function lockTask(setting: Setting, taskId: string): Promise<TaskChange> {
 export async function commit(change: TaskChange): Promise<Next> {
   change.actor = PALIER;
   const next = await advance(change);
-  await ringChildrenOfHold(change);
+  await signalHoldToDescendants(change);
   await change.save();
   const { id, status } = change.task;
   if (status !== 'running' && status !== 'blocked') change.ledger.history.forget(id);
@@ -109,16 +109,16 @@ async function transact<Result>(
   actor: Actor,
   work: (change: TaskChange) => Promise<Result>,
 ): Promise<Changed<Result>> {
-  const { bells, hasNewError, ...changed } = await underRights(ledger, async (setting) => {
-    setting.rights.requireUnrevoked(actor);
-    const change = await lockTask(setting, taskId);
+  const { outbox, hasNewError, ...changed } = await underRights(ledger, async (context) => {
+    context.rights.requireUnrevoked(actor);
+    const change = await lockTask(context, taskId);
     const result = await work(change);
     const next = await commit(change);
-    return { result, next, bells: [...change.bells, ...change.savedBells], hasNewError: change.hasNewError };
+    return { result, next, outbox: [...change.outbox, ...change.savedOutbox], hasNewError: change.hasNewError };
   });
   // The change stands whatever comes of this. The error stays marked until it has been weighed, and upkeep tries again.
   if (hasNewError) await weighErrors(ledger).catch(() => {});
-  if (bells.length > 0) await ledger.announce(bells, taskId);
+  if (outbox.length > 0) await ledger.announce(outbox, taskId);
   return changed;
 }
 

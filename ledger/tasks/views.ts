@@ -186,7 +186,7 @@ export async function showTask(
     .orderBy('seq')
     .limit(maxSteps)
     .execute();
-  // Mail shows here once it has been taken in, by when the task has learnt which of its words are secret.
+  // Mail shows here once the agent has read it, by when the task has learnt which of its words are secret.
   const mail = db
     .selectFrom('messages')
     .selectAll()

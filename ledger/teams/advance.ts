@@ -14,8 +14,8 @@ import type { TaskChange } from '../tasks/change.ts';
 import { endTask, failOver } from '../tasks/ending.ts';
 import { closeRead, stopStep } from '../tasks/steps.ts';
 import { delegate } from './delegate.ts';
-import { childrenOf, holdOwnGate, prerequisitesOf, resultOf } from './family.ts';
-import type { Progress, TeamTool } from './tools.ts';
+import { childrenOf, lockOwnEnd, prerequisitesOf, resultOf } from './family.ts';
+import type { TeamTool, ToolProgress } from './tools.ts';
 import { listTasks, sendMessage, waitForMessage, waitForTasks } from './tools.ts';
 
 const TOOLS: Record<TeamToolName, TeamTool<never>> = {
@@ -41,11 +41,11 @@ async function gather(change: TaskChange, step: StepRow, name: TeamToolName): Pr
   return {
     kind: 'answered',
     input: parsed.data as Json,
-    particulars: { facts: null, resource: undefined, amount: undefined, ...described },
+    details: { facts: null, resource: undefined, amount: undefined, ...described },
   };
 }
 
-async function progressOf(change: TaskChange, step: StepRow): Promise<Progress> {
+async function progressOf(change: TaskChange, step: StepRow): Promise<ToolProgress> {
   const name = step.tool as TeamToolName;
   if (step.status === 'executing')
     return (await TOOLS[name].poll?.(change, step, (await change.open(step.inputRef)) as never)) ?? {};
@@ -130,7 +130,7 @@ export async function finish(
   sawChildAtWork: boolean,
 ): Promise<void> {
   const { task } = change;
-  await holdOwnGate(change);
+  await lockOwnEnd(change);
   const children = await childrenOf(change);
   if (sawChildAtWork || isOwedNews(change, children) || (await unreadFrom(change)).length > 0) {
     task.sleep = 'finishing';

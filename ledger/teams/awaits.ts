@@ -66,7 +66,7 @@ export async function circleThrough(
   return undefined;
 }
 
-/** Records that this task waits on others. The caller has read them at their gates. */
+/** Records that this task waits on others. The caller has read them with `readBeforeTheyEnd`. */
 export async function addAwaits(
   change: TaskChange,
   others: readonly string[],
@@ -86,6 +86,6 @@ export async function wakeWaiters(change: TaskChange): Promise<void> {
   const { id, parentId } = change.task;
   const waiters = await standing(change).select('awaits.taskId').distinct().where('awaits.onId', '=', id).execute();
   const ids = [...new Set([...waiters.map(({ taskId }) => taskId), ...(parentId ? [parentId] : [])])];
-  for (const waiter of ids) change.ring('wake', newId('wake'), waiter);
+  for (const waiter of ids) change.signal('wake', newId('wake'), waiter);
   if (ids.length > 0) change.note('wake.sent', { to: ids });
 }

@@ -9,7 +9,7 @@ import { createTask, pickUseCase } from '../tasks/create.ts';
 import { noteStep } from '../tasks/steps.ts';
 import { circleThrough } from './awaits.ts';
 import { moveStart, readTasks } from './family.ts';
-import { deadlock, failure, type Progress, type TeamTool, teammatesNamed } from './tools.ts';
+import { deadlock, failure, type TeamTool, type ToolProgress, teammatesNamed } from './tools.ts';
 
 type Input = TeamInput<'delegate'>;
 
@@ -18,7 +18,7 @@ function childIdOf(step: StepRow, input: Input): string {
 }
 
 /** Each ancestor's limit on depth counts from that ancestor, so no descendant can raise it. */
-function beyondBounds({ task, agent, ancestors, rights }: TaskChange): Progress | undefined {
+function beyondBounds({ task, agent, ancestors, rights }: TaskChange): ToolProgress | undefined {
   const line = [...ancestors, task];
   const strict = line.find((above, at) => line.length - at > rights.agent(above.fingerprint).limits.maxDepth);
   if (strict) return failure('max_depth', `${agentName(strict)} allows no deeper delegation.`);
@@ -29,7 +29,7 @@ function beyondBounds({ task, agent, ancestors, rights }: TaskChange): Progress 
 }
 
 /** The step stays open until the child's own workflow has said that it runs. */
-async function poll(change: TaskChange, step: StepRow, input: Input): Promise<Progress> {
+async function poll(change: TaskChange, step: StepRow, input: Input): Promise<ToolProgress> {
   const taskId = childIdOf(step, input);
   const { start, identity, version, status } = await change.tx
     .selectFrom('children')
@@ -45,14 +45,14 @@ async function poll(change: TaskChange, step: StepRow, input: Input): Promise<Pr
   if (change.now < Number(step.dueAt)) return {};
 
   if (!(await moveStart(change, taskId, ['launched'], 'abandoned'))) return started;
-  change.ring('control', newId('abandon'), taskId);
+  change.signal('control', newId('abandon'), taskId);
   return failure(
     'start_unacknowledged',
     `${taskId} did not start within ${change.agent.limits.ackMs} ms, and has failed. Is a worker of ${agent} running?`,
   );
 }
 
-async function start(change: TaskChange, step: StepRow, input: Input): Promise<Progress> {
+async function start(change: TaskChange, step: StepRow, input: Input): Promise<ToolProgress> {
   const { task, rights, tx, ledger } = change;
   const bound = beyondBounds(change);
   if (bound) return bound;

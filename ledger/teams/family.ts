@@ -8,7 +8,7 @@ import { agentName, hasEnded } from '../../domain/words.ts';
 import { DAMAGED, unlessDamaged } from '../payloads.ts';
 import type { Db } from '../store/engine.ts';
 import type { ChildRow, TaskRow, WaitRow } from '../store/task-rows.ts';
-import type { Setting, TaskChange } from '../tasks/change.ts';
+import type { TaskChange, TxContext } from '../tasks/change.ts';
 import { closeRead } from '../tasks/steps.ts';
 
 // A tree is a top task, its descendants, and the tasks that apply their drafts. To the policy, all that is done below a
@@ -56,15 +56,15 @@ export async function membersOf(db: Db, task: TaskRow): Promise<Member[]> {
 }
 
 // A transaction changes one task's row and only reads the others. Where it must not miss another task's end, the two
-// meet at that task's gate: either it sees the end, or the ending task sees what it wrote.
+// share that task's `gate` lock: either it sees the end, or the ending task sees what it wrote.
 
 /** Taken by a task before it ends or closes. */
-export function holdOwnGate({ ledger, tx, task }: TaskChange): Promise<void> {
+export function lockOwnEnd({ ledger, tx, task }: TaskChange): Promise<void> {
   return ledger.store.engine.lock(tx, `gate:${task.id}`, 'exclusive');
 }
 
 /** Reads tasks, and keeps them from ending until this transaction has committed. */
-export async function readAtGates(change: TaskChange, ids: readonly string[]): Promise<TaskRow[]> {
+export async function readBeforeTheyEnd(change: TaskChange, ids: readonly string[]): Promise<TaskRow[]> {
   for (const id of ids.toSorted()) await change.ledger.store.engine.lock(change.tx, `gate:${id}`, 'shared');
   return readTasks(change, ids);
 }
@@ -151,7 +151,7 @@ export async function ancestorsOf(db: Db, task: Pick<TaskRow, 'ancestors'>): Pro
 }
 
 /** What every transaction of a child, or of a task that applies a draft, needs to know of the tasks above it. */
-export async function loadFamily({ tx }: Setting, change: TaskChange): Promise<void> {
+export async function loadFamily({ tx }: TxContext, change: TaskChange): Promise<void> {
   const { task, origin } = change;
   if (task.parentId !== null) {
     change.ancestors = await ancestorsOf(tx, task);
@@ -193,7 +193,7 @@ export async function acknowledgeStart(change: TaskChange): Promise<void> {
     : 'abandoned';
   if (link.start === 'abandoned') return;
   change.note('task.acknowledged', { parentId: link.parentId });
-  change.ring('wake', newId('wake'), link.parentId);
+  change.signal('wake', newId('wake'), link.parentId);
 }
 
 /** A delegation that only waits for its child's acknowledgement has happened, so the next agent must see it as done. */
@@ -209,19 +209,19 @@ export async function closeDelegation(change: TaskChange): Promise<void> {
     .executeTakeFirst();
   if (!child) return;
   closeRead(change, step, { taskId: child.id, agent: agentName(child) });
-  change.ring('wake', newId('wake'), child.id);
+  change.signal('wake', newId('wake'), child.id);
 }
 
 /** Has every open task below this one look at those above it again. */
-export async function ringDescendants(change: TaskChange): Promise<void> {
+export async function signalDescendants(change: TaskChange): Promise<void> {
   const { tx, task } = change;
   if (!mayHaveRelatives(task)) return;
   for (const { id, ending, line } of await membersOf(tx, task))
-    if (id !== task.id && !ending && line.includes(task.id)) change.ring('control', newId('hold'), id);
+    if (id !== task.id && !ending && line.includes(task.id)) change.signal('control', newId('hold'), id);
 }
 
 /** When a person suspends or resumes a task, the tasks below it follow. */
-export async function ringChildrenOfHold(change: TaskChange): Promise<void> {
+export async function signalHoldToDescendants(change: TaskChange): Promise<void> {
   const isHold = (wait: WaitRow): boolean => wait.kind !== 'review' && rulesOf(wait).holdsChildren;
-  if (change.waits.touched().some(isHold)) await ringDescendants(change);
+  if (change.waits.touched().some(isHold)) await signalDescendants(change);
 }

@@ -1,7 +1,7 @@
 import type { StepError } from '../../domain/decision.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import type { Particulars } from '../../domain/outcome.ts';
+import type { CallDetails } from '../../domain/outcome.ts';
 import type { Spawn } from '../../domain/protocol.ts';
 import type { TeamInput } from '../../domain/teams.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
@@ -13,24 +13,24 @@ import type { TaskChange } from '../tasks/change.ts';
 import { endInLoop, warnOfLoop } from '../tasks/loops.ts';
 import { noteStep } from '../tasks/steps.ts';
 import { addAwaits, circleThrough } from './awaits.ts';
-import { childrenOf, quoteFrom, readAtGates, readTasks, resultsOf, taskNamed } from './family.ts';
+import { childrenOf, quoteFrom, readBeforeTheyEnd, readTasks, resultsOf, taskNamed } from './family.ts';
 
 /** Where a call of a built-in tool stands: it has an output, has failed, or waits. */
-export type Progress = { output: Json } | { error: StepError } | { spawn?: Spawn };
+export type ToolProgress = { output: Json } | { error: StepError } | { spawn?: Spawn };
 
 /** A tool that is carried out in the store, in the transaction that judges it, and so happens exactly once. */
 export interface TeamTool<Input> {
-  describe?(change: TaskChange, input: Input): Promise<Partial<Particulars>>;
-  start(change: TaskChange, step: StepRow, input: Input): Promise<Progress>;
+  describe?(change: TaskChange, input: Input): Promise<Partial<CallDetails>>;
+  start(change: TaskChange, step: StepRow, input: Input): Promise<ToolProgress>;
   /** Looks again at a call that waits. */
-  poll?(change: TaskChange, step: StepRow, input: Input): Promise<Progress>;
+  poll?(change: TaskChange, step: StepRow, input: Input): Promise<ToolProgress>;
 }
 
 export function failure(code: string, message: string): { error: StepError } {
   return { error: { code, message } };
 }
 
-export async function deadlock(change: TaskChange, step: StepRow, circle: readonly string[]): Promise<Progress> {
+export async function deadlock(change: TaskChange, step: StepRow, circle: readonly string[]): Promise<ToolProgress> {
   const message = `These tasks would wait for each other for ever: ${circle.join(' waits for ')}.`;
   await raiseAlert(change, { kind: 'deadlock', occasion: step.id, message });
   return failure('deadlock', message);
@@ -53,7 +53,7 @@ export async function teammatesNamed(
 const LISTED_OBJECTIVE_LENGTH = 200;
 
 /** Mail ends the wait too, since its sender may be one of the tasks that are waited for. */
-async function resultsIfDue(change: TaskChange, tasks: readonly TaskRow[]): Promise<Progress | undefined> {
+async function resultsIfDue(change: TaskChange, tasks: readonly TaskRow[]): Promise<ToolProgress | undefined> {
   const allEnded = tasks.every(({ status }) => hasEnded(status));
   if (!allEnded && (await unreadFrom(change)).length === 0) return undefined;
   if (tasks.some(({ status, hasShadowed }) => hasEnded(status) && hasShadowed)) change.task.hasShadowed = 1;
@@ -66,7 +66,7 @@ export const waitForTasks: TeamTool<TeamInput<'wait_for_tasks'>> = {
     if ('error' in named) return named;
     const ids = named.map(({ id }) => id);
     const circle = await circleThrough(change, ids, 'end', 'act');
-    const due = await resultsIfDue(change, await readAtGates(change, ids));
+    const due = await resultsIfDue(change, await readBeforeTheyEnd(change, ids));
     if (due) return due;
     if (circle) return deadlock(change, step, circle);
     await addAwaits(change, ids, 'end', step.id);
@@ -129,7 +129,7 @@ export const listTasks: TeamTool<TeamInput<'list_tasks'>> = {
 };
 
 /** Each message counts one more hop than the last that its sender took in, until a write or a person breaks the chain. */
-async function stopBouncing(change: TaskChange, step: StepRow, to: string): Promise<Progress> {
+async function stopBouncing(change: TaskChange, step: StepRow, to: string): Promise<ToolProgress> {
   const { id, hops } = change.task;
   const message = `${hops} messages in a row have passed between tasks with no write and no word from a person.`;
   await notify(change, to, `${id} was stopped. ${message}`, { code: 'loop_detected' });
@@ -157,7 +157,7 @@ export const sendMessage: TeamTool<TeamInput<'send_message'>> = {
         `${named.id} starts only after this task has ended. It will get this task's result.`,
       );
     }
-    const [{ id: to, ending } = named] = await readAtGates(change, [named.id]);
+    const [{ id: to, ending } = named] = await readBeforeTheyEnd(change, [named.id]);
     if (ending) return failure('recipient_ended', `The task ${to} is ${ending}, and reads no more mail.`);
 
     const hops = task.hops + 1;
@@ -172,7 +172,7 @@ export const sendMessage: TeamTool<TeamInput<'send_message'>> = {
       { message: input.message },
     );
     task.mailDueAt ??= dueAt;
-    change.ring('message', id, to);
+    change.signal('message', id, to);
     noteStep(change, 'message.sent', step, { messageId: id, to, hops }, { message: bodyRef });
     return { output: { messageId: id, to } };
   },
@@ -182,7 +182,7 @@ async function mailOrSilence(
   change: TaskChange,
   step: StepRow,
   { from }: TeamInput<'wait_for_message'>,
-): Promise<Progress | undefined> {
+): Promise<ToolProgress | undefined> {
   // The sender is read first: whatever it sent before it ended is then there to be found.
   const sender = from === undefined ? undefined : await taskNamed(change, from);
   const senders = await unreadFrom(change);
@@ -199,7 +199,7 @@ export const waitForMessage: TeamTool<TeamInput<'wait_for_message'>> = {
     const sender = input.from === undefined ? undefined : await taskNamed(change, input.from);
     const ids = sender ? [sender.id] : [];
     const circle = sender && (await circleThrough(change, ids, 'act', 'act'));
-    await readAtGates(change, ids);
+    await readBeforeTheyEnd(change, ids);
     const due = await mailOrSilence(change, step, input);
     if (due) return due;
     if (circle) return deadlock(change, step, circle);

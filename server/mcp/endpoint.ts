@@ -3,7 +3,7 @@ import type { Context, Hono } from 'hono';
 import { messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { Patience } from '../../domain/outside.ts';
 import { buildApi } from '../../domain/routes.ts';
-import type { Desk } from '../../service/service.ts';
+import type { ApiService } from '../../service/service.ts';
 import { bearerKeyOf, readBody } from '../requests.ts';
 
 const LOOPBACK = /^(localhost|\[?::1\]?|(::ffff:)?127(\.\d{1,3}){3})$/;
@@ -38,11 +38,11 @@ export function requireKnownSite(headers: Headers, localAddress: string | undefi
 const load = async () => ({ ...(await import('@modelcontextprotocol/server')), ...(await import('./server.ts')) });
 let loading: ReturnType<typeof load> | undefined;
 
-async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context): Promise<Response> {
+async function serve(service: ApiService, hosts: readonly string[], { req, env }: Context): Promise<Response> {
   requireKnownSite(req.raw.headers, (env as Partial<HttpBindings> | undefined)?.incoming?.socket.localAddress, hosts);
-  const caller = await desk.authenticate(bearerKeyOf(req));
+  const caller = await service.authenticate(bearerKeyOf(req));
   const { signal } = req.raw;
-  const { outside } = buildApi((route, id, request) => desk.answer({ caller, route, id, request, signal }));
+  const { outside } = buildApi((route, id, request) => service.answer({ caller, route, id, request, signal }));
   const offer = await outside.tools();
   // There is no session to end, and no stream of the server's own to open.
   if (req.method !== 'POST') return new Response(null, { status: 405, headers: { allow: 'POST' } });
@@ -53,13 +53,13 @@ async function serve(desk: Desk, hosts: readonly string[], { req, env }: Context
   const { createMcpHandler, createMcpServer } = await loading;
   const handler = createMcpHandler(() => createMcpServer(outside, offer, patience), {
     maxSubscriptions: 0,
-    onerror: (error) => desk.log.debug({ cause: messageOf(error) }, 'An MCP request was refused'),
+    onerror: (error) => service.log.debug({ cause: messageOf(error) }, 'An MCP request was refused'),
   });
   return handler.fetch(req.raw, { parsedBody });
 }
 
 /** Streamable HTTP, with no session: the key says who calls, so any server can answer any request. */
-export function mountMcp(app: Hono, desk: Desk): void {
+export function mountMcp(app: Hono, service: ApiService): void {
   const hosts = parseHosts(process.env.PALIER_MCP_HOSTS);
-  app.all('/mcp', (context) => serve(desk, hosts, context));
+  app.all('/mcp', (context) => serve(service, hosts, context));
 }

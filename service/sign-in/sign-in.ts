@@ -6,7 +6,7 @@ import { keyView } from '../../ledger/keys/keys.ts';
 import type { Person } from '../../ledger/sessions/sessions.ts';
 import { endSession, findSession, sessionView, spendLinkCode, startSession } from '../../ledger/sessions/sessions.ts';
 import type { Caller } from '../caller.ts';
-import type { Desk } from '../service.ts';
+import type { ApiService } from '../service.ts';
 import type { Refusal } from './claims.ts';
 import type { Attempt } from './provider.ts';
 import { connectProvider } from './provider.ts';
@@ -25,7 +25,7 @@ export interface SignedIn {
 type Faulted = { fault: SignInFault };
 
 /** How people sign in. A token is the value of a session's cookie. */
-export interface Entrance {
+export interface SignIn {
   settings: WebSettings;
   /** Keeps apart the cookies of two stores on one host, since browsers do not tell ports apart. */
   storeId: string;
@@ -39,12 +39,12 @@ export interface Entrance {
   end(token: string): Promise<void>;
 }
 
-export function openEntrance(desk: Desk, options: WebOptions = {}): Entrance {
-  const { ledger, log } = desk;
+export function openSignIn(service: ApiService, options: WebOptions = {}): SignIn {
+  const { ledger, log } = service;
   const settings = resolveWebSettings(options);
   const provider = settings.oidc && connectProvider(settings.oidc);
   const admit = (person: Person, method: string): Promise<string> =>
-    desk.guarded(() => startSession(ledger, person, method, settings.sessionMs));
+    service.guarded(() => startSession(ledger, person, method, settings.sessionMs));
   const refuse = ({ fault, detail }: Refusal): Faulted => {
     log.warn({ fault, detail: detail.slice(0, 1000) }, 'A sign-in failed');
     return { fault };
@@ -62,7 +62,7 @@ export function openEntrance(desk: Desk, options: WebOptions = {}): Entrance {
     storeId: ledger.storeId,
 
     async find(token) {
-      const row = token && /^[\w-]{1,100}$/.test(token) && (await desk.guarded(() => findSession(ledger, token)));
+      const row = token && /^[\w-]{1,100}$/.test(token) && (await service.guarded(() => findSession(ledger, token)));
       if (!row) return undefined;
       const { id, subject, roles, groups } = sessionView(row);
       const identities = row.agents === null ? undefined : JSON.parse(row.agents);
@@ -75,7 +75,7 @@ export function openEntrance(desk: Desk, options: WebOptions = {}): Entrance {
     describe: (signedIn) => ({
       methods: provider ? ['key', 'oidc'] : ['key'],
       temporalUiUrl: settings.temporalUiUrl,
-      temporalNamespace: desk.temporalNamespace,
+      temporalNamespace: service.temporalNamespace,
       person: signedIn && {
         subject: signedIn.caller.subject,
         roles: [...signedIn.caller.roles],
@@ -86,13 +86,13 @@ export function openEntrance(desk: Desk, options: WebOptions = {}): Entrance {
     }),
 
     async withKey(key) {
-      const caller = await desk.authenticate(key);
+      const caller = await service.authenticate(key);
       if (caller.roles.includes('agent')) throw new PalierError('forbidden', "An agent's key signs nobody in.");
       return admit({ ...caller, groups: [] }, 'key');
     },
 
     async withLink(code) {
-      const key = await desk.guarded(() => spendLinkCode(ledger, code));
+      const key = await service.guarded(() => spendLinkCode(ledger, code));
       if (!key) {
         const message = 'This sign-in link was used already, or has expired. "palier session link" makes another.';
         throw new PalierError('unauthenticated', message);
@@ -119,6 +119,6 @@ export function openEntrance(desk: Desk, options: WebOptions = {}): Entrance {
       return 'fault' in person ? refuse(person) : { token: await admit(person, 'oidc'), next: attempt.next };
     },
 
-    end: (token) => desk.guarded(() => endSession(ledger, token)),
+    end: (token) => service.guarded(() => endSession(ledger, token)),
   };
 }

@@ -69,7 +69,9 @@ test('a suspension that comes during the decision stops the call', async () => {
   });
   await deciding.reached;
   // With no signal, only the transaction that stores the decision can notice.
-  await changeTask({ ...rig.desk.ledger, announce: async () => {} }, task.id, (change) => suspendTask(change, 'Stop'));
+  await changeTask({ ...rig.service.ledger, announce: async () => {} }, task.id, (change) =>
+    suspendTask(change, 'Stop'),
+  );
   deciding.open();
   await until(async () => !(await task.workflow.describe()).raw.pendingActivities?.length);
   expect([task.calls, (await task.show()).steps]).toEqual([[], []]);

@@ -20,7 +20,7 @@ const rig = useRig(world, {
 let server;
 let admin;
 beforeAll(async () => {
-  server = await listen(rig.desk, { host: '127.0.0.1', port: 0 });
+  server = await listen(rig.service, { host: '127.0.0.1', port: 0 });
   admin = await rig.person('boss', ['admin']);
 });
 afterAll(() => server.close());
@@ -58,7 +58,7 @@ describe('roles', () => {
 
   /** Every route that the server has, but for its middleware and the open ones. */
   const guarded = () =>
-    createApp(rig.desk)
+    createApp(rig.service)
       .routes.filter(({ method, path }) => path !== '/*' && !NEED_NO_KEY.split(',').includes(`${method} ${path}`))
       .map(({ method, path }) => {
         const route = listRoutes().find(

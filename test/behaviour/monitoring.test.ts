@@ -7,7 +7,7 @@ import { FAMILIES } from '../../ledger/metrics/samples.ts';
 import { tallyJournal } from '../../ledger/metrics/tally.ts';
 import { follow } from '../../ledger/store/follow.ts';
 import { listen } from '../../server/server.ts';
-import { openDesk } from '../../service/service.ts';
+import { openService } from '../../service/service.ts';
 import { ALLOW_ALL, refused, useRig } from '../support/rig.ts';
 import { until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
@@ -19,8 +19,8 @@ let servers;
 let second;
 let auditor;
 beforeAll(async () => {
-  second = await openDesk(rig.settings);
-  servers = await Promise.all([rig.desk, second].map((desk) => listen(desk, { host: '127.0.0.1', port: 0 })));
+  second = await openService(rig.settings);
+  servers = await Promise.all([rig.service, second].map((service) => listen(service, { host: '127.0.0.1', port: 0 })));
   auditor = await rig.person('prometheus', ['auditor']);
 });
 afterAll(async () => {
@@ -121,7 +121,7 @@ test('a scrape that runs out of time says how much is left, and the next goes on
     .insertInto('journal')
     .values(Array.from({ length: 1500 }, (_, seq) => ({ ...entry, seq })))
     .execute();
-  expect((await tallyJournal(rig.desk.ledger, 0)).backlog).toBe(500);
+  expect((await tallyJournal(rig.service.ledger, 0)).backlog).toBe(500);
   expect(await scrape(servers[1])).toMatchObject({ 'alerts_total{kind=drift}': 1500, metrics_backlog_entries: 0 });
 });
 

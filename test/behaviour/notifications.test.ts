@@ -38,7 +38,7 @@ let server;
 let older;
 beforeAll(async () => {
   await once(receiver.listen(0, '127.0.0.1'), 'listening');
-  server = await listen(rig.desk, { host: '127.0.0.1', port: 0 });
+  server = await listen(rig.service, { host: '127.0.0.1', port: 0 });
   older = await rig.start([call('pay')], { tier: 'approval' });
   await older.approval();
 
@@ -76,7 +76,7 @@ const settled = (filter) =>
     async () => (await listed(filter))[0],
     () => JSON.stringify(filter),
   );
-const workflowOf = (id) => rig.temporal.workflow.getHandle(`_palier.${rig.desk.ledger.storeId}.${id}.0`);
+const workflowOf = (id) => rig.temporal.workflow.getHandle(`_palier.${rig.service.ledger.storeId}.${id}.0`);
 
 function startAnswered(answer, script = [call('pay')]) {
   const id = `t-${randomUUID()}`;

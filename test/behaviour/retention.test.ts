@@ -23,11 +23,11 @@ test("old tasks' values are pruned unless something still needs them, and the jo
   const { steps } = await old.ends();
   await Promise.all([failed.ends(), open.is('awaiting_reply'), unreviewed.ends()]);
   const checkpoint = await rig.admin.journal.checkpoint();
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
   expect(await valuesOf(old)).toBeGreaterThan(0);
 
   rig.clock.aheadMs = 2 * 3_600_000;
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
   rig.clock.aheadMs = 0;
   const left = await Promise.all([old, awaited, open, unreviewed].map(valuesOf));
   expect(left.map((count) => count > 0)).toEqual([false, true, true, true]);
@@ -60,7 +60,7 @@ test('a task that cannot be pruned is named in the log, and holds up no other', 
   const setParent = (parentId) => rig.db.updateTable('tasks').set({ parentId }).where('id', '=', damaged.id).execute();
   await setParent(sound.id);
   rig.clock.aheadMs = 2 * 3_600_000;
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
   rig.clock.aheadMs = 0;
   await setParent(null);
   expect([(await valuesOf(damaged)) > 0, await valuesOf(sound)]).toEqual([true, 0]);

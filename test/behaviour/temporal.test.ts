@@ -100,7 +100,7 @@ test('a task whose workflow Temporal has lost stops and says so, and can go on',
 });
 
 test('the sweep carries out a start and a signal that were recorded and never sent', async () => {
-  const unconnected = { ...rig.desk.ledger, announce: async () => {} };
+  const unconnected = { ...rig.service.ledger, announce: async () => {} };
   const id = `owed-${randomUUID()}`;
   const scripted = world.enter(id, [call('pay')], {});
   await startTask(

@@ -62,7 +62,9 @@ describe('a dependant', () => {
     await until(
       async () => (await rig.db.selectFrom('tasks').select('hasRun').where('id', '=', b.id).executeTakeFirst()).hasRun,
     );
-    await changeTask({ ...rig.desk.ledger, announce: async () => {} }, a.id, (change) => completeTask(change, 'late'));
+    await changeTask({ ...rig.service.ledger, announce: async () => {} }, a.id, (change) =>
+      completeTask(change, 'late'),
+    );
     expect((await b.ends()).output[0].output).toBe('late');
   });
 
@@ -101,7 +103,7 @@ test.each([
   const { a, lead } = await arrange();
   await a.is('handed_over');
   await lead.reaches(({ status, steps }) => status === 'blocked' && steps.at(-1)?.call === 'wait_for_tasks');
-  await changeTask({ ...rig.desk.ledger, announce: async () => {} }, a.id, (change) => completeTask(change, 'late'));
+  await changeTask({ ...rig.service.ledger, announce: async () => {} }, a.id, (change) => completeTask(change, 'late'));
   expect(JSON.stringify((await lead.ends()).steps.at(-1).output)).toContain('"output":"late"');
 });
 

@@ -52,7 +52,7 @@ export function useStage() {
 
   beforeAll(async () => {
     [browser, provider] = await Promise.all([launch(), startOidc()]);
-    server = await listen(rig.desk, {
+    server = await listen(rig.service, {
       host: '127.0.0.1',
       port: 0,
       oidc: provider.oidc,

@@ -62,7 +62,7 @@ test("the guide's tools: a write whose answer is lost is looked up, verified and
     { method: 'POST', url: '/v1/orders/a%2Fb%20c/holds', body: '{"reason":"Fraud check"}' },
     { method: 'DELETE', url: `/v1/holds/${id}`, headers: { 'idempotency-key': `${id}:undo` } },
   ]);
-  await verifyToken(writes[0].headers['palier-token'], { jwks: rig.desk.jwks, operationId: id, input });
+  await verifyToken(writes[0].headers['palier-token'], { jwks: rig.service.jwks, operationId: id, input });
   const reads = shop.seen.filter(({ method }) => method === 'GET');
   expect(reads.flatMap(({ headers }) => headers['idempotency-key'] ?? headers['palier-token'] ?? [])).toEqual([]);
 });

@@ -514,7 +514,7 @@ describe('grants', () => {
         .insertInto('evidence')
         .values(Array.from({ length: round === 1 ? 8 : 1 }, error))
         .execute();
-      await upkeep(rig.desk);
+      await upkeep(rig.service);
       expect([(await evidence('note')).tier, (await alertsOf('drift')).length]).toEqual(['draft', 1]);
     }
     await replayed(200, 'correct', 'note');
@@ -526,7 +526,7 @@ test('repeated denials and unusual volume each raise one alert', async () => {
   await rig.usePolicy('rules: []\nalerts: { denials: 3, volume: { min: 5 } }');
   const { writes } = stage('clerk@2');
   await writes(2);
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
   expect([await alertsOf('repeated_denials'), await alertsOf('unusual_volume')]).toEqual([[], []]);
   await writes(8);
   const hour = Math.floor(rig.now() / 3_600_000);
@@ -534,8 +534,8 @@ test('repeated denials and unusual volume each raise one alert', async () => {
     .insertInto('hourlyCalls')
     .values([2, 3, 4].map((ago) => ({ identity: 'clerk', hour: hour - ago, calls: 1 })))
     .execute();
-  await upkeep(rig.desk);
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
+  await upkeep(rig.service);
   // Each is once an hour, and a test can straddle one.
   for (const kind of ['repeated_denials', 'unusual_volume']) expect([1, 2]).toContain((await alertsOf(kind)).length);
 });
@@ -583,7 +583,7 @@ test('orphan drafts are listed, and removed through their compensate once the re
 
   await refused(rig.admin.drafts.remove({ dryRun: true }), 'invalid_request');
   await rig.usePolicy(`${POLICY}retention: { orphanDrafts: 1h }`);
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
   rig.clock.aheadMs = 2 * 3_600_000;
   expect((await rig.admin.drafts.remove({ dryRun: true })).drafts.map(({ id }) => id)).toEqual(
     expect.arrayContaining([orphan, held]),
@@ -593,7 +593,7 @@ test('orphan drafts are listed, and removed through their compensate once the re
 
   // Only these two, and not what earlier tests have left.
   await rig.db.updateTable('tasks').set({ updatedAt: rig.now() }).where('version', '=', '1').execute();
-  await upkeep(rig.desk);
+  await upkeep(rig.service);
   await until(async () => (await listed({})).length === 1);
   expect([await listed({}), ended.called('note.undo').length, open.called('note.undo').length]).toEqual([
     [accepted],

@@ -26,7 +26,7 @@ async function damage(task, type, name, how = 'removed') {
   const row = await rig.db.selectFrom('payloads').selectAll().where('ref', '=', entry.digests[name]).executeTakeFirst();
   await rig.stopWorker();
   await HARMS[how](row.ref);
-  rig.desk.ledger.payloads.clear();
+  rig.service.ledger.payloads.clear();
   await rig.startWorker();
   const restore = () => HARMS.removed(row.ref).then(() => rig.db.insertInto('payloads').values(row).execute());
   return { entry, restore };
@@ -53,7 +53,7 @@ describe('the journal', () => {
     const pruned = await rig.start([call('look')]);
     await pruned.ends();
     rig.clock.aheadMs += 2 * 3_600_000;
-    await upkeep(rig.desk);
+    await upkeep(rig.service);
     expect(await rig.admin.journal.verify()).toMatchObject({ ok: true, prunedValues: expect.any(Number) });
     expect((await rig.admin.journal.verify()).prunedValues).toBeGreaterThan(0);
     expect((await pruned.journal('step.read'))[0].values).toEqual({});
@@ -175,7 +175,7 @@ test('tasks whose every transaction fails do not keep the sweep from the others'
   const ids = broken.map(({ id }) => id);
   await rig.db.updateTable('tasks').set({ fingerprint: 'unknown', sweptAt: 0 }).where('id', 'in', ids).execute();
   await rig.db.updateTable('tasks').set({ sweptAt: 1 }).where('id', '=', sound.id).execute();
-  for (let turn = 0; turn < 2; turn += 1) await sweep(rig.desk, 30_000);
+  for (let turn = 0; turn < 2; turn += 1) await sweep(rig.service, 30_000);
   const { sweptAt } = await rig.db.selectFrom('tasks').select('sweptAt').where('id', '=', sound.id).executeTakeFirst();
   expect(sweptAt).toBe(rig.now());
 });

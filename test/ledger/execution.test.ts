@@ -23,7 +23,7 @@ test('a write and its undo each get a token for that very operation', async () =
   const task = await rig.start([call('move', { amount: 5 }), { fail: 'stuck' }]);
   const [{ operationId }] = (await task.ends()).steps;
   const [[write], [undo]] = [task.called('move.run'), task.called('move.undo')];
-  const { jwks } = rig.desk;
+  const { jwks } = rig.service;
 
   expect(await verifyToken(write.token, { jwks, operationId, tool: 'move', input: write.input })).toMatchObject({
     attempt: 1,

@@ -1,5 +1,5 @@
 import { claimWrite } from '../../ledger/gateway/writes.ts';
-import { operationStillHeld, recordAttempt, takeUp } from '../../ledger/operations/attempts.ts';
+import { operationStillHeld, recordAttempt, takeOperation } from '../../ledger/operations/attempts.ts';
 import { settleUnknown } from '../../ledger/operations/settlement.ts';
 import { assertMayRun } from '../../ledger/tasks/steps.ts';
 import { changeTask } from '../../ledger/tasks/transaction.ts';
@@ -19,17 +19,17 @@ async function approvedCall() {
   const approval = await task.approval();
   await rig.stopWorker();
   await rig.approve(approval);
-  const change = async (work) => (await changeTask(rig.desk.ledger, task.id, work)).result;
+  const change = async (work) => (await changeTask(rig.service.ledger, task.id, work)).result;
   const gathered = {
     kind: 'answered',
     input: approval.input,
-    particulars: { facts: approval.facts, resource: 'orders/1', amount: 10 },
+    details: { facts: approval.facts, resource: 'orders/1', amount: 10 },
   };
   return {
     task,
     id: approval.operationId,
-    takeUp: (scheduledAt, isRetry = true, settlement = { lookup: false }) =>
-      change((tx) => takeUp(tx, tx.openStep, { scheduledAt, isRetry, tools: declaring(settlement) })),
+    takeOperation: (scheduledAt, isRetry = true, settlement = { lookup: false }) =>
+      change((tx) => takeOperation(tx, tx.openStep, { scheduledAt, isRetry, tools: declaring(settlement) })),
     claim: (job) =>
       change(async (tx) => {
         const operation = await operationStillHeld(tx, job);
@@ -44,24 +44,24 @@ async function approvedCall() {
 
 test('of many workers that hold the same job, one claims', async () => {
   const call = await approvedCall();
-  const job = await call.takeUp(1);
+  const job = await call.takeOperation(1);
   const claims = await Promise.all(Array.from({ length: 8 }, () => call.claim(job)));
   expect(claims.filter(Boolean)).toHaveLength(1);
 });
 
 test('a worker that froze before its claim finds the operation taken, and cannot take it back', async () => {
   const call = await approvedCall();
-  const [frozen, fresh] = [await call.takeUp(1), await call.takeUp(2)];
+  const [frozen, fresh] = [await call.takeOperation(1), await call.takeOperation(2)];
   expect(await call.claim(frozen)).toBeUndefined();
   expect((await call.claim(fresh)).token.attempt).toBe(1);
-  expect(await call.takeUp(1)).toBeUndefined();
+  expect(await call.takeOperation(1)).toBeUndefined();
   expect((await rig.admin.operations.show(call.id)).status).toBe('sending');
 });
 
 test('a worker that froze after its claim never overwrites a newer outcome, and its answer is kept and alerted', async () => {
   const call = await approvedCall();
-  const claim = await call.claim(await call.takeUp(1));
-  await call.takeUp(2);
+  const claim = await call.claim(await call.takeOperation(1));
+  await call.takeOperation(2);
   await rig.neverLanded(call.id);
 
   await call.record(claim);
@@ -80,8 +80,8 @@ test('a worker that froze after its claim never overwrites a newer outcome, and 
 
 test('a late answer that came first keeps a person from saying that nothing happened unawares', async () => {
   const call = await approvedCall();
-  const claim = await call.claim(await call.takeUp(1));
-  await call.takeUp(2);
+  const claim = await call.claim(await call.takeOperation(1));
+  await call.takeOperation(2);
   await call.record(claim);
   expect(statuses(await call.task.show())).toEqual(['unknown']);
   await expect(rig.admin.operations.resolve(call.id, { outcome: 'did_not_happen' })).rejects.toThrow(
@@ -94,8 +94,8 @@ test('a late answer that came first keeps a person from saying that nothing happ
 test('a late answer keeps an operation from being sent afresh, whatever the lookup says', async () => {
   const call = await approvedCall();
   const settles = { lookup: true, settleMs: 0 };
-  const claim = await call.claim(await call.takeUp(1, true, settles));
-  await call.takeUp(2, true, settles);
+  const claim = await call.claim(await call.takeOperation(1, true, settles));
+  await call.takeOperation(2, true, settles);
   await call.record(claim);
   await call.settle({ saw: 'not_found', startedAt: claim.token.expiresAtMs });
   expect(await call.task.show()).toMatchObject({
@@ -113,16 +113,16 @@ test.each([
   async (atSend, atSettling, attempt) => {
     const call = await approvedCall();
     const declared = (isIdempotent) => ({ lookup: true, idempotentWindowMs: isIdempotent ? 3_600_000 : undefined });
-    await call.claim(await call.takeUp(1, true, declared(atSend)));
-    await call.takeUp(2, true, declared(atSettling));
+    await call.claim(await call.takeOperation(1, true, declared(atSend)));
+    await call.takeOperation(2, true, declared(atSettling));
     expect((await call.settle({ saw: 'not_found', startedAt: 0 }))?.token.attempt).toBe(attempt);
   },
 );
 
 test('a new run waits for an attempt whose worker may be alive', async () => {
   const call = await approvedCall();
-  const claim = await call.claim(await call.takeUp(1));
-  expect(await call.takeUp(2, false)).toBeUndefined();
+  const claim = await call.claim(await call.takeOperation(1));
+  expect(await call.takeOperation(2, false)).toBeUndefined();
   await call.record(claim);
   expect(statuses(await call.task.show())).toEqual(['executed']);
 });
@@ -130,7 +130,7 @@ test('a new run waits for an attempt whose worker may be alive', async () => {
 test('a stored state that does not permit a function keeps it from running', async () => {
   const task = await rig.start([call('pay')]);
   await task.approval();
-  const { result: step, next } = await changeTask(rig.desk.ledger, task.id, (tx) => tx.openStep);
+  const { result: step, next } = await changeTask(rig.service.ledger, task.id, (tx) => tx.openStep);
   expect(next.do).toBe('wait');
   for (const hook of ['facts', 'preview', 'run', 'lookup', 'verify', 'compensate'])
     expect(() => assertMayRun(step, hook)).toThrow('confirm');

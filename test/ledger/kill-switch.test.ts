@@ -142,8 +142,8 @@ describe('key revoke', () => {
 
   test('stops a request that was authenticated just before', async () => {
     const { key, keyId } = await rig.person('thief', ['admin']);
-    const caller = await rig.desk.authenticate(key);
-    const late = buildApi((route, id, request) => rig.desk.answer({ caller, route, id, request }));
+    const caller = await rig.service.authenticate(key);
+    const late = buildApi((route, id, request) => rig.service.answer({ caller, route, id, request }));
     const task = await rig.start([{ ask: 'Well?' }]);
     await rig.admin.keys.revoke(keyId);
     await refused(late.keys.create({ subject: 'thief', roles: ['admin'] }), 'unauthenticated');

@@ -36,7 +36,7 @@ const rig = useLedger(world, {
 async function enter(useCase = 'auto', agent = 'visitor') {
   const { id, key } = await rig.admin.outside.key({ agent, subject: 'runner', useCase });
   const api = buildApi(async (route, target, request) =>
-    rig.desk.answer({ caller: await rig.desk.authenticate(key), route, id: target, request }),
+    rig.service.answer({ caller: await rig.service.authenticate(key), route, id: target, request }),
   );
   const call = (name, input = {}, patience = {}) => api.outside.call({ tool: name, input, waitMs: 0, ...patience });
   return { api, keyId: id, call, result: ({ operationId }) => api.outside.status(operationId, { waitMs: 30_000 }) };

@@ -11,7 +11,7 @@ import { call, createWorld } from '../support/world.ts';
 const world = createWorld();
 const rig = useLedger(world);
 
-const register = (config, options) => registerConfig(rig.desk.ledger, config, rig.settings.log, options);
+const register = (config, options) => registerConfig(rig.service.ledger, config, rig.settings.log, options);
 
 describe('outside development', () => {
   const ledgerClerk = (fields = {}, tool = {}) => ({

@@ -2,7 +2,7 @@ import { resolveWebSettings } from '../../config/web.ts';
 import { listRoutes, ROUTES } from '../../domain/routes.ts';
 import { createClient } from '../../index.ts';
 import { listen } from '../../server/server.ts';
-import { openDesk } from '../../service/service.ts';
+import { openService } from '../../service/service.ts';
 import { createBrowser } from '../support/cookie-browser.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ACCOUNTS, startOidc } from '../support/oidc.ts';
@@ -26,13 +26,13 @@ const opened = [];
 let provider;
 let server;
 let other;
-async function serve(options = {}, desk = rig.desk) {
-  opened.push(await listen(desk, { host: '127.0.0.1', port: 0, oidc: provider.oidc, ...options }));
+async function serve(options = {}, service = rig.service) {
+  opened.push(await listen(service, { host: '127.0.0.1', port: 0, oidc: provider.oidc, ...options }));
   return opened.at(-1);
 }
 beforeAll(async () => {
   provider = await startOidc({ accounts });
-  const second = await openDesk(rig.settings);
+  const second = await openService(rig.settings);
   opened.push(provider, second);
   server = await serve({ temporalUiUrl: 'https://temporal.example.com/' });
   other = await serve({}, second);

@@ -20,7 +20,7 @@ async function start(id, script) {
   const asked = standIn.enter(id, script);
   return { ...(await rig.start([], { id, tier: 'shadow' })), asked };
 }
-const named = (name) => `${name}-${rig.desk.ledger.storeId}`;
+const named = (name) => `${name}-${rig.service.ledger.storeId}`;
 const detailOf = async (task) => {
   const { suspension } = await task.is('suspended');
   expect(suspension.reason).toBe('token_budget');

@@ -22,7 +22,7 @@ const rig = useRig(undefined, { agents: () => config.agents, policy: blocksOf(GU
 let server;
 let guideKey;
 beforeAll(async () => {
-  server = await listen(rig.desk, { host: '127.0.0.1', port: 0 });
+  server = await listen(rig.service, { host: '127.0.0.1', port: 0 });
   const env = { PALIER_URL: server.url, PALIER_API_KEY: (await rig.person('boss', ['admin'])).key };
   const commands = blocksOf(GUIDE, 'sh')[0].trim().split('\n');
   const words = (line) => line.match(/"[^"]*"|\S+/g).map((word) => word.replaceAll('"', ''));

@@ -112,7 +112,7 @@ test.concurrent('the filesystem server: confined reads, and a write and its undo
   expect(statuses(await task.is('cancelled'))).toEqual(['read', 'compensated']);
   expect((await task.journal('attempt.unknown')).map(({ data }) => data.code)).toEqual(['worker_lost', 'worker_lost']);
   await worker.stop();
-  await rig.temporal.schedule.getHandle(sweepNameOf(rig.desk.ledger.storeId)).delete();
+  await rig.temporal.schedule.getHandle(sweepNameOf(rig.service.ledger.storeId)).delete();
 
   const log = linesOf(`${root}.log`);
   expect(log.flatMap(({ wrote }) => wrote ?? [])).toEqual(['milk\ntea\n', 'milk\n']);

@@ -39,7 +39,7 @@ test('the command counts each write that took effect, by ground truth, on the se
     { steps: [write('pay')], ground_truth: [] },
   ];
   const file = folder.file('runs.jsonl', jsonLines([...runs, runs[0]]));
-  const server = await listen(rig.desk, { host: '127.0.0.1', port: 0 });
+  const server = await listen(rig.service, { host: '127.0.0.1', port: 0 });
   try {
     const flags = ['--record-evidence', '--url', server.url, '--key', (await rig.person('lead', ['owner'])).key];
     expect(await folder.palier('replay', file, ...flags, '--agent', 'clerk@9')).toMatchObject({

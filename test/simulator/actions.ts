@@ -174,7 +174,7 @@ export const ACTIONS = {
       const run = sim.runs.get(task);
       if (run?.status !== 'RUNNING') return undefined;
       sim.runs.start(task, run.queue);
-      sim.runs.get(task).bells.push(...run.bells, { signal: 'approval', ref: 'apr_forged' });
+      sim.runs.get(task).signals.push(...run.signals, { signal: 'approval', ref: 'apr_forged' });
       return ['workflow reset'];
     },
   },
@@ -239,10 +239,10 @@ export const ACTIONS = {
     draw: () => ({}),
     async apply(sim) {
       await markPresent(
-        sim.desk.ledger,
+        sim.service.ledger,
         sim.versions.map(({ manifest }) => manifest.fingerprint),
       );
-      await sweep(sim.desk, 30_000);
+      await sweep(sim.service, 30_000);
     },
   },
 
@@ -398,7 +398,7 @@ export const ACTIONS = {
         : sim.db.deleteFrom('payloads');
       await change.where('ref', '=', ref).execute();
       sim.record.damaged.push({ task, ref });
-      sim.desk.ledger.payloads.clear();
+      sim.service.ledger.payloads.clear();
       for (const worker of [0, 1]) await sim.killWorker(worker);
       return ['damaged value'];
     },

@@ -1,4 +1,4 @@
-import { deliverOwed } from '../../ledger/outbox/outbox.ts';
+import { deliverOutbox } from '../../ledger/outbox/outbox.ts';
 import { clock } from './clock.ts';
 
 const MAX_STEPS = 5000;
@@ -24,7 +24,7 @@ export async function settle(sim) {
   sim.runs.isDown = false;
   const owed = sim.db.selectFrom('bells').select('ref').where('deliveredAt', 'is', null).limit(1);
   do {
-    await deliverOwed(sim.desk, { from: 0, to: clock.now }, 1000);
+    await deliverOutbox(sim.service, { from: 0, to: clock.now }, 1000);
     await runAll(sim);
   } while (sim.record.mishaps.length === 0 && (await owed.executeTakeFirst()));
 

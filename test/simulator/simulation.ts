@@ -2,9 +2,9 @@ import { createTaskActivities } from '../../activities/activities.ts';
 import { createLogger } from '../../config/log.ts';
 import { taskQueueOf } from '../../domain/ids.ts';
 import { buildApi } from '../../domain/routes.ts';
-import { connectLine } from '../../ledger/outbox/outbox.ts';
+import { connectOutbox } from '../../ledger/outbox/outbox.ts';
 import { HistoryCache } from '../../ledger/tasks/history.ts';
-import { openDesk } from '../../service/service.ts';
+import { openService } from '../../service/service.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { SECRET_KEY } from '../support/databases.ts';
 import { attemptActivity, Runs } from '../support/runs.ts';
@@ -44,31 +44,31 @@ export class Simulation {
     };
     sim.log = createLogger('error', { write });
     const settings = { databaseUrl, secretKey: SECRET_KEY, temporal: { address: '127.0.0.1:1' }, log: sim.log };
-    sim.desk = await openDesk({ ...settings, now: () => clock.now });
-    Object.assign(sim.desk.temporal, sim.runs.client);
-    sim.db = sim.desk.ledger.store.db;
+    sim.service = await openService({ ...settings, now: () => clock.now });
+    Object.assign(sim.service.temporal, sim.runs.client);
+    sim.db = sim.service.ledger.store.db;
     sim.admin = sim.#api(() => ({ subject: 'root', keyId: null, roles: ['admin'] }));
-    sim.versions = await registerConfig(sim.desk.ledger, configFor(sim.target), sim.log);
+    sim.versions = await registerConfig(sim.service.ledger, configFor(sim.target), sim.log);
     sim.workers = [sim.#startWorker(), sim.#startWorker()];
     return sim;
   }
 
   #api(caller) {
-    return buildApi(async (route, id, request) => this.desk.answer({ caller: await caller(), route, id, request }));
+    return buildApi(async (route, id, request) => this.service.answer({ caller: await caller(), route, id, request }));
   }
 
   as(person) {
     const { key } = this.keys[person];
-    return this.#api(() => this.desk.authenticate(key));
+    return this.#api(() => this.service.authenticate(key));
   }
 
   /** A worker shares the server's connections, and has caches of its own. */
   #startWorker() {
-    const shared = this.desk.ledger;
+    const shared = this.service.ledger;
     const payloads = new Map();
     const store = { ...shared.store, transaction: (work) => this.#transaction(work) };
     const ledger = { ...shared, store, payloads, history: new HistoryCache(shared.keyring, payloads) };
-    const { announce } = connectLine({ ledger, temporal: this.runs.client, log: this.log }).ledger;
+    const { announce } = connectOutbox({ ledger, temporal: this.runs.client, log: this.log }).ledger;
     ledger.announce = async (...args) => {
       const attempt = currentAttempt();
       attempt.announcements = (attempt.announcements ?? 0) + 1;
@@ -82,7 +82,7 @@ export class Simulation {
   }
 
   async #transaction(work) {
-    const { store } = this.desk.ledger;
+    const { store } = this.service.ledger;
     const attempt = currentAttempt();
     // The outbox looks at several tasks at once, and one attempt can stand in only one place.
     if (attempt.announcements > 0) return store.transaction(work);
@@ -196,6 +196,6 @@ export class Simulation {
 
   async close() {
     for (const worker of [0, 1]) await this.killWorker(worker);
-    await this.desk.close();
+    await this.service.close();
   }
 }

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { openLedger } from '../../ledger/ledger.ts';
-import { connectLine } from '../../ledger/outbox/outbox.ts';
+import { connectOutbox } from '../../ledger/outbox/outbox.ts';
 import { buildRig } from './rig.ts';
 import { attemptActivity, Runs, serve } from './runs.ts';
 import { until, whileWaiting } from './until.ts';
@@ -12,7 +12,7 @@ const PAUSE_AFTER_FAILURE = { do: 'wait', ms: 1000 };
 /** A worker with no Temporal: it takes every run as far as it can go. */
 async function startWorker(runs, settings, config, tick) {
   const ledger = await openLedger(settings);
-  connectLine({ ledger, temporal: runs.client, log: settings.log });
+  connectOutbox({ ledger, temporal: runs.client, log: settings.log });
   const queues = await serve(ledger, config, settings.log).catch(async (error) => {
     await ledger.store.close();
     throw error;
@@ -36,7 +36,7 @@ async function startWorker(runs, settings, config, tick) {
     const abandon = new AbortController();
     const decision = attempt(run, call, AbortSignal.any([stopping.signal, abandon.signal]));
     for (let hasLooked = false; ; hasLooked = true) {
-      const rung = run.bells.length > 0 ? undefined : new Promise((resolve) => deciding.set(run, resolve));
+      const rung = run.signals.length > 0 ? undefined : new Promise((resolve) => deciding.set(run, resolve));
       const next = await Promise.race([decision, rung]);
       deciding.delete(run);
       if (next) return run.answer(call, hasLooked ? { do: 'wait', ms: 0 } : next);
@@ -58,7 +58,7 @@ async function startWorker(runs, settings, config, tick) {
   }
 
   runs.onChange = () => {
-    for (const [run, ring] of deciding) if (run.bells.length > 0) ring();
+    for (const [run, ring] of deciding) if (run.signals.length > 0) ring();
     for (const run of runs.values()) if (canDrive(run) && !driving.has(run)) driving.set(run, drive(run));
   };
   runs.onChange();
@@ -103,7 +103,7 @@ export function useLedger(world, options = {}) {
   const rig = buildRig(world, options, {
     now: () => time,
     async open() {
-      Object.assign(rig.desk.temporal, runs.client);
+      Object.assign(rig.service.temporal, runs.client);
       whileWaiting.add(passTime);
     },
     workflow: (id) => ({

@@ -4,8 +4,8 @@ import { createLogger } from '../../config/log.ts';
 import { sweepNameOf, upkeepNameOf } from '../../domain/ids.ts';
 import { buildApi } from '../../domain/routes.ts';
 import { createWorker } from '../../index.ts';
-import { deliverOwed } from '../../ledger/outbox/outbox.ts';
-import { openDesk } from '../../service/service.ts';
+import { deliverOutbox } from '../../ledger/outbox/outbox.ts';
+import { openService } from '../../service/service.ts';
 import { freshDatabase, SECRET_KEY } from './databases.ts';
 import { until } from './until.ts';
 import { TIERS } from './world.ts';
@@ -106,7 +106,7 @@ export function buildRig(world, options, engine) {
   rig.person = async (subject, roles, fields = {}) => {
     const { id, key } = await rig.admin.keys.create({ subject, roles, ...fields });
     const api = buildApi(async (route, target, request) =>
-      rig.desk.answer({ caller: await rig.desk.authenticate(key), route, id: target, request }),
+      rig.service.answer({ caller: await rig.service.authenticate(key), route, id: target, request }),
     );
     return { ...api, keyId: id, key };
   };
@@ -153,11 +153,11 @@ export function buildRig(world, options, engine) {
     const log = createLogger('info', { write: (line) => logs.push(line) });
     rig.settings = { databaseUrl: database.url, secretKey: SECRET_KEY, temporal: { address }, log, now };
     rig.config = { environment, agents: agents() };
-    rig.desk = await openDesk(rig.settings);
-    rig.db = rig.desk.ledger.store.db;
+    rig.service = await openService(rig.settings);
+    rig.db = rig.service.ledger.store.db;
     await engine.open();
     const caller = { subject: 'root', keyId: null, roles: ['admin'] };
-    rig.admin = buildApi((route, id, request) => rig.desk.answer({ caller, route, id, request }));
+    rig.admin = buildApi((route, id, request) => rig.service.answer({ caller, route, id, request }));
 
     await rig.usePolicy(policy);
     await rig.startWorker();
@@ -174,7 +174,7 @@ export function buildRig(world, options, engine) {
   afterAll(async () => {
     await rig.stopWorker();
     await engine.close();
-    await rig.desk.close();
+    await rig.service.close();
     database.remove();
   });
 
@@ -194,7 +194,7 @@ export function useRig(world, options = {}) {
       rig.temporal = new TemporalClient({ connection: await Connection.connect(rig.settings.temporal) });
       // A busy Temporal can miss a delivery's deadline. Where the whole sweep does not run, this chore of it still has to.
       const redeliver = () => {
-        redelivering = redelivering.then(() => deliverOwed(rig.desk, { from: 0, to: rig.now() - 5000 }, 100));
+        redelivering = redelivering.then(() => deliverOutbox(rig.service, { from: 0, to: rig.now() - 5000 }, 100));
       };
       if (!tuning.sweepMs) redelivery = setInterval(redeliver, 1000);
     },
@@ -209,7 +209,7 @@ export function useRig(world, options = {}) {
       clearInterval(redelivery);
       await redelivering;
       for (const nameOf of hasSchedules ? [sweepNameOf, upkeepNameOf] : [])
-        await rig.temporal.schedule.getHandle(nameOf(rig.desk.ledger.storeId)).delete();
+        await rig.temporal.schedule.getHandle(nameOf(rig.service.ledger.storeId)).delete();
       await rig.temporal.connection.close();
     },
   });

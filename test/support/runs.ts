@@ -37,7 +37,7 @@ export function attemptActivity(activities, { name, args, isLocal, attempt }, fi
 
 /** One run of one task's workflow. */
 class Run {
-  bells = [];
+  signals = [];
   next;
   attempt = 1;
   status = 'RUNNING';
@@ -47,7 +47,7 @@ class Run {
   }
 
   get isAsleep() {
-    return this.next?.do === 'wait' && this.bells.length === 0 && this.runs.now() < this.wakeAt;
+    return this.next?.do === 'wait' && this.signals.length === 0 && this.runs.now() < this.wakeAt;
   }
 
   get isDue() {
@@ -55,21 +55,21 @@ class Run {
   }
 
   look() {
-    const news = { bells: [...this.bells], cancelled: false, spawned: this.spawned };
+    const news = { signals: [...this.signals], cancelled: false, spawned: this.spawned };
     return { name: 'advance', args: [this.taskId, news], isLocal: true, attempt: 1 };
   }
 
   /** The activity that comes next. One that is being retried goes before any signal. */
   call() {
     const { next, taskId, attempt } = this;
-    if (!next || next.do === 'wait' || (this.bells.length > 0 && attempt === 1)) return this.look();
+    if (!next || next.do === 'wait' || (this.signals.length > 0 && attempt === 1)) return this.look();
     const args = [{ taskId, at: next.at, label: next.label }];
     return { name: next.do, args, isLocal: next.heartbeatMs === undefined, attempt };
   }
 
   answer({ name, args }, next) {
     if (name === 'advance') {
-      this.bells.splice(0, args[1].bells.length);
+      this.signals.splice(0, args[1].signals.length);
       this.spawned = undefined;
     }
     this.attempt = 1;
@@ -80,7 +80,8 @@ class Run {
       this.spawned = next.taskId;
       if (this.runs.get(next.taskId)?.status !== 'RUNNING') this.runs.start(next.taskId, next.childQueue);
     }
-    if (next.do === 'end' && this.bells.length === 0) Object.assign(this, { status: 'COMPLETED', result: next.status });
+    if (next.do === 'end' && this.signals.length === 0)
+      Object.assign(this, { status: 'COMPLETED', result: next.status });
   }
 }
 
@@ -122,7 +123,7 @@ export class Runs extends Map {
         describe: async () => ({ status: { name: this.#find(taskId).status }, taskQueue: this.#find(taskId).queue }),
         signal: async (signal, ref = null) => {
           if (this.#find(taskId).status !== 'RUNNING') throw failure('WorkflowNotFoundError');
-          this.get(taskId).bells.push({ signal, ref });
+          this.get(taskId).signals.push({ signal, ref });
           this.onChange();
         },
       }),
