@@ -31,17 +31,17 @@ export async function recordEvidence(
   above?: readonly TaskRow[],
 ): Promise<void> {
   if (!isEvidence(change, step)) return;
-  const { tx, task, rights, now } = change;
+  const { tx, task, home, rights, now } = change;
   const { source, verdict } = seen;
   const errorKind = seen.verdict === 'correct' ? null : seen.errorKind;
   const isWeighed = errorKind === null ? 1 : 0;
   const finding = { source, verdict, errorKind, recordedBy: change.actor.subject, at: now, isWeighed } as const;
   const operation = {
-    id: task.applies ?? step.id,
-    taskId: (change.origin?.task ?? task).id,
+    id: (home.draft ?? step).id,
+    taskId: home.task.id,
     category: String(step.category),
   };
-  const agents = above ?? [{ fingerprint: step.fingerprint, useCase: task.useCase }, ...change.principals];
+  const agents = above ?? [{ fingerprint: step.fingerprint, useCase: task.useCase }, ...home.ancestors];
   const rows = new Map<string, EvidenceRow>();
   for (const { fingerprint, useCase } of agents) {
     const { environment } = rights.agent(fingerprint);

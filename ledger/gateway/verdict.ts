@@ -9,19 +9,18 @@ import { autonomyTerms, isAbove, lowerOf } from '../../policies/promotion.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
-import type { StepRow, TaskRow } from '../store/task-rows.ts';
+import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
+import type { Home } from '../tasks/kinds.ts';
 import { lockTree, mayHaveRelatives, membersOf } from '../teams/family.ts';
 
 const STRICTNESS: Verdict['decision'][] = ['allow', 'require_approval', 'suspend', 'deny'];
 
-/** Where a call is judged. That of an applied draft is the place where the draft was made. */
-export interface Place {
-  task: TaskRow;
-  ancestors: TaskRow[];
+/** A call's place among the steps of its tree. */
+export interface Place extends Home {
+  /** The task that makes the call, and its step. */
+  taskId: string;
   seq: number;
-  /** The task that applies the draft, if it is one. */
-  appliedBy?: string | undefined;
   /** For a call of the past: when it was judged. */
   until?: number;
 }
@@ -34,10 +33,11 @@ type Pasts = (taskId: string) => Pick<Call['task'], 'actions' | 'steps'>;
  * claim waits for it, or its claim for this one. A read joins it once it is allowed.
  */
 export async function pastsInTree({ history }: Ledger, db: Db, place: Place): Promise<Pasts> {
-  const { task, ancestors, seq, appliedBy, until = Infinity } = place;
+  const { task, ancestors, draft, until = Infinity } = place;
+  const { seq } = draft ?? place;
   const past: { step: PastStep; at: number; line: string[] }[] = [];
   for (const { id, revision, line } of await membersOf(db, task)) {
-    if (id === appliedBy) continue;
+    if (draft && id === place.taskId) continue;
     const isAbove = ancestors.some((ancestor) => ancestor.id === id);
     let at = 0;
     for (const each of await history.readPlaced(db, id, revision)) {
@@ -45,8 +45,8 @@ export async function pastsInTree({ history }: Ledger, db: Db, place: Place): Pr
       at = Math.max(at, each.createdAt);
       const isMade = each.hasHappened === 1 || (each.effect === 'read' && each.cap !== null);
       // The refusals that a draft has itself brought about must not keep it from being applied.
-      const isSettled = isMade || (!each.isOpen && (!appliedBy || isAbove));
-      const counts = id === task.id ? each.seq < seq || (appliedBy && each.hasHappened) : isSettled;
+      const isSettled = isMade || (!each.isOpen && (!draft || isAbove));
+      const counts = id === task.id ? each.seq < seq || (draft && each.hasHappened) : isSettled;
       if (counts && at <= until) past.push({ step: each.step, at, line });
     }
   }
@@ -130,8 +130,8 @@ export async function verdictIn(situation: Situation, policy: Policy): Promise<V
 
 /** What surrounds a step of a task that is being changed. Only what the rules can read is loaded. */
 export function situationOf(change: TaskChange, step: StepRow): Situation {
-  const { ledger, tx, rights, now, origin, task, ancestors } = change;
-  const place: Place = origin ? { ...origin, appliedBy: task.id } : { task, ancestors, seq: step.seq };
+  const { ledger, tx, rights, now, task, home } = change;
+  const place: Place = { ...home, taskId: task.id, seq: step.seq };
   const pasts = async (policy: Policy): Promise<Pasts> => {
     if (mayHaveRelatives(task) && readsPast(policy, step.tool)) {
       await lockTree(change);
@@ -155,7 +155,7 @@ export interface EffectiveGrant {
 }
 
 /** A child's tier and bound are never above an ancestor's, and no tier is above the policy's cap on its category. */
-export function effectiveGrantOf({ rights, task, principals, now }: TaskChange, step: StepRow): EffectiveGrant {
+export function effectiveGrantOf({ rights, task, kind, home, now }: TaskChange, step: StepRow): EffectiveGrant {
   const category = String(step.category);
   const grantOf = (fingerprint: string, useCase: string) =>
     rights.grantFor(rights.agent(fingerprint), useCase, category, now);
@@ -166,7 +166,7 @@ export function effectiveGrantOf({ rights, task, principals, now }: TaskChange, 
     grantId: own?.id,
     isRehearsal: own?.keepTier === 1,
   };
-  for (const ancestor of principals) {
+  for (const ancestor of home.ancestors) {
     const { tier = 'shadow', maxAmount = null } = grantOf(ancestor.fingerprint, ancestor.useCase) ?? {};
     if (maxAmount !== null) grant.maxAmount = Math.min(maxAmount, grant.maxAmount ?? maxAmount);
     if (!isAbove(grant.tier, tier)) continue;
@@ -179,6 +179,6 @@ export function effectiveGrantOf({ rights, task, principals, now }: TaskChange, 
   const isUnfit = own?.override === null && (!hasVerify || (hasAmount && own.maxAmount === null));
   if (grant.tier === 'auto' && isUnfit) grant.tier = 'approval';
   // A reviewer who applies a draft answers for it as an approver does, as long as the agent may still draft.
-  if (task.applies !== null && grant.tier !== 'shadow') grant.tier = 'approval';
+  if (kind.isReviewed && grant.tier !== 'shadow') grant.tier = 'approval';
   return grant;
 }

@@ -32,7 +32,7 @@ async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling
   if (await refuse(change, step, ruling)) return;
   if (ruling.action === 'ask') {
     // A reviewer saw one draft by itself, and has not been told that it repeats another.
-    if (change.origin && ruling.isRepeat) step.approvalId = null;
+    if (change.kind.isReviewed && ruling.isRepeat) step.approvalId = null;
     move(change, step, 'prepared');
     return requestApproval(change, step, ruling.why, ruling.rules);
   }

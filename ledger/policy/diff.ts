@@ -34,8 +34,9 @@ async function situationOf(
   const { db } = ledger.store;
   const id = operationIdOf(String(entry.taskId), judged.step);
   const here = await loadOrigin(db, id);
-  const applied = here.task.applies && { ...(await loadOrigin(db, here.task.applies)), appliedBy: here.task.id };
-  const place: Place = { ...(applied || here), until: entry.at };
+  const { task, ancestors } = here;
+  const home = task.applies === null ? { task, ancestors } : await loadOrigin(db, task.applies);
+  const place: Place = { ...home, taskId: task.id, seq: judged.step, until: entry.at };
   const { fingerprint } = await db
     .selectFrom('steps')
     .select('fingerprint')

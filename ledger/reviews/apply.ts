@@ -94,7 +94,7 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
     },
   );
   next.actor = actor;
-  next.origin = { task, ancestors: change.ancestors, seq: draft.seq };
+  next.origin = { task, ancestors: change.ancestors, draft };
   next.task.inShadow = task.inShadow;
   next.learnSecretsOf(task);
 

@@ -23,7 +23,7 @@ export function newReview({ task, rights, now }: TaskChange, step: StepRow, kind
 
 /** Sends a call to be reviewed. Its task does not wait for that. */
 export function queueReview(change: TaskChange, step: StepRow, kind: ReviewKind): void {
-  if (step.editedFrom === null && change.task.applies === null) change.reviews.push(newReview(change, step, kind));
+  if (step.editedFrom === null && !change.kind.isReviewed) change.reviews.push(newReview(change, step, kind));
 }
 
 /** A keyed digest draws the lot, so that neither an agent nor its owner can tell which actions will be looked at. */

@@ -1,17 +1,15 @@
 import { taskQueueOf } from '../../domain/ids.ts';
-import type { Next, Spawn, Work, WorkKind } from '../../domain/protocol.ts';
+import type { Next, Work, WorkKind } from '../../domain/protocol.ts';
 import { statusWhile } from '../../domain/waits.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
-import { followSentMail } from '../messages/messages.ts';
 import { currentOperation, settlementOf } from '../operations/attempts.ts';
 import { mustWait, releaseLocks } from '../operations/locks.ts';
 import { needsResolution } from '../operations/settlement.ts';
 import type { StepRow } from '../store/task-rows.ts';
-import { applyFinishing, applyPrerequisites, workBuiltIn } from '../teams/advance.ts';
+import { advanceTeam, teamWakeTimes, waitsOnTasks } from '../teams/advance.ts';
 import type { TaskChange } from './change.ts';
 import { applyAncestry, windDown } from './ending.ts';
 import { applyDeadlines, applyHolds } from './holds.ts';
-import { applyIdleness, endIfApplied, idleAt } from './kinds.ts';
 import { checkForLoops } from './loops.ts';
 import { isInFlight } from './steps.ts';
 
@@ -46,23 +44,6 @@ function decisionWork({ ledger, task, agent }: TaskChange): Work {
   return agent.quick ? work : { ...work, heartbeatMs: agent.model ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };
 }
 
-function openBuiltIn({ openStep, rights }: TaskChange): StepRow | undefined {
-  return openStep && rights.tool(openStep).builtIn ? openStep : undefined;
-}
-
-function waitsOnTasks(change: TaskChange): boolean {
-  return change.task.sleep === 'blocked' || change.task.sleep === 'finishing' || openBuiltIn(change) !== undefined;
-}
-
-/** The moves that concern other tasks. Gives a child whose workflow is to be started. */
-async function workWithOthers(change: TaskChange): Promise<Spawn | undefined> {
-  await followSentMail(change);
-  await applyPrerequisites(change);
-  await applyFinishing(change);
-  const step = change.task.ending || change.pending().length > 0 ? undefined : openBuiltIn(change);
-  return step && workBuiltIn(change, step);
-}
-
 /** What is in flight goes on through any suspension or ending. Anything new waits for every person. */
 async function dueWork(change: TaskChange): Promise<Work | undefined> {
   const step = change.openStep;
@@ -73,22 +54,21 @@ async function dueWork(change: TaskChange): Promise<Work | undefined> {
   }
   if (change.task.ending || change.pending().length > 0 || waitsOnTasks(change)) return undefined;
   if (step) return stepWork(change, step);
-  return change.agent.outside ? undefined : decisionWork(change);
+  return change.kind.asksAgent ? decisionWork(change) : undefined;
 }
 
 function nextWake(change: TaskChange, work: Work | undefined): number {
   const { task, now } = change;
-  const times = change.pending().map((wait) => wait.deadlineAt);
-  if (!task.ending && task.deadlineAt > now) times.push(task.deadlineAt);
-  if (work && task.retryAt !== null) times.push(task.retryAt);
-  if (task.mailDueAt !== null) times.push(task.mailDueAt);
-  const waitsUntil = change.pending().length === 0 && openBuiltIn(change)?.dueAt;
-  if (waitsUntil) times.push(waitsUntil);
-  // The write ahead rings when it has settled, unless it rings one that has no worker.
-  if (change.openStep?.lockState === 'waiting') times.push(now + LOOK_AGAIN_MS);
-  const idle = idleAt(change);
-  if (idle !== undefined) times.push(idle);
-  // Children ring when they are done. A task that is only waiting for them still looks by itself now and then.
+  const times = [
+    ...change.pending().map((wait) => wait.deadlineAt),
+    !task.ending && task.deadlineAt > now && task.deadlineAt,
+    work && task.retryAt,
+    change.kind.wakeAt(change),
+    ...teamWakeTimes(change),
+    // The write ahead wakes one queued task when it has settled, and that one may have no worker.
+    change.openStep?.lockState === 'waiting' && now + LOOK_AGAIN_MS,
+  ].filter((time) => typeof time === 'number');
+  // Children wake their parent when they are done. One that is only waiting for them still looks now and then.
   return times.length > 0 ? Math.min(...times) : now + LOOK_AGAIN_MS;
 }
 
@@ -100,12 +80,11 @@ export async function advance(change: TaskChange): Promise<Next> {
   const { task, now } = change;
   applyAncestry(change);
   applyHolds(change);
-  await endIfApplied(change);
-  await applyIdleness(change);
+  await change.kind.advance(change);
   await applyDeadlines(change);
   // A deadline may have given the task to a fallback, for which the holds are to be looked at anew.
   applyHolds(change);
-  const spawn = await workWithOthers(change);
+  const spawn = await advanceTeam(change);
   await checkForLoops(change);
   if (task.ending) await windDown(change, task.ending);
 

@@ -29,6 +29,8 @@ import { insertRows, runCompiled, TrackedRows } from '../store/compiled.ts';
 import type { Db } from '../store/engine.ts';
 import type { ReviewRow } from '../store/tables.ts';
 import type { ChildRow, OperationRow, OutboxRow, StepRow, TaskRow, WaitRow } from '../store/task-rows.ts';
+import type { Home, TaskKind } from './kinds.ts';
+import { kindOf } from './kinds.ts';
 
 /** Past this many, a secret is still masked in its own field, but no longer where it is repeated. */
 const MAX_KNOWN_SECRETS = 2000;
@@ -37,13 +39,6 @@ export interface TxContext {
   ledger: Ledger;
   tx: Db;
   rights: Rights;
-}
-
-export interface Origin {
-  task: TaskRow;
-  ancestors: TaskRow[];
-  /** The index of the drafted step. */
-  seq: number;
 }
 
 /** One transaction on one locked task. Rows are changed in place; they, their payloads and entries commit together. */
@@ -68,8 +63,8 @@ export class TaskChange {
   ancestors: TaskRow[] = [];
   link: ChildRow | undefined;
   suspendedAncestor: string | undefined;
-  /** For a task that applies a draft: where the draft was made. */
-  origin: Origin | undefined;
+  /** For a task that applies a draft: where the draft was made. Read it through `home`. */
+  origin: Home | undefined;
 
   readonly #tasks = new TrackedRows<TaskRow>('tasks');
   readonly #committedRevision: number;
@@ -92,9 +87,12 @@ export class TaskChange {
     return this.rights.agent(this.task.fingerprint);
   }
 
-  /** The tasks whose rights bound this one's, from the top: its ancestors, or those of the draft that it applies. */
-  get principals(): TaskRow[] {
-    return this.origin?.ancestors ?? this.ancestors;
+  get kind(): TaskKind {
+    return kindOf(this);
+  }
+
+  get home(): Home {
+    return this.kind.homeOf(this);
   }
 
   /** The secret values seen so far. If their list is damaged there are none, and no value of the task is shown. */

@@ -15,10 +15,10 @@ export function holdsOn({
   rights,
   agent,
   task,
-  principals,
+  home,
   suspendedAncestor,
 }: TaskChange): [SuspensionReason, string | undefined][] {
-  const suspension = [task, ...principals]
+  const suspension = [task, ...home.ancestors]
     .map(({ fingerprint }) => rights.suspensionOf(rights.agent(fingerprint)))
     .find(Boolean);
   const gone = agent.isCurrent ? task.isUnserved && 'has no worker' : 'has changed since this task started';

@@ -3,13 +3,60 @@ import { agentName } from '../../domain/words.ts';
 import type { Db } from '../store/engine.ts';
 import type { TaskRow } from '../store/task-rows.ts';
 import { ancestorsOf } from '../teams/family.ts';
-import type { Origin, TaskChange } from './change.ts';
+import type { TaskChange } from './change.ts';
 import { endTask, failTask } from './ending.ts';
 import { handOver } from './holds.ts';
 import { isInFlight } from './steps.ts';
 
+/** Where a task's calls are judged, bounded and counted. */
+export interface Home {
+  task: TaskRow;
+  /** From the top. */
+  ancestors: TaskRow[];
+  /** The step of that task which is being applied, if one is. */
+  draft?: { id: string; seq: number };
+}
+
+/** All that differs between an agent's task, an outside agent's, and one that applies a draft. */
+export interface TaskKind {
+  /** Whether Palier asks an agent for the next decision. */
+  asksAgent: boolean;
+  /** A reviewer has accepted its one call, and answers for that as an approver does. */
+  isReviewed: boolean;
+  homeOf(change: TaskChange): Home;
+  /** Ends the task, if its kind has a reason to. */
+  advance(change: TaskChange): Promise<void>;
+  /** When `advance` next has something to do, if only time need pass. */
+  wakeAt(change: TaskChange): number | undefined;
+}
+
+const AGENT_TASK: TaskKind = {
+  asksAgent: true,
+  isReviewed: false,
+  homeOf: ({ task, ancestors }) => ({ task, ancestors }),
+  advance: async () => {},
+  wakeAt: () => undefined,
+};
+
+/** An outside agent sends its calls in, and never says that it is done. */
+const OUTSIDE_TASK: TaskKind = { ...AGENT_TASK, asksAgent: false, advance: completeIfIdle, wakeAt: idleAt };
+
+/** It has one call to make, which counts as made by the task that drafted it. */
+const APPLIED_DRAFT: TaskKind = {
+  ...AGENT_TASK,
+  asksAgent: false,
+  isReviewed: true,
+  homeOf: ({ origin }) => origin as Home,
+  advance: endWithItsCall,
+};
+
+export function kindOf({ task, agent }: TaskChange): TaskKind {
+  if (task.applies !== null) return APPLIED_DRAFT;
+  return agent.outside ? OUTSIDE_TASK : AGENT_TASK;
+}
+
 /** When the task of an outside agent completes for want of a call. No time counts while anything is pending. */
-export function idleAt(change: TaskChange): number | undefined {
+function idleAt(change: TaskChange): number | undefined {
   const { task, agent, now } = change;
   if (!agent.outside || task.ending || task.sleep === 'blocked') return undefined;
   if (change.openStep || change.pending().length > 0) return undefined;
@@ -26,7 +73,7 @@ async function wasOpenedByItsAgent({ tx, task }: TaskChange): Promise<boolean> {
   return first?.fingerprint === task.fingerprint;
 }
 
-export async function applyIdleness(change: TaskChange): Promise<void> {
+async function completeIfIdle(change: TaskChange): Promise<void> {
   const at = idleAt(change);
   if (at === undefined || change.now < at) return;
   // No call can reach a task that was started for an outside agent, so completing it would claim work never done.
@@ -38,9 +85,8 @@ export async function applyIdleness(change: TaskChange): Promise<void> {
   endTask(change, { status: 'completed', output: null });
 }
 
-// A task that applies a draft has that one call to make, and no agent decides for it.
-
-export async function loadOrigin(db: Db, operationId: string): Promise<Origin> {
+/** The place of a step, as the home of a task that applies it. */
+export async function loadOrigin(db: Db, operationId: string): Promise<Required<Home>> {
   const { seq, ...task } = await db
     .selectFrom('steps')
     .innerJoin('tasks', 'tasks.id', 'steps.taskId')
@@ -48,7 +94,7 @@ export async function loadOrigin(db: Db, operationId: string): Promise<Origin> {
     .select('steps.seq')
     .where('steps.id', '=', operationId)
     .executeTakeFirstOrThrow();
-  return { task, seq, ancestors: await ancestorsOf(db, task) };
+  return { task, ancestors: await ancestorsOf(db, task), draft: { id: operationId, seq } };
 }
 
 /** The first of these that has failed or was cancelled. */
@@ -56,18 +102,18 @@ export function firstStopped<Task extends Pick<TaskRow, 'ending'>>(tasks: readon
   return tasks.find(({ ending }) => ending === 'failed' || ending === 'cancelled');
 }
 
-async function whyWithdrawn({ tx, task }: TaskChange, origin: Origin): Promise<string | undefined> {
-  const stopped = firstStopped([origin.task, ...origin.ancestors]);
+async function whyWithdrawn({ tx, task, home }: TaskChange): Promise<string | undefined> {
+  const stopped = firstStopped([home.task, ...home.ancestors]);
   if (stopped) return `The task ${stopped.id}, for which this was drafted, is ${stopped.ending}.`;
   const review = await tx.selectFrom('reviews').selectAll().where('id', '=', String(task.applies)).executeTakeFirst();
   return review?.status === 'wrong' ? `${review.reviewedBy} has since found the draft wrong.` : undefined;
 }
 
-/** Ends such a task as its call has ended, or before the call is sent if the draft no longer stands. */
-export async function endIfApplied(change: TaskChange): Promise<void> {
-  const { task, origin, openStep } = change;
-  if (!origin || task.ending) return;
-  const message = openStep && !(await isInFlight(change, openStep)) && (await whyWithdrawn(change, origin));
+/** A task that applies a draft has one step, so it ends when that step does, or sooner if the draft is withdrawn. */
+async function endWithItsCall(change: TaskChange): Promise<void> {
+  const { task, openStep } = change;
+  if (task.ending) return;
+  const message = openStep && !(await isInFlight(change, openStep)) && (await whyWithdrawn(change));
   if (message)
     return endTask(change, {
       status: 'cancelled',

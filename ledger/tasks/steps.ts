@@ -72,7 +72,7 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     id: operationIdOf(task.id, seq),
     taskId: task.id,
     seq,
-    identities: ` ${[...new Set([task, ...change.principals].map(({ identity }) => identity))].join(' ')} `,
+    identities: ` ${[...new Set([task, ...change.home.ancestors].map(({ identity }) => identity))].join(' ')} `,
     fingerprint: agent.fingerprint,
     tool: tool?.name ?? change.mask(call, 200),
     effect: tool?.effect ?? null,

@@ -7,7 +7,7 @@ import { isFailure, TEAM_INPUTS } from '../../domain/teams.ts';
 import { hasEnded } from '../../domain/words.ts';
 import type { Gathered } from '../gateway/gather.ts';
 import { claimRead } from '../gateway/gather.ts';
-import { unreadFrom } from '../messages/messages.ts';
+import { followSentMail, unreadFrom } from '../messages/messages.ts';
 import { unlessDamaged } from '../payloads.ts';
 import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
@@ -56,7 +56,7 @@ async function progressOf(change: TaskChange, step: StepRow): Promise<ToolProgre
 }
 
 /** Takes a call of a built-in tool through the gateway, and as far as it can go. Gives a child that is to be started. */
-export async function workBuiltIn(change: TaskChange, step: StepRow): Promise<Spawn | undefined> {
+async function workBuiltIn(change: TaskChange, step: StepRow): Promise<Spawn | undefined> {
   const progress = await progressOf(change, step);
   if ('error' in progress) await stopStep(change, step, 'failed', progress.error);
   else if (!('output' in progress)) return progress.spawn;
@@ -82,7 +82,7 @@ async function firstFailed(change: TaskChange, prerequisites: readonly TaskRow[]
 }
 
 /** Unblocks a task whose prerequisites have ended, or fails it with the first that failed. */
-export async function applyPrerequisites(change: TaskChange): Promise<void> {
+async function applyPrerequisites(change: TaskChange): Promise<void> {
   const { task } = change;
   if (task.sleep !== 'blocked' || task.ending) return;
   const prerequisites = await prerequisitesOf(change);
@@ -146,8 +146,30 @@ export async function finish(
 }
 
 /** Lets a task that wanted to finish decide again, once there is news or none is owed. */
-export async function applyFinishing(change: TaskChange): Promise<void> {
+async function applyFinishing(change: TaskChange): Promise<void> {
   if (change.task.sleep !== 'finishing') return;
   const hasNews = !isOwedNews(change, await childrenOf(change)) || (await unreadFrom(change)).length > 0;
   if (hasNews) change.task.sleep = null;
+}
+
+function openBuiltIn({ openStep, rights }: TaskChange): StepRow | undefined {
+  return openStep && rights.tool(openStep).builtIn ? openStep : undefined;
+}
+
+export function waitsOnTasks(change: TaskChange): boolean {
+  return change.task.sleep === 'blocked' || change.task.sleep === 'finishing' || openBuiltIn(change) !== undefined;
+}
+
+/** The moves that concern other tasks. Gives a child whose workflow is to be started. */
+export async function advanceTeam(change: TaskChange): Promise<Spawn | undefined> {
+  await followSentMail(change);
+  await applyPrerequisites(change);
+  await applyFinishing(change);
+  const step = change.task.ending || change.pending().length > 0 ? undefined : openBuiltIn(change);
+  return step && workBuiltIn(change, step);
+}
+
+/** When its mail, or its wait for another task, next needs a look. */
+export function teamWakeTimes(change: TaskChange): (number | null | undefined)[] {
+  return [change.task.mailDueAt, change.pending().length === 0 ? openBuiltIn(change)?.dueAt : undefined];
 }

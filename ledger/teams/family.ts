@@ -152,12 +152,12 @@ export async function ancestorsOf(db: Db, task: Pick<TaskRow, 'ancestors'>): Pro
 
 /** What every transaction of a child, or of a task that applies a draft, needs to know of the tasks above it. */
 export async function loadFamily({ tx }: TxContext, change: TaskChange): Promise<void> {
-  const { task, origin } = change;
+  const { task } = change;
   if (task.parentId !== null) {
     change.ancestors = await ancestorsOf(tx, task);
     change.link = await tx.selectFrom('children').selectAll().where('childId', '=', task.id).executeTakeFirstOrThrow();
   }
-  const above = origin ? [...origin.ancestors, origin.task] : change.ancestors;
+  const above = [...change.home.ancestors, change.home.task].filter((each) => each !== task);
   const withPeople = above.filter(({ status }) => status === 'suspended' || status === 'handed_over');
   if (withPeople.length === 0) return;
   const waits = await tx

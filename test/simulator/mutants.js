@@ -12,7 +12,7 @@ export const MUTANTS = {
     seed: 4,
     file: 'ledger/gateway/verdict.ts',
     replace: [
-      'if (id === appliedBy) continue;',
+      'if (draft && id === place.taskId) continue;',
       'if (id !== task.id && !ancestors.some((above) => above.id === id)) continue;',
     ],
     finds: ['delegation'],
