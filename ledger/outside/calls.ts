@@ -3,7 +3,6 @@ import { newId, operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
-import { chainOf } from '../journal/journal.ts';
 import type { Actor, Ledger } from '../ledger.ts';
 import { markTaken, readMailbox } from '../messages/messages.ts';
 import type { Rights } from '../rights/rights.ts';
@@ -28,22 +27,11 @@ export function killSwitchRefusal(rights: Rights, agent: OutsideAgent): PalierEr
   return new PalierError('agent_suspended', message);
 }
 
-/** Not `updatedAt`, which a review, an undo or pruning moves long after the end. */
-async function endedAt({ tx, task, now }: TaskChange): Promise<number> {
-  const entry = await tx
-    .selectFrom('journal')
-    .select('at')
-    .where('chain', '=', chainOf(task.id))
-    .where('type', '=', `task.${task.ending}`)
-    .executeTakeFirst();
-  return entry?.at ?? now;
-}
-
 /** A limit or a cancellation would mean nothing if the next call simply opened another task. */
 export async function endingRefusal(change: TaskChange, agent: OutsideAgent): Promise<PalierError | undefined> {
   const { task, now } = change;
   if (task.ending !== 'failed' && task.ending !== 'cancelled') return undefined;
-  const opensAt = (await endedAt(change)) + agent.outside.idleMs;
+  const opensAt = (task.endedAt ?? now) + agent.outside.idleMs;
   if (hasEnded(task.status) && now >= opensAt) return undefined;
   const { message } = await errorOf(change, task);
   const fate = `The task ${task.id} ${task.ending === 'failed' ? 'failed' : 'was cancelled'} (${task.errorCode}): ${message}`;
@@ -77,16 +65,9 @@ export async function mailRefusal(change: TaskChange): Promise<PalierError | und
   return new PalierError('wrong_status', `${NOT_TAKEN} Read this, and send it again if it stands. ${mail.join(' ')}`);
 }
 
-/** A write ends with its verification, which can come long after it has happened. */
+/** A step from before schema 008 has no time of its own, unless it was verified. */
 async function endOf({ tx }: TaskChange, step: StepRow): Promise<number> {
-  const entry = await tx
-    .selectFrom('journal')
-    .select('at')
-    .where('chain', '=', chainOf(step.taskId))
-    .where('type', 'in', ['step.verified', 'step.unverified'])
-    .where('data', 'like', `%${step.id}%`)
-    .executeTakeFirst();
-  if (entry) return entry.at;
+  if (step.closedAt !== null) return step.closedAt;
   const operation = tx.selectFrom('operations').select('settledAt').where('id', '=', step.id);
   return Number((await operation.executeTakeFirstOrThrow()).settledAt);
 }

@@ -75,6 +75,8 @@ export interface TaskRow {
   wakeAt: number | null;
   hasRun: Flag;
   sweptAt: number;
+  /** Unlike `updatedAt`, it is not moved by a later review, undo or pruning. */
+  endedAt: number | null;
   /** When the retention rule deleted its values. */
   prunedAt: number | null;
   createdAt: number;
@@ -125,6 +127,8 @@ export interface StepRow {
   /** Whether the call counts toward caps, and from when. */
   cap: 'reserved' | 'posted' | 'released' | null;
   claimedAt: number | null;
+  /** When a write was first over, verification included. */
+  closedAt: number | null;
   /** When its verification, or its wait, runs out. */
   dueAt: number | null;
   /** Of the call and its result, by which repeats are counted. */

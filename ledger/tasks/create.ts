@@ -71,7 +71,16 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
     inShadow: parent?.inShadow ?? 0,
     ...{ ending: null, keep: 0, hasGivenNotice: 0, outputRef: null, errorCode: null, errorRef: null, hasShadowed: 0 },
     ...{ turn: 0, stepCount: 0, checkedSteps: 0, loopFrom: 0, hops: 0, childCount: 0, fallbacks: 0, revision: 0 },
-    ...{ tries: 0, failingSince: null, retryAt: null, mailDueAt: null, hasRun: 0, isUnserved: 0, prunedAt: null },
+    ...{
+      tries: 0,
+      failingSince: null,
+      retryAt: null,
+      mailDueAt: null,
+      hasRun: 0,
+      isUnserved: 0,
+      endedAt: null,
+      prunedAt: null,
+    },
     ...{ deadlineAt: now + agent.limits.deadlineMs, wakeAt: now, sweptAt: now, createdAt: now, updatedAt: now },
   };
 }

@@ -184,6 +184,7 @@ export async function windDown(change: TaskChange, ending: EndStatus): Promise<v
 
   await lockOwnEnd(change);
   task.status = ending;
+  task.endedAt = change.now;
   change.note(`task.${ending}`, { code: task.errorCode, steps: task.stepCount }, { output: task.outputRef });
   await wakeWaiters(change);
 }

@@ -24,6 +24,7 @@ export function isWrite(step: StepRow): boolean {
 export function move(change: TaskChange, step: StepRow, event: StepEvent): void {
   step.state = nextState(step.state, event);
   step.isOpen = step.state === 'observe' ? 0 : 1;
+  if (event === 'checked' || event === 'stopped') step.closedAt = change.now;
   // Going round between propose and prepare is no progress: a preview that keeps failing must use up its tries.
   if (event !== 'allowed' && event !== 'outdated') resetTries(change);
 }
@@ -103,6 +104,7 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     hasHappened: 0,
     cap: null,
     claimedAt: null,
+    closedAt: null,
     dueAt: null,
     signature: null,
     warning: null,

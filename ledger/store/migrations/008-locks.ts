@@ -1,4 +1,4 @@
-/** What is in flight at the upgrade holds its resource from then on. */
+/** What is in flight at the upgrade holds its resource from then on. Only outside agents need the older times of ending. */
 export const locks = `
 alter table tasks add column root_id text;
 with recursive
@@ -24,4 +24,14 @@ update steps set lock_state = 'held', locked_resource = resource_digest
 create index steps_by_lock on steps (locked_resource, lock_state, created_at) where locked_resource is not null;
 
 alter table steps add column same_call_digest text;
-create index steps_by_same_call on steps (same_call_digest, created_at) where same_call_digest is not null`;
+create index steps_by_same_call on steps (same_call_digest, created_at) where same_call_digest is not null;
+
+alter table tasks add column ended_at bigint;
+update tasks set ended_at = (select min(at) from journal where chain = 'task:' || tasks.id and type = 'task.' || tasks.status)
+  where id in (select task_id from outside_keys);
+alter table steps add column closed_at bigint;
+update steps set closed_at = (
+    select min(at) from journal
+    where chain = 'task:' || steps.task_id and type in ('step.verified', 'step.unverified') and data like '%' || steps.id || '%'
+  )
+  where task_id in (select task_id from outside_calls)`;
