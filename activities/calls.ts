@@ -75,6 +75,8 @@ function guess(tool: Tool, input: Json): Guess {
       throw new Error('The facts have not been read.');
     };
     try {
+      // A proxy cannot notice being compared, so a function that names a second parameter is taken to use it.
+      if (Number(tool[name]?.length) > 1) notice();
       const value = tool[name]?.(copy(input), new Proxy({}, new Proxy({}, { get: notice })));
       if (!tool[name] || (typeof value === type && !isUsed)) return value;
     } catch {

@@ -1,6 +1,8 @@
 import type { OfferedTool } from './decision.ts';
+import { PalierError } from './errors.ts';
 import type { JsonObject } from './json.ts';
 import type { Effect } from './words.ts';
+import { agentName } from './words.ts';
 
 /** How an unknown outcome of a write, or of its undo, can be settled. */
 export interface Settlement {
@@ -81,4 +83,17 @@ export interface AgentManifest {
 /** What an agent is told of its tools. */
 export function offeredTools(tools: readonly ToolManifest[]): OfferedTool[] {
   return tools.map(({ name, description, inputSchema, effect }) => ({ name, description, inputSchema, effect }));
+}
+
+/** The use case that a request means: the one it names, else the agent's only one, else `default`. */
+export function pickUseCase(agent: AgentManifest, named: string | undefined): string | undefined {
+  const useCase = named ?? (agent.useCases.length === 1 ? agent.useCases[0] : 'default');
+  return agent.useCases.find((name) => name === useCase);
+}
+
+export function useCaseOf(agent: AgentManifest, named: string | undefined): string {
+  const useCase = pickUseCase(agent, named);
+  if (useCase) return useCase;
+  const problem = named === undefined ? 'needs a use case' : `has no use case ${named}`;
+  throw new PalierError('unknown_use_case', `${agentName(agent)} ${problem}. It has: ${agent.useCases.join(', ')}.`);
 }

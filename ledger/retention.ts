@@ -20,6 +20,7 @@ interface Rule {
 function prunable(db: Db, { now, before, removesDrafts }: Rule) {
   const needed = [
     sql`tasks other where other.team_id = tasks.team_id and other.wake_at is not null`,
+    sql`tasks other where (other.id = tasks.root_id or other.root_id = coalesce(tasks.root_id, tasks.id)) and other.wake_at is not null`,
     sql`awaits join tasks other on other.id = awaits.task_id where awaits.on_id = tasks.id and other.wake_at is not null`,
     sql`messages join tasks other on other.id = messages.task_id where messages.from_task = tasks.id and other.wake_at is not null`,
     sql`tasks mate join reviews on reviews.task_id = mate.id join tasks other on other.id = reviews.applied_as where mate.team_id = tasks.team_id and other.wake_at is not null`,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentVersion } from '../domain/agents.ts';
 import { messageOf, PalierError, validate } from '../domain/errors.ts';
 import { certificationNameOf, taskQueueOf } from '../domain/ids.ts';
+import { useCaseOf } from '../domain/manifest.ts';
 import { CERTIFY_WORKFLOW } from '../domain/protocol.ts';
 import type { Page } from '../domain/route.ts';
 import { AgentName, agentName, splitAgentName } from '../domain/words.ts';
@@ -11,7 +12,6 @@ import { showEvidence } from '../ledger/evidence/views.ts';
 import type { RegisteredAgent, Rights } from '../ledger/rights/rights.ts';
 import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
-import { useCaseOf } from '../ledger/tasks/create.ts';
 import type { Handlers, RequestContext } from './caller.ts';
 import { changeRightsAsCaller, requireInScope, requireOwner } from './caller.ts';
 

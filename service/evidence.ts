@@ -1,9 +1,9 @@
+import { useCaseOf } from '../domain/manifest.ts';
 import { recordReplayed } from '../ledger/evidence/record.ts';
 import { listSamples, showCurve } from '../ledger/evidence/views.ts';
 import { weighErrors } from '../ledger/evidence/weigh.ts';
 import { requireCategory } from '../ledger/grants/grants.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
-import { useCaseOf } from '../ledger/tasks/create.ts';
 import { findAgent } from './agents.ts';
 import type { Handlers } from './caller.ts';
 import { requireOwner } from './caller.ts';

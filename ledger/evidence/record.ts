@@ -1,5 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { EvidenceSource, RecordEvidence } from '../../domain/evidence.ts';
+import { useCaseOf } from '../../domain/manifest.ts';
 import type { Rating } from '../../domain/reviews.ts';
 import { agentName } from '../../domain/words.ts';
 import { effectiveGrantOf } from '../gateway/verdict.ts';
@@ -7,7 +8,6 @@ import type { RightsChange } from '../rights/transaction.ts';
 import type { EvidenceRow } from '../store/tables.ts';
 import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import { useCaseOf } from '../tasks/create.ts';
 import { noteStep } from '../tasks/steps.ts';
 
 export type Observation = { source: EvidenceSource } & (

@@ -36,9 +36,21 @@ function refusalIn({ decision, code, rules, reason }: Verdict): Action | undefin
   return { action: 'suspend', reason: isAbstention ? code : 'policy_error', detail: reason };
 }
 
+type Shown = Pick<StepRow, 'factsRef' | 'previewRef'>;
+
+/** What a person is shown of the world is a call's facts, or else its preview once that has run. */
+export function showsTheSame(now: Shown, seen: Shown): boolean {
+  return (
+    now.factsRef === seen.factsRef &&
+    (now.factsRef !== null || now.previewRef === null || now.previewRef === seen.previewRef)
+  );
+}
+
 /** Neither the agent nor the editor has asked for a call on such facts, so no grant can stand in for a person. */
-async function isUnseenEdit(change: TaskChange, { taskId, editedFrom, factsRef }: StepRow): Promise<boolean> {
-  return editedFrom !== null && (await change.step(operationIdOf(taskId, editedFrom))).factsRef !== factsRef;
+async function isUnseenEdit(change: TaskChange, step: StepRow): Promise<boolean> {
+  return (
+    step.editedFrom !== null && !showsTheSame(step, await change.step(operationIdOf(step.taskId, step.editedFrom)))
+  );
 }
 
 async function allowedAction(

@@ -11,6 +11,7 @@ import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
+import { readWithoutValues } from '../tasks/history.ts';
 import type { Home } from '../tasks/kinds.ts';
 import { lockTree, mayHaveRelatives, membersOf } from '../teams/family.ts';
 
@@ -32,15 +33,16 @@ type Pasts = (taskId: string) => Pick<Call['task'], 'actions' | 'steps'>;
  * A task's past is that of its whole subtree. Another task's write joins it once it is settled: until then this call's
  * claim waits for it, or its claim for this one. A read joins it once it is allowed.
  */
-export async function pastsInTree({ history }: Ledger, db: Db, place: Place): Promise<Pasts> {
+export async function pastsInTree({ history }: Ledger, db: Db, place: Place, needsValues: boolean): Promise<Pasts> {
   const { task, ancestors, draft, until = Infinity } = place;
   const { seq } = draft ?? place;
   const past: { step: PastStep; at: number; line: string[] }[] = [];
-  for (const { id, revision, line } of await membersOf(db, task)) {
+  for (const { id, revision, prunedAt, line } of await membersOf(db, task)) {
     if (draft && id === place.taskId) continue;
     const isAbove = ancestors.some((ancestor) => ancestor.id === id);
     let at = 0;
-    for (const each of await history.readPlaced(db, id, revision)) {
+    const steps = needsValues && prunedAt === null ? history.readPlaced(db, id, revision) : readWithoutValues(db, id);
+    for (const each of await steps) {
       // Whatever the clocks said, a task's own steps stay in order.
       at = Math.max(at, each.createdAt);
       const isMade = each.hasHappened === 1 || (each.effect === 'read' && each.cap !== null);
@@ -136,7 +138,7 @@ export function situationOf(change: TaskChange, step: StepRow): Situation {
     if (mayHaveRelatives(task) && readsPast(policy, step.tool)) {
       await lockTree(change);
       await change.saveRows();
-      return pastsInTree(ledger, tx, place);
+      return pastsInTree(ledger, tx, place, readsSteps(policy, step.tool));
     }
     const steps = readsSteps(policy, step.tool) ? await change.history(step.seq) : [];
     return () => ({ actions: step.seq, steps });

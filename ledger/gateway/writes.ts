@@ -14,7 +14,7 @@ import { suspend } from '../tasks/waits.ts';
 import type { Gathered, GatherJob } from './gather.ts';
 import { gatherJobFor, recordGathered, recordToolFailure } from './gather.ts';
 import type { Ruling } from './judge.ts';
-import { noteRuling, refuse, rule } from './judge.ts';
+import { noteRuling, refuse, rule, showsTheSame } from './judge.ts';
 
 export function beginProposal(change: TaskChange, step: StepRow): Promise<GatherJob> {
   // An earlier try stopped between judging and previewing.
@@ -25,7 +25,9 @@ export function beginProposal(change: TaskChange, step: StepRow): Promise<Gather
 /** The editor's vote counts only for the very input that they wrote, and only over the facts that they saw. */
 async function editorsVoteHolds(change: TaskChange, step: StepRow, written: string): Promise<boolean> {
   if (!step.approvalId || step.inputRef !== written) return false;
-  return step.factsRef === termsOf(await change.wait(step.approvalId)).refs.facts;
+  const { input, facts, preview } = termsOf(await change.wait(step.approvalId)).refs;
+  // A draft that is applied as it was reviewed is bound by its facts alone, as any approved call is.
+  return showsTheSame(step, { factsRef: facts, previewRef: input === written ? step.previewRef : preview });
 }
 
 async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {
@@ -60,6 +62,7 @@ export async function judgeProposal(change: TaskChange, step: StepRow, gathered:
 export async function recordPreview(change: TaskChange, step: StepRow, preview: Outcome): Promise<void> {
   if (preview.kind !== 'answered') return recordToolFailure(change, step, preview);
   step.previewRef = change.sealPart(change.rights.tool(step), 'preview', preview.value);
+  if (!(await editorsVoteHolds(change, step, step.inputRef))) step.approvalId = null;
   const ruling = await rule(change, step);
   noteStep(change, 'step.previewed', step, { ...ruling.grounds, course: ruling.action }, { preview: step.previewRef });
   await finishPreparing(change, step, ruling);

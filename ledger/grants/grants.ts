@@ -2,6 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import type { AddGrant, Grant } from '../../domain/grants.ts';
 import { newId } from '../../domain/ids.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
+import { useCaseOf } from '../../domain/manifest.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import { percent } from '../../domain/text.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
@@ -14,7 +15,6 @@ import type { Rights } from '../rights/rights.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import { maskedReason } from '../rights/transaction.ts';
 import type { GrantRow } from '../store/tables.ts';
-import { useCaseOf } from '../tasks/create.ts';
 import type { Scope } from '../viewer.ts';
 import { fetchPage, iso, isoOrAbsent } from '../viewer.ts';
 

@@ -113,7 +113,7 @@ export function markHappened(
   step.cap = 'posted';
   if (result.kind === 'invalid') setError(change, step, result);
   else if (result.value !== undefined)
-    step.outputRef = change.sealPart(change.rights.tool(step), 'output', result.value);
+    step.outputRef = change.sealPart(change.rights.tool(step), 'output', result.value, { isTyped: by === 'person' });
   const data = { attempt: operation.attempt, by, code: step.errorCode };
   noteStep(change, 'step.executed', step, data, { output: step.outputRef, reason: step.errorRef });
   queueIfDue(change, step);
@@ -284,7 +284,7 @@ const TRIES_WITHOUT_OUTPUT = 5;
 export async function leaveUnverified(
   change: TaskChange,
   step: StepRow,
-  code: Unverified | 'no_output' | 'damaged',
+  code: string,
   reasonRef: string | null,
 ): Promise<void> {
   noteStep(change, 'step.unverified', step, { code }, { reason: reasonRef });

@@ -27,7 +27,7 @@ function holderOfResource(db: Db, step: StepRow, resource: string): Promise<Hold
 }
 
 function holderInTree(db: Db, step: StepRow, task: TaskRow): Promise<Holder | undefined> {
-  const open = othersHolding(db, step).innerJoin('tasks', 'tasks.id', 'steps.taskId').where('steps.isOpen', '=', 1);
+  const open = othersHolding(db, step).innerJoin('tasks', 'tasks.id', 'steps.taskId');
   return open.where(inTreeOf(task)).executeTakeFirst();
 }
 
@@ -56,7 +56,7 @@ async function setLock(
   const woken: Pick<StepRow, 'taskId'>[] = [];
   if (step.lockState === 'held' && state !== 'held' && mayHaveRelatives(task)) {
     await lockTree(change);
-    const relatives = waiting.innerJoin('tasks', 'tasks.id', 'steps.taskId').where('steps.isOpen', '=', 1);
+    const relatives = waiting.innerJoin('tasks', 'tasks.id', 'steps.taskId');
     woken.push(...(await relatives.where(inTreeOf(task)).where('lockedResource', 'is', null).execute()));
   }
   if (step.lockedResource !== null && step.lockedResource !== resource) {
@@ -99,16 +99,26 @@ export async function acquireLock(change: TaskChange, step: StepRow): Promise<bo
   return true;
 }
 
-/** A write that has not been sent keeps its place while it is judged anew, but not while it waits for a person. */
+/**
+ * A write that has not been sent keeps its turn while it is judged anew, but not while it waits for a person. One that
+ * happened and could not be checked may not show in the facts yet, so it keeps its turn until a person has looked.
+ */
 async function keepsLock(change: TaskChange, step: StepRow): Promise<boolean> {
-  if (!step.isOpen) return false;
+  if (!step.isOpen) {
+    const isUnchecked = step.hasHappened === 1 && step.errorCode !== null && step.status !== 'compensated';
+    return isUnchecked && change.pending('suspension', 'handover').length > 0;
+  }
   if (await isInFlight(change, step)) return step.lockState === 'held' || step === change.openStep;
   return change.pending().length === 0 && (step.lockedResource ?? step.resourceDigest) === step.resourceDigest;
 }
 
-/** The only way in which a turn ends, so that no path through the ledger can forget one. */
+export function releaseLock(change: TaskChange, step: StepRow): Promise<void> {
+  return setLock(change, step, null, null);
+}
+
+/** Every transaction ends with this, so that no path through the ledger can forget a turn. */
 export async function releaseLocks(change: TaskChange): Promise<void> {
   for (const step of change.steps.all()) {
-    if (step.lockState !== null && !(await keepsLock(change, step))) await setLock(change, step, null, null);
+    if (step.lockState !== null && !(await keepsLock(change, step))) await releaseLock(change, step);
   }
 }

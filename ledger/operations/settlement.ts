@@ -1,3 +1,4 @@
+import type { StepError } from '../../domain/decision.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
@@ -19,8 +20,12 @@ import { closeWait, openWait, resetTries, retryLater, suspend } from '../tasks/w
 import type { Result } from './attempts.ts';
 import {
   canLandUntil,
+  currentOperation,
+  leaveUnverified,
   markHappened,
+  markUnknown,
   pendingResolution,
+  RECORD_GRACE_MS,
   recordHappened,
   recordNotHappened,
   startUndo,
@@ -284,4 +289,20 @@ export async function undoOperation(change: TaskChange, id: string, { reason, er
   if (errorKind !== undefined)
     await recordEvidence(change, step, { source: 'undo', verdict: 'wrong', errorKind: typedCode(change, errorKind) });
   change.signal('control', newId('undo'));
+}
+
+/** Leaves what is in flight to a person, where its tool cannot be called: its values are damaged, or it has no worker. */
+export async function giveUpInFlight(change: TaskChange, step: StepRow, error: StepError): Promise<void> {
+  if (step.state === 'verify') {
+    setError(change, step, error);
+    return leaveUnverified(change, step, error.code, step.errorRef);
+  }
+  const operation = await currentOperation(change, step);
+  if (operation.status === 'ready') return recordNotHappened(change, step, operation, error, 'store');
+  const lostAt = Number(operation.attemptDeadlineAt) + RECORD_GRACE_MS;
+  // The worker that sent it may yet answer.
+  if (operation.status === 'sending' && change.now < lostAt) return retryLater(change, lostAt);
+  if (operation.status === 'sending') markUnknown(change, step, operation, error);
+  await askForResolution(change, step, operation);
+  retryLater(change);
 }

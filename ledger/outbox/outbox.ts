@@ -8,6 +8,9 @@ import { TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../../domain/protocol.ts';
 import { agentName } from '../../domain/words.ts';
 import { raiseAlert } from '../alerts/alerts.ts';
 import type { Ledger } from '../ledger.ts';
+import { currentOperation } from '../operations/attempts.ts';
+import { releaseLock } from '../operations/locks.ts';
+import { giveUpInFlight } from '../operations/settlement.ts';
 import { readMeta } from '../store/migrate.ts';
 import type { Store } from '../store/store.ts';
 import { isOutage } from '../store/store.ts';
@@ -15,8 +18,10 @@ import type { OutboxRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { endTask } from '../tasks/ending.ts';
 import { stopFromTemporal } from '../tasks/signals.ts';
+import { isInFlight } from '../tasks/steps.ts';
 import { changeTask } from '../tasks/transaction.ts';
 import { suspend } from '../tasks/waits.ts';
+import { mayHaveRelatives } from '../teams/family.ts';
 
 /** What it takes to keep Temporal in step with the store. */
 export interface Services {
@@ -103,11 +108,24 @@ function accountFor(change: TaskChange, run: Run | undefined, hadRun: boolean): 
   }
 }
 
+/** A version that has had no worker for a long while must not keep other tasks from a resource for good. */
+async function freeResource(change: TaskChange): Promise<void> {
+  const { tx, now, openStep: step } = change;
+  if (step?.lockState !== 'held' || (step.lockedResource === null && !mayHaveRelatives(change.task))) return;
+  const version = tx.selectFrom('agents').select('seenAt').where('fingerprint', '=', step.fingerprint);
+  if ((await version.executeTakeFirstOrThrow()).seenAt > now - STALLED_MS) return;
+  // One that has not been sent can take another turn when a worker comes back.
+  if ((await currentOperation(change, step)).status === 'ready') return releaseLock(change, step);
+  if (!(await isInFlight(change, step))) return;
+  await giveUpInFlight(change, step, { code: 'version_gone', message: `No worker is left that has ${step.tool}.` });
+}
+
 async function reportStall(change: TaskChange, due: Next): Promise<void> {
   const since = change.task.wakeAt;
   if (!('queue' in due) || since === null || change.now < since + due.timeoutMs + STALLED_MS) return;
   const message = `Nothing has happened since ${new Date(since).toISOString()}. Is a worker polling ${due.queue}?`;
   await raiseAlert(change, { kind: 'stalled', occasion: String(since), message });
+  await freeResource(change);
 }
 
 /**

@@ -1,6 +1,7 @@
 import { PalierError } from '../../domain/errors.ts';
 import { newId, operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
+import { useCaseOf } from '../../domain/manifest.ts';
 import { STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { Actor, Ledger } from '../ledger.ts';
@@ -9,7 +10,7 @@ import type { Rights } from '../rights/rights.ts';
 import type { OutsideKeyRow } from '../store/tables.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange, TxContext } from '../tasks/change.ts';
-import { createTask, useCaseOf } from '../tasks/create.ts';
+import { createTask } from '../tasks/create.ts';
 import { recordDecision } from '../tasks/decisions.ts';
 import { changeTask, commit, underRights } from '../tasks/transaction.ts';
 import { errorOf } from '../teams/family.ts';

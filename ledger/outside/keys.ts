@@ -1,5 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { OutsideTerms } from '../../domain/manifest.ts';
+import { useCaseOf } from '../../domain/manifest.ts';
 import type { AgentKey, CreateAgentKey } from '../../domain/outside.ts';
 import type { Page, Paging } from '../../domain/route.ts';
 import { agentName } from '../../domain/words.ts';
@@ -9,7 +10,6 @@ import type { RegisteredAgent, Rights } from '../rights/rights.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import type { Db } from '../store/engine.ts';
 import type { KeyRow, OutsideKeyRow } from '../store/tables.ts';
-import { useCaseOf } from '../tasks/create.ts';
 import { fetchPage, type Scope } from '../viewer.ts';
 
 export type OutsideAgent = RegisteredAgent & { outside: OutsideTerms };

@@ -3,7 +3,7 @@ import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { DiffPolicy, PolicyDiff, Verdict } from '../../domain/policy.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
-import { compilePolicy, type Policy, readsPast } from '../../policies/policy.ts';
+import { compilePolicy, type Policy, readsPast, readsSteps } from '../../policies/policy.ts';
 import type { Place } from '../gateway/verdict.ts';
 import { pastsInTree, type Situation, verdictIn } from '../gateway/verdict.ts';
 import type { Ledger } from '../ledger.ts';
@@ -61,7 +61,9 @@ async function situationOf(
     },
     open: async (ref): Promise<Json> => payloadValue(requirePayload(texts, ref)),
     pasts: async (policy) =>
-      readsPast(policy, judged.tool) ? pastsInTree(ledger, db, place) : () => ({ actions: place.seq, steps: [] }),
+      readsPast(policy, judged.tool)
+        ? pastsInTree(ledger, db, place, readsSteps(policy, judged.tool))
+        : () => ({ actions: place.seq, steps: [] }),
   };
 }
 

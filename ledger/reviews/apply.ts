@@ -105,7 +105,8 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
   const step = addStep(next, draft.tool, edited?.proposed ?? (await change.open(draft.proposedRef)));
   step.inputRef = next.sealPart(tool, 'input', edited?.written ?? shown);
   const facts = draft.factsRef && next.sealPart(tool, 'facts', await change.open(draft.factsRef));
-  await leaveVote(next, step, { input: next.sealPart(tool, 'input', shown), facts, preview: null, resource: null });
+  const preview = draft.previewRef && next.sealPart(tool, 'preview', await change.open(draft.previewRef));
+  await leaveVote(next, step, { input: next.sealPart(tool, 'input', shown), facts, preview, resource: null });
   next.signal('start', 'start');
   await commit(next);
 

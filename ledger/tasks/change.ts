@@ -2,14 +2,7 @@ import type { PastStep } from '../../domain/decision.ts';
 import { type Json, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
-import {
-  createMasker,
-  createTypedMasker,
-  type Part,
-  pathsFor,
-  secretValues,
-  unguessable,
-} from '../../domain/masking.ts';
+import { createMasker, createTypedMasker, type Part, pathsFor, secretValues } from '../../domain/masking.ts';
 import type { WaitKind } from '../../domain/waits.ts';
 import { appendEntries, type EntryData, type EntryRefs, type NewEntry } from '../journal/journal.ts';
 import type { Actor, Ledger } from '../ledger.ts';
@@ -151,11 +144,11 @@ export class TaskChange {
     return ref;
   }
 
-  sealPart(tool: Pick<ToolManifest, 'secrets' | 'builtIn'>, part: Part, value: Json): string {
+  sealPart(tool: Pick<ToolManifest, 'secrets' | 'builtIn'>, part: Part, value: Json, how = { isTyped: false }): string {
     // What is delegated is a child's input, and is as secret here as it will be there.
     const children = (part === 'input' && tool.builtIn?.agents.flatMap((name) => this.rights.versions(name))) || [];
     const delegated = this.rights.secretInputsOf(children).map((path) => `input.${path}`);
-    return this.seal(value, [...pathsFor(tool.secrets, part), ...delegated]);
+    return this.seal(value, [...pathsFor(tool.secrets, part), ...delegated], how);
   }
 
   /** Error text is masked before it is stored, since the agent reads it too. */
@@ -163,7 +156,7 @@ export class TaskChange {
     return this.seal(this.mask(text));
   }
 
-  /** A person's words. A short secret in them is masked only when they are shown, along with all that looks like it. */
+  /** A person's words, in which all that looks like a short secret is masked, now and whenever they are shown. */
   sealTyped(text: string): string {
     return this.seal(this.maskTyped(text), [], { isTyped: true });
   }
@@ -172,12 +165,12 @@ export class TaskChange {
     return reason === undefined ? undefined : this.sealTyped(reason);
   }
 
-  mask(text: string, maxLength: number = LIMITS.textLength, secrets: string[] = this.secrets): string {
-    return storableText(createMasker(secrets).text(storableText(text, 100_000)), maxLength);
+  mask(text: string, maxLength: number = LIMITS.textLength): string {
+    return storableText(createMasker(this.secrets).text(storableText(text, 100_000)), maxLength);
   }
 
   maskTyped(text: string): string {
-    return this.mask(text, LIMITS.textLength, unguessable(this.secrets));
+    return storableText(createTypedMasker(this.secrets).text(storableText(text, 100_000)), LIMITS.textLength);
   }
 
   /** A value that is to be acted on. It throws if that is damaged. */
@@ -190,6 +183,10 @@ export class TaskChange {
     const text = ref && (await unlessDamaged(() => this.#text(ref)));
     const payload: Payload | undefined = text ? JSON.parse(text) : undefined;
     return payload?.isTyped ? createTypedMasker(this.secrets).value(payload.value) : payload?.value;
+  }
+
+  async isTyped(ref: string | null): Promise<boolean> {
+    return ref !== null && (JSON.parse(await this.#text(ref)) as Payload).isTyped === true;
   }
 
   async quoteText(ref: string | null): Promise<string> {

@@ -1,4 +1,3 @@
-import { PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
@@ -8,20 +7,8 @@ import { insertRows } from '../store/compiled.ts';
 import type { TaskRow } from '../store/task-rows.ts';
 import { addAwaits } from '../teams/awaits.ts';
 import { ancestorIdsOf, readBeforeTheyEnd, rootOf } from '../teams/family.ts';
-import { TaskChange, type TxContext } from './change.ts';
-
-/** The use case that a request means: the one it names, else the agent's only one, else `default`. */
-export function pickUseCase(agent: AgentManifest, named: string | undefined): string | undefined {
-  const useCase = named ?? (agent.useCases.length === 1 ? agent.useCases[0] : 'default');
-  return agent.useCases.find((name) => name === useCase);
-}
-
-export function useCaseOf(agent: AgentManifest, named: string | undefined): string {
-  const useCase = pickUseCase(agent, named);
-  if (useCase) return useCase;
-  const problem = named === undefined ? 'needs a use case' : `has no use case ${named}`;
-  throw new PalierError('unknown_use_case', `${agentName(agent)} ${problem}. It has: ${agent.useCases.join(', ')}.`);
-}
+import type { TxContext } from './change.ts';
+import { TaskChange } from './change.ts';
 
 export interface NewTask {
   id: string;

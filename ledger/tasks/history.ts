@@ -10,6 +10,8 @@ import type { StepRow } from '../store/task-rows.ts';
 /** What it takes to tell whether, and where, a step counts among those of other tasks. */
 type Placing = Pick<StepRow, 'seq' | 'effect' | 'isOpen' | 'cap' | 'hasHappened' | 'createdAt'>;
 
+export type PlacedStep = Placing & { step: PastStep };
+
 interface KeptStep {
   placing: Placing;
   fields: Omit<PastStep, 'input' | 'output'>;
@@ -87,7 +89,7 @@ export class HistoryCache {
     return (await this.#load(tx, taskId, committed)).slice(0, count).map(copyOf);
   }
 
-  async readPlaced(tx: Db, taskId: string, committed: number): Promise<(Placing & { step: PastStep })[]> {
+  async readPlaced(tx: Db, taskId: string, committed: number): Promise<PlacedStep[]> {
     return (await this.#load(tx, taskId, committed)).map((kept) => ({ ...kept.placing, step: copyOf(kept) }));
   }
 
@@ -118,4 +120,16 @@ export class HistoryCache {
 
 function sizeOf(step: KeptStep | undefined): number {
   return step ? 200 + step.inputText.length + (step.outputText?.length ?? 0) : 0;
+}
+
+/** A task's steps with null for each value, where those have been pruned or are not needed. */
+export async function readWithoutValues(db: Db, taskId: string): Promise<PlacedStep[]> {
+  const rows = await db.selectFrom('steps').selectAll().where('taskId', '=', taskId).orderBy('seq').execute();
+  return rows.map((row) => {
+    const error = row.errorCode ? { error: { code: row.errorCode, message: '' } } : {};
+    return {
+      ...row,
+      step: { call: row.tool, status: row.status, input: null, ...(row.outputRef && { output: null }), ...error },
+    };
+  });
 }

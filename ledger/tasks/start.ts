@@ -2,6 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import { useCaseOf } from '../../domain/manifest.ts';
 import type { RunPlan } from '../../domain/plans.ts';
 import { inOrder } from '../../domain/plans.ts';
 import type { StartTask } from '../../domain/tasks.ts';
@@ -9,7 +10,7 @@ import type { Actor, Ledger } from '../ledger.ts';
 import type { OutboxRow } from '../store/task-rows.ts';
 import { inScope, type Scope } from '../viewer.ts';
 import type { TxContext } from './change.ts';
-import { createTask, useCaseOf } from './create.ts';
+import { createTask } from './create.ts';
 import { commit, underRights } from './transaction.ts';
 
 type Starter = Actor & Scope;

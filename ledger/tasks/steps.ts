@@ -3,7 +3,7 @@ import { FailureCode } from '../../domain/decision.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
-import { createTypedMasker, rememberSecrets } from '../../domain/masking.ts';
+import { createMasker, MASK, rememberSecrets, unguessable } from '../../domain/masking.ts';
 import type { Next, WorkKind } from '../../domain/protocol.ts';
 import type { Hook, StepEvent } from '../../domain/transitions.ts';
 import { mayRun, nextState } from '../../domain/transitions.ts';
@@ -124,9 +124,10 @@ export function safeCode(change: TaskChange, code: string): string {
   return FailureCode.safeParse(code).success && change.mask(code) === code ? code : 'tool_error';
 }
 
-/** The same for a code that a person gives. */
+/** The same for a code that a person gives. Only a whole code counts as looking like a short secret. */
 export function typedCode(change: TaskChange, code: string): string {
-  return createTypedMasker(change.secrets).text(code) === code ? safeCode(change, code) : 'tool_error';
+  const isSecret = change.maskTyped(code) === MASK || createMasker(unguessable(change.secrets)).text(code) !== code;
+  return FailureCode.safeParse(code).success && !isSecret ? code : 'tool_error';
 }
 
 /** `isTyped` if its message holds a person's words. */
@@ -245,11 +246,11 @@ export function assertMayRun(step: StepRow, hook: Hook): void {
   }
 }
 
-export function closeRead(change: TaskChange, step: StepRow, output: Json): void {
+export function closeRead(change: TaskChange, step: StepRow, output: Json, isTyped = false): void {
   if (step.isOpen) resetTries(change);
   setError(change, step, undefined);
   step.status = 'read';
   step.isOpen = 0;
-  step.outputRef = change.sealPart(change.rights.tool(step), 'output', output);
+  step.outputRef = change.sealPart(change.rights.tool(step), 'output', output, { isTyped });
   noteStep(change, 'step.read', step, {}, { output: step.outputRef });
 }

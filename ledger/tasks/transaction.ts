@@ -4,38 +4,16 @@ import { raiseAlert } from '../alerts/alerts.ts';
 import { weighErrors } from '../evidence/weigh.ts';
 import type { Actor, Ledger } from '../ledger.ts';
 import { PALIER } from '../ledger.ts';
-import {
-  currentOperation,
-  leaveUnverified,
-  markUnknown,
-  RECORD_GRACE_MS,
-  recordNotHappened,
-} from '../operations/attempts.ts';
-import { askForResolution } from '../operations/settlement.ts';
+import { giveUpInFlight } from '../operations/settlement.ts';
 import { isDamage, unlessDamaged } from '../payloads.ts';
 import { runCompiled } from '../store/compiled.ts';
-import type { StepRow } from '../store/task-rows.ts';
 import { loadFamily, signalHoldToDescendants } from '../teams/family.ts';
 import { advance } from './advance.ts';
 import type { TxContext } from './change.ts';
 import { TaskChange } from './change.ts';
 import { loadOrigin } from './kinds.ts';
 import { isInFlight, jobFor } from './steps.ts';
-import { retryLater, suspend } from './waits.ts';
-
-/** No tool can be called without the step's values, so what is in flight goes to a person. */
-async function giveUp(change: TaskChange, step: StepRow, message: string): Promise<void> {
-  if (step.state === 'verify') return leaveUnverified(change, step, 'damaged', null);
-  const operation = await currentOperation(change, step);
-  const error = { code: 'damaged', message };
-  if (operation.status === 'ready') return recordNotHappened(change, step, operation, error, 'store');
-  const lostAt = Number(operation.attemptDeadlineAt) + RECORD_GRACE_MS;
-  // The worker that sent it has the values, and may yet answer.
-  if (operation.status === 'sending' && change.now < lostAt) return retryLater(change, lostAt);
-  if (operation.status === 'sending') markUnknown(change, step, operation, error);
-  await askForResolution(change, step, operation);
-  retryLater(change);
-}
+import { suspend } from './waits.ts';
 
 /**
  * Holds a task that needs a stored value which is missing or was altered. What is left of `advance` for such a task
@@ -47,7 +25,8 @@ export async function setAside(change: TaskChange, cause: string): Promise<void>
   suspend(change, 'damaged', `${cause} Then resume the task. Or cancel it.`);
   await raiseAlert(change, { kind: 'damaged', occasion: String(task.turn), message: cause });
   if (!openStep || !(await isInFlight(change, openStep))) return;
-  if (!(await unlessDamaged(() => jobFor(change, openStep)))) await giveUp(change, openStep, cause);
+  if (!(await unlessDamaged(() => jobFor(change, openStep))))
+    await giveUpInFlight(change, openStep, { code: 'damaged', message: cause });
 }
 
 export interface Changed<Result> {
@@ -88,6 +67,9 @@ async function lockTask(context: TxContext, taskId: string): Promise<TaskChange>
   if (task.status !== 'running') {
     const waits = tx.selectFrom('waits').selectAll().where('taskId', '=', taskId).where('status', '=', 'pending');
     for (const wait of await waits.orderBy('position').execute()) change.waits.adopt(wait);
+    const holding = tx.selectFrom('steps').selectAll().where('taskId', '=', taskId).where('lockState', '=', 'held');
+    if (change.pending('suspension', 'handover').length > 0)
+      for (const step of await holding.execute()) change.steps.adopt(step);
   }
   return change;
 }

@@ -44,7 +44,8 @@ export function suspend(change: TaskChange, reason: SuspensionReason, detail: st
   const isSame = (wait: WaitRow): boolean =>
     wait.reason === reason && (reason !== 'requested' || wait.openedBy === change.actor.subject);
   if (change.task.ending || change.pending('suspension').some(isSame)) return;
-  const detailRef = reason === 'requested' ? change.sealTyped(detail) : change.sealText(detail);
+  const detailRef =
+    reason === 'requested' || reason === 'agent_suspended' ? change.sealTyped(detail) : change.sealText(detail);
   openWait(change, { kind: 'suspension', reason, detailRef, operationId });
   change.note('task.suspended', { reason, operationId }, { detail: detailRef });
 }

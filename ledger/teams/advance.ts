@@ -67,7 +67,7 @@ async function workBuiltIn(change: TaskChange, step: StepRow): Promise<Spawn | u
         code: 'result_too_large',
         message: `${fault.message} Ask for fewer tasks at a time.`,
       });
-    else closeRead(change, step, progress.output);
+    else closeRead(change, step, progress.output, progress.isTyped);
   }
   return undefined;
 }

@@ -1,11 +1,12 @@
 import { newId, taskQueueOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import { pickUseCase } from '../../domain/manifest.ts';
 import type { TeamInput } from '../../domain/teams.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import { createTask, pickUseCase } from '../tasks/create.ts';
+import { createTask } from '../tasks/create.ts';
 import { noteStep } from '../tasks/steps.ts';
 import { circleThrough } from './awaits.ts';
 import { moveStart, readTasks } from './family.ts';

@@ -33,7 +33,7 @@ export function lockTree({ ledger, tx, task }: TaskChange): Promise<void> {
   return ledger.store.engine.lock(tx, `tree:${rootOf(task)}`, 'exclusive');
 }
 
-export interface Member extends Pick<TaskRow, 'id' | 'revision' | 'ending'> {
+export interface Member extends Pick<TaskRow, 'id' | 'revision' | 'ending' | 'prunedAt'> {
   /** The IDs of the tasks above it, and its own. */
   line: string[];
 }
@@ -43,15 +43,22 @@ export async function membersOf(db: Db, task: TaskRow): Promise<Member[]> {
   const rows = await db
     .selectFrom('tasks')
     .leftJoin('steps as draft', 'draft.id', 'tasks.applies')
-    .select(['tasks.id', 'tasks.revision', 'tasks.ending', 'tasks.parentId', 'draft.taskId as draftedBy'])
+    .select([
+      'tasks.id',
+      'tasks.revision',
+      'tasks.ending',
+      'tasks.prunedAt',
+      'tasks.parentId',
+      'draft.taskId as draftedBy',
+    ])
     .where(inTreeOf(task))
     .orderBy('tasks.position')
     .execute();
   const lines = new Map<string | null, string[]>();
-  return rows.map(({ id, revision, ending, parentId, draftedBy }) => {
-    const line = [...(lines.get(parentId ?? draftedBy) ?? []), id];
-    lines.set(id, line);
-    return { id, revision, ending, line };
+  return rows.map(({ parentId, draftedBy, ...member }) => {
+    const line = [...(lines.get(parentId ?? draftedBy) ?? []), member.id];
+    lines.set(member.id, line);
+    return { ...member, line };
   });
 }
 

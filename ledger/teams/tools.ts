@@ -16,7 +16,7 @@ import { addAwaits, circleThrough } from './awaits.ts';
 import { childrenOf, quoteFrom, readBeforeTheyEnd, readTasks, resultsOf, taskNamed } from './family.ts';
 
 /** Where a call of a built-in tool stands: it has an output, has failed, or waits. */
-export type ToolProgress = { output: Json } | { error: StepError } | { spawn?: Spawn };
+export type ToolProgress = { output: Json; isTyped?: boolean } | { error: StepError } | { spawn?: Spawn };
 
 /** A tool that is carried out in the store, in the transaction that judges it, and so happens exactly once. */
 export interface TeamTool<Input> {
@@ -57,7 +57,10 @@ async function resultsIfDue(change: TaskChange, tasks: readonly TaskRow[]): Prom
   const allEnded = tasks.every(({ status }) => hasEnded(status));
   if (!allEnded && (await unreadFrom(change)).length === 0) return undefined;
   if (tasks.some(({ status, hasShadowed }) => hasEnded(status) && hasShadowed)) change.task.hasShadowed = 1;
-  return { output: { allEnded, tasks: await resultsOf(change, tasks) } };
+  const output = { allEnded, tasks: await resultsOf(change, tasks) };
+  for (const { status, outputRef } of tasks)
+    if (hasEnded(status) && (await change.isTyped(outputRef))) return { output, isTyped: true };
+  return { output };
 }
 
 export const waitForTasks: TeamTool<TeamInput<'wait_for_tasks'>> = {

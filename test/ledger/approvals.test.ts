@@ -9,7 +9,11 @@ const inCents = z.object({ amount: z.number().transform((euros) => euros * 100),
 const rig = useLedger(world, {
   agents: () => [
     world.agent({
-      tools: [...world.usualTools(), world.tool('cents', 'irreversible', { input: inCents, resource: undefined })],
+      tools: [
+        ...world.usualTools(),
+        world.tool('cents', 'irreversible', { input: inCents, resource: undefined }),
+        world.tool('plain', 'irreversible', { facts: undefined, preview: true }),
+      ],
     }),
   ],
 });
@@ -164,6 +168,16 @@ describe('an edit', () => {
     await rig.approve(approval, { input: { ref: 'orders/8' } });
     expect((await task.approval(approval)).facts).toEqual({ total: 49_000 });
     expect(task.called('move.run')).toEqual([]);
+  });
+
+  test('of a call with no facts comes back if it changes the preview, and only then', async () => {
+    const hooks = { 'plain.preview': byOrder['pay.facts'] };
+    const [task, approval] = await awaiting([call('plain', { ref: 'orders/7' })], { hooks });
+    await rig.approve(approval, { input: { ref: 'orders/8' } });
+    const second = await task.approval(approval);
+    expect(second).toMatchObject({ approvers: [], preview: { total: 49_000 } });
+    await rig.approve(second, { input: { amount: 3 } });
+    expect(statuses(await task.ends())).toEqual(['edited', 'edited', 'executed']);
   });
 
   test('is not transformed twice, and is asked about again if the schema changes what was written', async () => {

@@ -114,6 +114,20 @@ describe('a task with a damaged value', () => {
     ]);
   });
 
+  test('does not stop a sibling whose rules only count steps', async () => {
+    await rig.usePolicy(`${ALLOW_ALL}  - { id: many, decision: deny, when: task.actions > 50 }`);
+    const look = ({ messages }) => (messages.length > 0 ? call('look') : { ask: 'Go on?' });
+    const { a, b } = await startTeam(world, rig, {
+      lead: [delegate('a'), waitForTasks, delegate('b'), waitForTasks],
+      a: [call('look')],
+      b: [look],
+    });
+    await b.is('awaiting_reply');
+    await damage(a, 'step.read', 'output');
+    await rig.starter.tasks.reply(b.id, { message: 'Yes' });
+    expect(statuses(await b.ends())).toEqual(['read']);
+  });
+
   test('is handed over in time, even if the value is what it asked', async () => {
     const task = await asking();
     await damage(task, 'task.asked', 'question');

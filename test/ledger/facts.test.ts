@@ -11,7 +11,13 @@ const byFacts = {
 const rig = useLedger(world, {
   agents: () => [
     world.agent({
-      tools: [...world.usualTools(), world.tool('derived', 'reversible', byFacts), ...allTeamTools(['clerk'])],
+      tools: [
+        ...world.usualTools(),
+        world.tool('derived', 'reversible', byFacts),
+        world.tool('compared', 'reversible', { amount: (_input, facts) => (facts === 'gold' ? 0 : 500) }),
+        world.tool('defaulted', 'reversible', { amount: (_input, facts = {}) => facts.status.length }),
+        ...allTeamTools(['clerk']),
+      ],
     }),
   ],
 });
@@ -40,9 +46,11 @@ test.each([
   [denying('!has(facts.status)'), 'move'],
   [`${denying('true')}\n  - { id: open, decision: allow, priority: 2, when: "facts.status == 'open'" }`, 'move'],
   [denying("resource != 'customers/open' || amount != 4"), 'derived'],
+  [denying('amount != 4'), 'defaulted'],
+  [denying('amount > 100'), 'compared'],
 ])('they are read where they could save the call: %s', async (policy, tool) => {
   await rig.usePolicy(policy);
-  const task = await rig.start([call(tool)]);
+  const task = await rig.start([call(tool)], { hooks: { 'compared.facts': () => 'gold' } });
   await task.ends();
   expect(task.called(`${tool}.run`)).toHaveLength(1);
 });

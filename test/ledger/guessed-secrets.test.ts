@@ -1,5 +1,5 @@
 import { useLedger } from '../support/ledger-rig.ts';
-import { allTeamTools, delegate, startTeam } from '../support/teams.ts';
+import { allTeamTools, delegate, startTeam, waitForTasks } from '../support/teams.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
@@ -47,6 +47,40 @@ test.each([
   expect(shown).toEqual(await shownWith(wrong));
   expect(JSON.stringify(shown)).not.toContain(right);
   expect(shown.detail).toContain(' or ');
+});
+
+const fetching = (...script) => ({
+  script: [call('fetch'), ...script],
+  hooks: { 'fetch.run': () => ({ code: '7316' }) },
+});
+
+test('nor does the reason for a kill switch, or an output that is typed for a child, single a guess out', async () => {
+  const { lead, a } = await startTeam(
+    world,
+    rig,
+    { lead: [delegate('a'), waitForTasks], a: fetching({ ask: 'Which?' }) },
+    { agent: 'boss' },
+  );
+  await a.is('awaiting_reply');
+  await rig.admin.agents.suspend('clerk', { reason: '7314 7315 7316' });
+  expect((await a.is('suspended')).suspension.detail).toContain('[masked] [masked] [masked]');
+  await rig.admin.agents.reinstate('clerk');
+  await rig.starter.tasks.complete(a.id, { output: '7314 7315 7316' });
+  expect((await lead.ends()).steps[1].output.tasks[0].output).toBe('[masked] [masked] [masked]');
+});
+
+test('a rejection is masked before the agent reads it, and its kind of error is kept', async () => {
+  const { script, hooks } = fetching(call('pay', { pin: 'open-sesame' }));
+  const task = await rig.start(script, { hooks });
+  await rig.approver.approvals.reject((await task.approval()).id, { reason: 'Not 7316' });
+  await task.ends();
+  expect(task.seen.at(-1).steps[1].error.message).toBe('Rejected by approver: Not [masked]');
+
+  const drafted = await rig.start([call('move', { pin: 'open-sesame' })], { tier: 'draft' });
+  const { operationId } = (await drafted.ends()).steps[0];
+  expect(
+    (await rig.approver.reviews.submit(operationId, { verdict: 'wrong', errorKind: 'wrong_target' })).errorKind,
+  ).toBe('wrong_target');
 });
 
 test("a secret that is delegated shows neither in the parent's step nor in its journal", async () => {

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { markPresent } from '../../ledger/agents/agents.ts';
+import { sweep } from '../../worker/sweep.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, statuses } from '../support/rig.ts';
-import { allTeamTools, send, startPlan } from '../support/teams.ts';
+import { alertsOf, allTeamTools, send, startPlan } from '../support/teams.ts';
 import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
@@ -152,6 +154,39 @@ test('a teammate that waits for a resource can still send the mail that ends a c
   expect([statuses(await a.ends()), statuses(await b.ends())]).toEqual([['read', 'read'], ['read']]);
 });
 
+test('a write that could not be verified in time keeps its turn, through a handover, until a person has looked', async () => {
+  const first = await rig.start([call('move', { ref })], { hooks: { 'move.verify': () => 'pending' } });
+  expect((await first.is('suspended')).suspension.reason).toBe('verification_timeout');
+  const second = await rig.start([call('move', { ref })]);
+  await second.is('blocked');
+  rig.clock.aheadMs += 86_400_000;
+  await first.is('handed_over');
+  expect([(await second.show()).queued.behind.taskId, second.called('move.run')]).toEqual([first.id, []]);
+  await rig.admin.tasks.resume(first.id);
+  expect(statuses(await second.ends())).toEqual(['verified']);
+});
+
+test('a version with no worker left does not keep a resource once its task is cancelled', async () => {
+  const first = await rig.start([call('move', { ref })], { agent: 'other', hooks: { 'move.verify': () => 'pending' } });
+  await until(() => first.called('move.verify').length > 0);
+  await rig.stopWorker();
+  await rig.startWorker({ ...rig.config, agents: rig.config.agents.slice(0, 1) });
+  const second = await rig.start([call('move', { ref })]);
+  const { fingerprint } = await second.is('blocked');
+  await rig.admin.tasks.cancel(first.id, { keep: true });
+  await until(async () => {
+    rig.clock.aheadMs += 600_000;
+    await markPresent(rig.service.ledger, [fingerprint]);
+    await sweep(rig.service, 30_000);
+    return (await first.show()).status === 'cancelled';
+  });
+  expect([await alertsOf(rig, first), statuses(await second.ends())]).toEqual([
+    expect.arrayContaining(['unverified']),
+    ['verified'],
+  ]);
+  await rig.stopWorker();
+});
+
 test('an approval says when the same call is pending in another task, or was made there within a day', async () => {
   const ask = async (input = { ref }) => {
     const task = await rig.start([call('refund', input)], { hooks: { 'refund.facts': () => ({ refunded: false }) } });
@@ -167,6 +202,6 @@ test('an approval says when the same call is pending in another task, or was mad
   const { id } = second.approval;
   expect((await rig.admin.approvals.show(id)).sameCalls).toMatchObject([{ taskId: first.task.id, status: 'executed' }]);
   await rig.approver.approvals.reject(id);
-  rig.clock.aheadMs = 25 * 3_600_000;
+  rig.clock.aheadMs += 25 * 3_600_000;
   expect((await ask()).approval.sameCalls).toEqual([]);
 });

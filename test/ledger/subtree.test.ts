@@ -1,3 +1,4 @@
+import { upkeep } from '../../worker/upkeep.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, statuses, taskHandle } from '../support/rig.ts';
 import { allTeamTools, delegate, startTeam, waitForTasks } from '../support/teams.ts';
@@ -104,4 +105,50 @@ test('of the drafts of two children, only one can be applied', async () => {
   );
   const ended = await Promise.all(appliers.map(({ ends }) => ends()));
   expect(ended.flatMap(statuses).sort()).toEqual(['denied', 'verified']);
+});
+
+describe('under a retention rule', () => {
+  const policy = (when) => `${ALLOW_ALL}  - { id: rule, decision: deny, when: "${when}" }\nretention: { values: 1h }`;
+  const prune = async (ms) => {
+    rig.clock.aheadMs += ms;
+    await upkeep(rig.service);
+    await rig.stopWorker();
+    await rig.startWorker();
+  };
+  const apply = async (task) => {
+    const { operationId } = (await task.show()).steps[0];
+    const id = `apply:${operationId}`;
+    const applier = taskHandle(rig, id, world.enter(id, [], {}));
+    await rig.approver.reviews.apply(operationId, {});
+    return applier;
+  };
+  const accept = async (task) =>
+    rig.approver.reviews.submit((await task.show()).steps[0].operationId, { verdict: 'correct' });
+
+  test('an applied draft is kept while the task that drafted it is open', async () => {
+    await rig.usePolicy(policy('task.steps.exists(s, s.input.amount > 99)'));
+    const task = await rig.start([move(1), { ask: 'More?' }, call('look')], { tier: 'draft' });
+    await task.is('awaiting_reply');
+    await accept(task);
+    const applier = await apply(task);
+    await applier.ends();
+    await prune(2 * 3_600_000);
+    await rig.starter.tasks.reply(task.id, { message: 'Yes' });
+    expect([statuses(await task.ends()), (await applier.show()).prunedAt]).toEqual([['drafted', 'read'], undefined]);
+  });
+
+  test("a pruned sibling's steps still count, without their values", async () => {
+    await rig.usePolicy(policy("tool == 'move' && task.steps.exists(s, s.call == 'look' && s.input == null)"));
+    const end = ({ messages }) => (messages.length > 0 ? { done: 'ok' } : { ask: 'More?' });
+    const members = { lead: [delegate('b'), delegate('a'), waitForTasks, end], a: [move(1)], b: [call('look')] };
+    const { lead, a, b } = await startTeam(world, rig, members, { useCase: 'draft' });
+    await lead.is('awaiting_reply');
+    rig.clock.aheadMs += 50 * 60_000;
+    await rig.starter.tasks.reply(lead.id, { message: 'No' });
+    await lead.ends();
+    await accept(a);
+    await prune(20 * 60_000);
+    expect((await b.show()).prunedAt).toBeDefined();
+    expect((await (await apply(a)).ends()).error.code).toBe('policy_denied');
+  });
 });

@@ -297,10 +297,17 @@ function* silenceIsAnError(run) {
   for (const { id, status, error, steps, suspension, queued } of run.tasks.values()) {
     if (!['completed', 'shadowed', 'failed', 'cancelled'].includes(status))
       yield ['stuck', `${id} is still ${status}: ${JSON.stringify(suspension ?? queued)}`];
-    if (['failed', 'cancelled'].includes(status) && !error?.code)
+    if (['failed', 'cancelled'].includes(status) && [undefined, 'null'].includes(error?.code))
       yield ['no code', `${id} is ${status}, with no code.`];
     const unrun = steps.find((step) => step.status === 'shadowed' || step.status === 'drafted');
     if (status === 'completed' && unrun) yield ['shadow', `${id} is completed, although its ${unrun.call} never ran.`];
+  }
+  for (const { taskId } of run.journal.filter(
+    ({ type, data }) => type === 'task.suspended' && data.reason === 'damaged',
+  )) {
+    if (run.damaged.length === 0) yield ['damage', `${taskId} was set aside, and nothing was damaged.`];
+    if (!run.alerts.some((alert) => alert.taskId === taskId && alert.kind === 'damaged'))
+      yield ['damage', `${taskId} was set aside with no alert.`];
   }
   for (const { status, taskId, tool } of run.operations)
     if (!['happened', 'failed', 'stopped'].includes(status))

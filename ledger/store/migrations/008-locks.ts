@@ -21,6 +21,7 @@ alter table steps add column locked_resource text;
 update steps set lock_state = 'held', locked_resource = resource_digest
   where is_open = 1
     and (state = 'verify' or id in (select step_id from operations where status in ('sending', 'unknown')));
+create index steps_with_locks on steps (task_id, lock_state) where lock_state is not null;
 create index steps_by_lock on steps (locked_resource, lock_state, created_at) where locked_resource is not null;
 
 alter table steps add column same_call_digest text;
