@@ -20,10 +20,10 @@ import { guarded, QUICK_MS, timeInCalls } from './invoke.ts';
 /** An activity takes on no further work this long after its own, so that its workflow soon hears signals again. */
 const TURN_MS = 1000;
 const MAX_PIECES = 20;
-export type Piece = Pick<Work, 'do' | 'at' | 'label'>;
+type Piece = Pick<Work, 'do' | 'at' | 'label'>;
 
 /** How far one activity has got. */
-export interface Turn {
+interface Turn {
   startedAt: number;
   /** When it took on the first work that was not its own. */
   carriedOnAt?: number;
@@ -31,7 +31,7 @@ export interface Turn {
 }
 
 /** What one worker has seen of how long each tool's work takes. */
-export class Pace {
+class Pace {
   readonly #wasQuick = new Set<string>();
 
   async time(work: Piece, run: () => Promise<Next>): Promise<Next> {
@@ -67,7 +67,7 @@ async function advance({ ledger }: ServedAgent, taskId: string, news: News): Pro
   }
 }
 
-/** They follow from the activity's own arguments, so no query is needed. */
+/** The IDs for an activity's log lines follow from its arguments, so no query is needed. */
 function idsOf(action: WorkKind, { taskId, at }: Target): LogIds {
   if (action === 'decide') return { taskId };
   if (action === 'read') return { taskId, step: at };

@@ -32,6 +32,9 @@ import { changeTask } from '../ledger/tasks/transaction.ts';
 import type { ServedAgent } from './invoke.ts';
 import { begin, contextOf, copy, invoke, toolFor, toolResult } from './invoke.ts';
 
+// The activities that call a tool's functions. Each has one shape: a transaction asks the ledger for the job, the
+// user's code runs outside any transaction, and another transaction records what came of it if the job is still due.
+
 async function parseInput(tool: Tool, input: Json, timeoutMs: number): Promise<Outcome | Unfit> {
   const unfit = (message: string): Unfit => ({ kind: 'unfit', code: 'invalid_input', message });
   const parsed = await invoke(() => tool.input.safeParseAsync(copy(input)), timeoutMs);
@@ -244,7 +247,7 @@ export async function send(served: ServedAgent, claim: Claim): Promise<Next> {
 type Operating = 'execute' | 'undo';
 type Claimer = (change: TaskChange, step: StepRow, operation: OperationRow) => Promise<Claim | undefined>;
 
-/** Asks the target whatever the claim depends on, and gives the part that has to be one transaction. */
+/** Runs the lookup and reads the facts, and gives the function that claims on their answers, in a transaction. */
 async function prepareClaim(served: ServedAgent, job: OperationJob): Promise<Claimer> {
   const { status, attempt, kind } = job.operation;
   const lookup: Lookup = attempt > 0 ? await lookUp(served, job) : { saw: 'no_lookup' };

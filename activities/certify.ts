@@ -99,7 +99,7 @@ function resultOf({ manifest }: ServedAgent, due: CriticalCase, calls: Call[], f
 }
 
 /** Runs the next case of a certification with no real effect. Says whether there may be another. */
-export async function runCase(served: ServedAgent, id: string): Promise<boolean> {
+async function runCase(served: ServedAgent, id: string): Promise<boolean> {
   const next = await dueCase(served.ledger, served.manifest, id);
   if (!next) return false;
   const calls: Call[] = [];

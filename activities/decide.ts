@@ -31,7 +31,7 @@ import { gatherWithoutFacts } from './calls.ts';
 import type { ServedAgent } from './invoke.ts';
 import { begin, copy, invoke, QUICK_MS } from './invoke.ts';
 
-export async function readSituation(change: TaskChange): Promise<Shown & { known: Known }> {
+async function readSituation(change: TaskChange): Promise<Shown & { known: Known }> {
   const task = await taskFactsOf(change);
   const steps = await change.history(change.task.stepCount);
   const { messages, newIds } = await readMailbox(change);
@@ -87,7 +87,7 @@ async function judgeAtOnce(
 }
 
 /** Runs `record`, which stores `decision` if that still stands, and adds no step but the decision's. */
-export async function storeDecision(
+async function storeDecision(
   served: ServedAgent,
   target: Deciding,
   decision: CheckedDecision | undefined,
@@ -122,7 +122,7 @@ async function prepare(
 }
 
 /** One decision of an agent with a model. It calls the model at most once: the workflow does any waiting and retrying. */
-export async function decideByModel(served: ServedAgent, target: Deciding): Promise<NextWork> {
+async function decideByModel(served: ServedAgent, target: Deciding): Promise<NextWork> {
   const { taskId, at } = target;
   const { result: question, next } = await begin(served, taskId, (change, due) =>
     isDue(due, 'decide', at) ? prepare(served, change) : undefined,

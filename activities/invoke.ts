@@ -19,6 +19,9 @@ import { assertMayRun } from '../ledger/tasks/steps.ts';
 import type { Changed, TaskWork } from '../ledger/tasks/transaction.ts';
 import { changeTask } from '../ledger/tasks/transaction.ts';
 
+// How an activity runs the user's code: under a timeout, on copies of its values, and with no error's text reaching
+// Temporal.
+
 /** One agent version as this worker serves it. */
 export interface ServedAgent {
   ledger: Ledger;
@@ -124,7 +127,7 @@ function toolFailureOf(error: unknown): ToolFailure {
 }
 
 /** Thrown out of an activity whose worker is stopping, so that another worker does the work. It is nobody's failure. */
-export class Interrupted extends Error {
+class Interrupted extends Error {
   override readonly name = 'Interrupted';
 }
 

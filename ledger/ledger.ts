@@ -20,11 +20,11 @@ export interface Ledger {
   rights: RightsCache;
   history: HistoryCache;
   payloads: PayloadCache;
-  /** Carries out the duties of a change that has committed. Where nothing is connected to Temporal, the sweep does. */
+  /** Delivers the outbox rows of a change that has committed. Where nothing is connected to Temporal, the sweep does. */
   announce(outbox: readonly OutboxRow[], from?: string): Promise<void>;
 }
 
-export interface LedgerOptions {
+interface LedgerOptions {
   databaseUrl: string;
   secretKey: string;
   now?: (() => number) | undefined;

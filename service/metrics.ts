@@ -7,7 +7,7 @@ import type { ApiService } from './service.ts';
 
 const PREFIX = 'palier_';
 
-export interface Scrape {
+interface Scrape {
   contentType: string;
   text: string;
 }

@@ -43,7 +43,7 @@ import { teams } from './teams.ts';
 const MAX_ATTEMPTS = 6;
 const PAUSE_MS = 300;
 
-export interface TemporalLink {
+interface TemporalLink {
   client: Client;
   /** Rejects unless the namespace answers. */
   check(): Promise<unknown>;
@@ -51,7 +51,7 @@ export interface TemporalLink {
 }
 
 /** Connects at first use, since requests are recorded and answered while Temporal is away. */
-export function linkTemporal({ namespace, ...address }: TemporalSettings): TemporalLink {
+function linkTemporal({ namespace, ...address }: TemporalSettings): TemporalLink {
   let isClosing = false;
   let lastRetryAt = 0;
   const retries = makeGrpcRetryInterceptor({
@@ -77,7 +77,7 @@ export function linkTemporal({ namespace, ...address }: TemporalSettings): Tempo
   };
 }
 
-export interface Asked {
+interface Asked {
   route: NamedRoute;
   id: string;
   request: unknown;
@@ -104,7 +104,7 @@ export async function logIdsOf(ledger: Ledger, { route, id, request }: Asked, ca
 }
 
 /** What answers each route. */
-export const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
+const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
   tasks,
   plans,
   messages,
@@ -135,7 +135,7 @@ export interface ServiceOptions extends SettingsOptions {
   now?: () => number;
 }
 
-export interface ApiRequest {
+interface ApiRequest {
   caller: Caller;
   route: NamedRoute;
   id: string;

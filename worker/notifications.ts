@@ -46,7 +46,7 @@ const RESTART_AFTER_MS = 10 * 60_000;
 const KEEP_MS = 30 * 86_400_000;
 const BATCH = { reads: 20, starts: 200, reminders: 1000, stranded: 20, pruned: 1000 };
 
-export function channelQueueOf(storeId: string, channel: string): string {
+function channelQueueOf(storeId: string, channel: string): string {
   return `_palier.${storeId}.channel.${channel}`;
 }
 

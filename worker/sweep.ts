@@ -40,7 +40,7 @@ function wakeAll(
 }
 
 /** Signals, and alerts on, each task whose prerequisites ended a while ago and whose workflow has not woken. */
-export async function checkUnwoken(services: Services, patienceMs: number): Promise<void> {
+async function checkUnwoken(services: Services, patienceMs: number): Promise<void> {
   const { db } = services.ledger.store;
   const before = services.ledger.now() - patienceMs;
   const tasks = await db
@@ -73,7 +73,7 @@ export async function checkUnwoken(services: Services, patienceMs: number): Prom
 }
 
 /** Suspends the tasks that have work due for a version of which no worker has been seen. None moves to another. */
-export async function checkUnserved(services: Services, patienceMs: number): Promise<void> {
+async function checkUnserved(services: Services, patienceMs: number): Promise<void> {
   const before = services.ledger.now() - patienceMs;
   const tasks = await services.ledger.store.db
     .selectFrom('tasks')

@@ -29,7 +29,7 @@ import { installRuntime, LOG_IDS } from './runtime.ts';
 import { createSweepActivities } from './sweep.ts';
 import { createUpkeepActivities } from './upkeep.ts';
 
-export interface Chore {
+interface Chore {
   /** The ID of the Schedule, and of the workflows that it starts. */
   name: string;
   workflowType: string;
@@ -38,7 +38,7 @@ export interface Chore {
 }
 
 /** Creates the Schedule that starts a chore, or brings it up to date. Every worker of a store shares the one. */
-export async function schedule(temporal: Client, { name, workflowType, taskQueue, everyMs }: Chore): Promise<void> {
+async function schedule(temporal: Client, { name, workflowType, taskQueue, everyMs }: Chore): Promise<void> {
   const spec = { intervals: [{ every: everyMs }] };
   try {
     await temporal.schedule.create({

@@ -19,12 +19,12 @@ export type CaseResult = Certification['cases'][number];
 export type CaseStanding = Exclude<Certification['status'], 'running'>;
 type Version = Pick<AgentManifest, 'fingerprint'>;
 
-export function declaredCases(db: Db, { fingerprint }: Version) {
+function declaredCases(db: Db, { fingerprint }: Version) {
   return db.selectFrom('criticalCases').selectAll().where('fingerprint', '=', fingerprint).executeTakeFirst();
 }
 
 /** The runs of the very file that is declared now, newest first: changed cases have to be passed again. */
-export function certificationsOf(db: Db, { fingerprint, digest }: { fingerprint: string; digest: string }) {
+function certificationsOf(db: Db, { fingerprint, digest }: { fingerprint: string; digest: string }) {
   return db
     .selectFrom('certifications')
     .selectAll()
@@ -82,7 +82,7 @@ export function resultsIn({ keyring }: Ledger, run: CertificationRow): CaseResul
   return JSON.parse(keyring.open(run.sealed, run.id));
 }
 
-export interface DueCase {
+interface DueCase {
   run: CertificationRow;
   due: CriticalCase;
   isLast: boolean;

@@ -7,7 +7,7 @@ import { changeRights } from '../rights/transaction.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 
-export const HOUR_MS = 3_600_000;
+const HOUR_MS = 3_600_000;
 
 /** Raises one alert an hour at most for a version that keeps being denied, in one task or in many. */
 export async function watchDenials(change: TaskChange, step: StepRow): Promise<void> {

@@ -12,7 +12,7 @@ import type { TaskChange } from '../tasks/change.ts';
 import type { Scope } from '../viewer.ts';
 import { fetchPage, iso } from '../viewer.ts';
 
-export interface NewAlert {
+interface NewAlert {
   kind: AlertKind;
   /** The same kind and occasion raise one alert. */
   occasion: string;

@@ -19,6 +19,8 @@ import type { TaskChange } from '../tasks/change.ts';
 import { addStep, move, noteStep, stopStep, typedCode } from '../tasks/steps.ts';
 import { closeWait, openWait } from '../tasks/waits.ts';
 
+// An approval from its request to its end: what it binds, whose votes count, edits, and when it stops allowing a send.
+
 /** What an approval asks, fixed when it is opened. */
 export interface Terms {
   digest: string;
@@ -38,12 +40,12 @@ export function termsOf(approval: Pick<WaitRow, 'id' | 'terms'>): Terms {
 }
 
 /** Binds operation, tool, canonical input and facts. The refs are themselves keyed digests of canonical JSON. */
-export function approvalDigest(change: TaskChange, step: StepRow): string {
+function approvalDigest(change: TaskChange, step: StepRow): string {
   const { id, tool, inputRef, factsRef, resourceRef, amount } = step;
   return change.ledger.keyring.digest('approval', [id, tool, inputRef, factsRef, resourceRef, amount]);
 }
 
-export interface NamedApprovers {
+interface NamedApprovers {
   people: string[];
   groups: string[];
 }
@@ -93,7 +95,7 @@ export async function countingVotes(
 }
 
 /** The votes that count: one for each person, judged by the keys and the policy as they are now. */
-export async function votesOn(change: TaskChange, approvalId: string): Promise<VoteRow[]> {
+async function votesOn(change: TaskChange, approvalId: string): Promise<VoteRow[]> {
   return countingVotes(change.tx, change.rights, [await change.wait(approvalId)]);
 }
 
@@ -138,12 +140,7 @@ export async function storeVote(change: TaskChange, approval: WaitRow, { subject
 }
 
 /** Counts the current actor's vote. The last one needed confirms the call. */
-export async function castVote(
-  change: TaskChange,
-  step: StepRow,
-  approval: WaitRow,
-  reasonRef?: string,
-): Promise<void> {
+async function castVote(change: TaskChange, step: StepRow, approval: WaitRow, reasonRef?: string): Promise<void> {
   const { digest, needed } = termsOf(approval);
   await storeVote(change, approval, change.actor);
   const approvers = await approversOf(change, approval.id);
@@ -242,7 +239,7 @@ export async function editedCall(
 }
 
 /** Closes the step and appends the edited one, to be judged like any other. Says false if the edit changes nothing. */
-export async function applyEdit(
+async function applyEdit(
   change: TaskChange,
   step: StepRow,
   approval: WaitRow,

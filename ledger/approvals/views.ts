@@ -12,7 +12,7 @@ import { loadAncestries } from '../tasks/views.ts';
 import { fetchPage, inScope, iso, loadViewer, type Scope, type Viewer } from '../viewer.ts';
 import { countingVotes, termsOf } from './approvals.ts';
 
-export type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string; ancestors: string };
+type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string; ancestors: string };
 
 function approvalsIn({ store }: Ledger, scope: Scope) {
   return store.db
@@ -99,7 +99,7 @@ export async function showApproval(ledger: Ledger, scope: Scope, id: string): Pr
   return approval as Approval;
 }
 
-export interface ApprovalFilter extends Paging {
+interface ApprovalFilter extends Paging {
   status?: ApprovalStatus | undefined;
   taskId?: string | undefined;
 }

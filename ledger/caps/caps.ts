@@ -60,7 +60,7 @@ export function reserveCap(change: TaskChange, step: StepRow): void {
   step.claimedAt = change.now;
 }
 
-/** Counts the steps that the gateway counts. */
+/** How much of a cap is used, over the same steps as `usage`. */
 async function useOf(ledger: Ledger, identity: string, tool: string, cap: Cap): Promise<CapUse> {
   const { db } = ledger.store;
   const { startMs, endMs } = capWindow(cap, ledger.now());

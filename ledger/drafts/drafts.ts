@@ -13,7 +13,7 @@ import type { Scope } from '../viewer.ts';
 import { fetchPage, inScope, iso, isoOrAbsent, loadViewer } from '../viewer.ts';
 
 /** The drafts that stand in their temporary place: written by a `draft` tool, and not undone. */
-export function standingDrafts(db: Db) {
+function standingDrafts(db: Db) {
   // A draft is an orphan from when its agent was suspended, or its task and all that could use it had ended, unless a
   // reviewer has accepted it.
   const orphanedAt = sql<number | null>`case
@@ -37,10 +37,10 @@ export function standingDrafts(db: Db) {
   return { drafts, orphanedAt };
 }
 
-export type DraftRow = Awaited<ReturnType<ReturnType<typeof standingDrafts>['drafts']['executeTakeFirstOrThrow']>>;
+type DraftRow = Awaited<ReturnType<ReturnType<typeof standingDrafts>['drafts']['executeTakeFirstOrThrow']>>;
 
 /** The orphans since `before` or earlier, but for those whose task is in the middle of a call. */
-export function removableDrafts(db: Db, before: number) {
+function removableDrafts(db: Db, before: number) {
   const { drafts, orphanedAt } = standingDrafts(db);
   return drafts
     .where(orphanedAt, '<=', before)
@@ -50,7 +50,7 @@ export function removableDrafts(db: Db, before: number) {
 
 const BATCH = 200;
 
-export interface Removal {
+interface Removal {
   olderThanMs: number;
   dryRun: boolean;
   /** Only the drafts of these agent versions. Default: all. */

@@ -10,7 +10,7 @@ import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { noteStep } from '../tasks/steps.ts';
 
-export type Observation = { source: EvidenceSource } & (
+type Observation = { source: EvidenceSource } & (
   | { verdict: 'correct' }
   | { verdict: Exclude<Rating, 'correct'>; errorKind: string }
 );

@@ -14,7 +14,7 @@ import type { Db } from '../store/engine.ts';
 /** How many of the latest samples are searched for a decline, before a promotion. */
 const RECENT = 1000;
 
-/** What evidence is kept apart by. */
+/** Evidence is counted separately for each of these combinations. */
 export interface EvidenceScope {
   fingerprint: string;
   environment: string;
@@ -27,7 +27,7 @@ export function evidenceScopeOf({ fingerprint, environment, useCase, category }:
 }
 
 /** Which samples count. */
-export interface Span {
+interface Span {
   since: number;
   hasReplays: boolean;
 }
@@ -65,12 +65,7 @@ export interface TrackRecord extends SampleCount {
 }
 
 /** How a version stands toward a tier: on all that counts toward it, and on its latest samples by themselves. */
-export async function recordOf(
-  db: Db,
-  scope: EvidenceScope,
-  tier: EarnedTier,
-  maxErrorRate: number,
-): Promise<TrackRecord> {
+async function recordOf(db: Db, scope: EvidenceScope, tier: EarnedTier, maxErrorRate: number): Promise<TrackRecord> {
   const since = await lastLossOf(db, scope, tier);
   // A log shows nothing of the live system, and is dated by its replay, so it could be from before the loss.
   const span = { since, hasReplays: tier !== 'auto' && since === 0 };
@@ -99,7 +94,7 @@ export function casesObstacle(agent: AgentManifest, cases: CaseStanding): string
   return `${name} has ${cases === 'failed' ? 'failed' : 'not passed'} its critical cases. Run "palier agent certify ${name}".`;
 }
 
-export interface Prospect extends TrackRecord {
+interface Prospect extends TrackRecord {
   maxErrorRate: number;
   obstacles: string[];
 }

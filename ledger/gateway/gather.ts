@@ -13,6 +13,9 @@ import { rootOf } from '../teams/family.ts';
 import { noteRuling, refuse, rule } from './judge.ts';
 import { lineJudgeIn, situationOf } from './verdict.ts';
 
+// What a worker finds out about a call before it is judged (its parsed input, facts, resource and amount), and the
+// whole path of a read.
+
 /** How often a function that changes nothing is tried before its step fails. */
 const MAX_TRIES = 3;
 
@@ -29,7 +32,7 @@ export type Gathered =
 export type Guess = Omit<CallDetails, 'facts'> & { unread: ('resource' | 'amount')[] };
 
 /** Gives what is to be recorded of a call that no facts could save, and nothing for any other. */
-export type Screen = (input: Json, guess: Guess) => Gathered | undefined;
+type Screen = (input: Json, guess: Guess) => Gathered | undefined;
 
 /** A job whose call is yet to be judged, or judged again. */
 export interface GatherJob extends Job {

@@ -15,6 +15,8 @@ import { readWithoutValues } from '../tasks/history.ts';
 import type { Home } from '../tasks/kinds.ts';
 import { lockTree, mayHaveRelatives, membersOf } from '../teams/family.ts';
 
+// What the policy's rules, and then the grants, say of a call, for its own task and for each task above that.
+
 const STRICTNESS: Verdict['decision'][] = ['allow', 'require_approval', 'suspend', 'deny'];
 
 /** A call's place among the steps of its tree. */
@@ -26,7 +28,7 @@ export interface Place extends Home {
   until?: number;
 }
 
-/** The steps that each task of a line has behind it, by its ID. */
+/** Gives `task.steps` and `task.actions` as the rules see them, for the calling task or one of its ancestors. */
 type Pasts = (taskId: string) => Pick<Call['task'], 'actions' | 'steps'>;
 
 /**
@@ -69,10 +71,10 @@ export interface Situation {
   pasts(policy: Policy): Promise<Pasts>;
 }
 
-export type Asked = Pick<Call, 'input' | 'facts' | 'resource' | 'amount'>;
+type Asked = Pick<Call, 'input' | 'facts' | 'resource' | 'amount'>;
 
-/** Judges one call for each task of its line. It needs the store no more. */
-export type LineJudge = (asked: Asked, judgeOne: (call: Call) => Verdict | undefined) => Verdict | undefined;
+/** Judges a call as its own task and as each ancestor, from values that are already loaded. */
+type LineJudge = (asked: Asked, judgeOne: (call: Call) => Verdict | undefined) => Verdict | undefined;
 
 /**
  * A child's rights are its own and never wider than its ancestors'. Each of them is judged as if it had done the work

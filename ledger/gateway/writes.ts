@@ -16,6 +16,8 @@ import { gatherJobFor, recordGathered, recordToolFailure } from './gather.ts';
 import type { Ruling } from './judge.ts';
 import { noteRuling, refuse, rule, showsTheSame } from './judge.ts';
 
+// A write passes the gateway twice: when it is proposed, and again in the transaction that claims each attempt.
+
 export function beginProposal(change: TaskChange, step: StepRow): Promise<GatherJob> {
   // An earlier try stopped between judging and previewing.
   if (step.state === 'prepare') move(change, step, 'outdated');
@@ -79,7 +81,7 @@ export interface Claim {
   isResend: boolean;
 }
 
-/** Takes the next attempt. Whoever holds an earlier one can no longer record an outcome. */
+/** Counts the next attempt and makes its token. The worker of an earlier attempt can no longer record an outcome. */
 export async function takeAttempt(
   change: TaskChange,
   step: StepRow,

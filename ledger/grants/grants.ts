@@ -67,7 +67,7 @@ function narrows(asked: Asked, current: GrantRow): boolean {
 }
 
 /** What a grant rests on: evidence, a stated reason, or a wider grant that it replaces. Throws if nothing bears it. */
-export async function groundsFor(change: RightsChange, agent: AgentManifest, asked: Asked): Promise<Grounds> {
+async function groundsFor(change: RightsChange, agent: AgentManifest, asked: Asked): Promise<Grounds> {
   const { tx, rights, now } = change;
   const { tier, useCase, category, override } = asked;
   if (tier === 'shadow') return overridden(agent, asked);
@@ -188,7 +188,7 @@ export function grantView(grant: GrantRow, now: number): Grant {
   };
 }
 
-export interface GrantFilter extends Paging {
+interface GrantFilter extends Paging {
   agent?: string | undefined;
   status?: Grant['status'] | undefined;
 }

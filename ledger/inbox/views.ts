@@ -14,7 +14,7 @@ import type { Scope } from '../viewer.ts';
 import { inScope, iso, loadViewer } from '../viewer.ts';
 
 /** A wait or a review, under the same names. */
-export interface InboxRow {
+interface InboxRow {
   position: number;
   id: string;
   kind: InboxKind;
@@ -58,7 +58,7 @@ function rowsIn({ store }: Ledger, table: Table, reader: Reader, agent?: string)
     .$if(reader.identities !== undefined || agent !== undefined, (query) => query.where(isVisible));
 }
 
-export async function findInboxRow(ledger: Ledger, reader: Reader, id: string): Promise<InboxRow> {
+async function findInboxRow(ledger: Ledger, reader: Reader, id: string): Promise<InboxRow> {
   for (const table of TABLES) {
     const row = await rowsIn(ledger, table, reader).selectAll().where('id', '=', id).executeTakeFirst();
     if (row && reader.kinds.includes(row.kind)) return row;
@@ -70,7 +70,7 @@ export async function findInboxRow(ledger: Ledger, reader: Reader, id: string): 
 const stepIdOf = (row: InboxRow): string | undefined => row.operationId?.replace(/:undo$/, '');
 
 /** The items, each with the step that it is about. */
-export async function presentInbox(
+async function presentInbox(
   ledger: Ledger,
   rows: readonly InboxRow[],
 ): Promise<{ item: InboxItem; step: StepRow | undefined }[]> {

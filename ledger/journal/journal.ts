@@ -19,7 +19,7 @@ export interface NewEntry {
 }
 
 /** Changes of rights form one chain. Each task has its own, so tasks never wait for each other's entries. */
-export const RIGHTS_CHAIN = 'rights';
+const RIGHTS_CHAIN = 'rights';
 
 export function chainOf(taskId: string | null): string {
   return taskId === null ? RIGHTS_CHAIN : `task:${taskId}`;

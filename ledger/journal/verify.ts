@@ -27,7 +27,7 @@ export async function makeCheckpoint(ledger: Ledger): Promise<Checkpoint> {
   return { ...body, signature: sign(ledger, body) };
 }
 
-export async function checkpointProblem(ledger: Ledger, checkpoint: Checkpoint): Promise<string | undefined> {
+async function checkpointProblem(ledger: Ledger, checkpoint: Checkpoint): Promise<string | undefined> {
   if (sign(ledger, checkpoint) !== checkpoint.signature) return 'The checkpoint was altered, or is of another store.';
   const { entries, digest } = await summarise(ledger, checkpoint.position);
   if (entries < checkpoint.entries) {

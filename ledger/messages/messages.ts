@@ -11,8 +11,7 @@ import { readTasks } from '../teams/family.ts';
 // The recipient's side of mail. A message leaves `pending` only under the lock on its mailbox, so it is read or dead,
 // never both.
 
-export type Envelope = Pick<MessageRow, 'taskId' | 'sender'> &
-  Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt'>>;
+type Envelope = Pick<MessageRow, 'taskId' | 'sender'> & Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt'>>;
 
 export async function storeMessage(change: TaskChange, envelope: Envelope, body: JsonObject): Promise<MessageRow> {
   const blank = { id: newId('msg'), fromTask: null, hops: 0, dueAt: null, rings: 1, takenTurn: null, reason: null };
@@ -50,8 +49,8 @@ export async function unreadFrom(change: TaskChange): Promise<string[]> {
   return (await pendingMail(change).execute()).map(({ sender }) => sender);
 }
 
-export interface Mailbox {
-  /** What earlier decisions took in, in that order, then what is new. */
+interface Mailbox {
+  /** The messages that earlier decisions read, in that order, then the new ones. */
   messages: Message[];
   newIds: string[];
 }
@@ -108,7 +107,7 @@ export async function markTaken(change: TaskChange, ids: readonly string[]): Pro
   return true;
 }
 
-export async function markDead(
+async function markDead(
   change: TaskChange,
   message: MessageRow,
   reason: 'recipient_ended' | 'unacknowledged',

@@ -3,7 +3,7 @@ import type { Page, Paging } from '../../domain/route.ts';
 import type { Ledger } from '../ledger.ts';
 import { fetchPage, inScope, iso, loadViewer, type Scope } from '../viewer.ts';
 
-export interface MailFilter extends Paging {
+interface MailFilter extends Paging {
   status?: Mail['status'] | undefined;
   taskId?: string | undefined;
 }

@@ -3,7 +3,7 @@ import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
 import type { JournalRow } from '../store/tables.ts';
 
-export interface Family {
+interface Family {
   type: 'counter' | 'gauge' | 'histogram';
   help: string;
   /** A histogram's upper bounds. Changing them needs a new name, since the counts are stored. */

@@ -10,7 +10,7 @@ import type { WaitRow } from '../store/task-rows.ts';
 /** A channel that comes back after longer than this is a new one, and hears nothing of the time between. */
 export const FORGET_AFTER_MS = 7 * 86_400_000;
 
-export interface Cursors {
+interface Cursors {
   waits: Cursor;
   alerts: Cursor;
 }

@@ -20,6 +20,9 @@ import { addOperation, jobFor, move, noteStep, setError, stopStep } from '../tas
 import { closeWait, resetTries, retryLater, suspend } from '../tasks/waits.ts';
 import { acquireLock } from './locks.ts';
 
+// One attempt of a write or an undo: an activity takes the operation, the gateway claims an attempt, and its outcome is
+// recorded and then verified. An attempt with no clear outcome leaves the operation `unknown`, for settlement.ts.
+
 /** The step's write or, while it is being undone, its undo. */
 export function currentOperation(change: TaskChange, step: StepRow): Promise<OperationRow> {
   return change.operation(step.state === 'undo' ? undoIdOf(step.id) : step.id);
@@ -66,10 +69,8 @@ export function startUndo(change: TaskChange, step: StepRow, cause: string, reas
   noteStep(change, 'undo.started', step, { operationId: undo.id, cause }, { reason: reasonRef });
 }
 
-// The two ways in which an operation is settled for good.
-
-/** How it came to be known. */
-export type SettledBy = 'answer' | 'lookup' | 'person' | 'store';
+/** Who or what said that an operation happened, or did not. */
+type SettledBy = 'answer' | 'lookup' | 'person' | 'store';
 
 /** What a write that happened gave back: a value, nothing, or something unusable. */
 export type Result = { kind: 'answered'; value: Json | undefined } | Extract<ToolFailure, { kind: 'invalid' }>;
@@ -99,7 +100,7 @@ function finishUndo(change: TaskChange, step: StepRow, undo: OperationRow, by: S
   }
 }
 
-/** All that follows from a write's having happened, but for the move of its step. */
+/** Records that a write happened, with its result and its place in the caps. The caller moves the step's state. */
 export function markHappened(
   change: TaskChange,
   step: StepRow,
@@ -164,7 +165,7 @@ export async function recordNotHappened(
 export const RECORD_GRACE_MS = 2000;
 
 /** One activity attempt, as Temporal sees it. */
-export interface ActivityAttempt {
+interface ActivityAttempt {
   scheduledAt: number;
   /** Temporal has given up on the attempt before this one. */
   isRetry: boolean;
@@ -176,7 +177,7 @@ export interface OperationJob extends GatherJob {
   operation: OperationRow;
 }
 
-/** Takes up the open step's operation. Older holders lose it, and an attempt that they left in flight is unknown. */
+/** Makes this activity attempt the one that may send. If an earlier one left a request in flight, its outcome is unknown. */
 export async function takeOperation(
   change: TaskChange,
   step: StepRow,

@@ -32,8 +32,11 @@ import {
   unknownOutcomeOf,
 } from './attempts.ts';
 
-/** From here on nothing is sent again, since the person may be doing it by hand. A lookup that finds it still counts. */
-export async function askForResolution(change: TaskChange, step: StepRow, operation: OperationRow): Promise<void> {
+// How an unknown outcome ends: by a lookup, by sending again, or by a person. `remedyFor` in policies/settlement.ts
+// chooses among them.
+
+/** Suspends the task and alerts. From here on nothing is sent again, since the person may be doing it by hand. A lookup that finds it still counts. */
+async function askForResolution(change: TaskChange, step: StepRow, operation: OperationRow): Promise<void> {
   if (pendingResolution(change, operation)) return;
   const what = operation.kind === 'undo' ? `the undo of ${step.tool}` : step.tool;
   const advice = `Check at the target, then run "palier operation resolve ${operation.id}".`;
@@ -47,7 +50,7 @@ export async function askForResolution(change: TaskChange, step: StepRow, operat
 }
 
 /** Whether sending again is, or may yet become, a way to settle it. Undos pass a cancellation; writes do not. */
-export function canResend(change: TaskChange, step: StepRow, operation: OperationRow): boolean {
+function canResend(change: TaskChange, step: StepRow, operation: OperationRow): boolean {
   const isWanted = operation.kind === 'undo' || !change.task.ending;
   const isOurs = operation.mayResend === 1 && !pendingResolution(change, operation);
   return isWanted && isOurs && withinWindow(unknownOutcomeOf(change, step, operation), change.now);
@@ -158,7 +161,7 @@ export async function settleUnknown(
   return undefined;
 }
 
-/** Before an operation that was given up is sent afresh, a last look. Says true if the send may go ahead. */
+/** An earlier attempt may have turned up since it was found not to have happened. Says true if none has. */
 export async function maySendAgain(
   change: TaskChange,
   step: StepRow,
@@ -216,7 +219,7 @@ function wasGivenUp({ status, lateRef, errorCode }: OperationRow): boolean {
   return status === 'failed' && (lateRef !== null || errorCode === 'did_not_happen');
 }
 
-/** The write joins those that happened, and shares their fate. Its task has gone on since, so it is not verified. */
+/** Turns a write that was closed as failed into one that happened. It is not verified, and is undone if its task was. */
 function correct(change: TaskChange, step: StepRow, operation: OperationRow, value: Json | undefined): void {
   const { task, link } = change;
   requireUnpruned(task);

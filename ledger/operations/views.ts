@@ -80,7 +80,7 @@ export async function showOperation(ledger: Ledger, scope: Scope, id: string): P
   return operation as Operation;
 }
 
-export interface OperationFilter extends Paging {
+interface OperationFilter extends Paging {
   status?: OperationStatus | undefined;
   taskId?: string | undefined;
 }

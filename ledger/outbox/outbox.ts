@@ -23,6 +23,9 @@ import { changeTask } from '../tasks/transaction.ts';
 import { suspend } from '../tasks/waits.ts';
 import { mayHaveRelatives } from '../teams/family.ts';
 
+// The outbox. A change that has to start or signal a workflow stores that duty as a row, in its own transaction. The
+// row is delivered as soon as that has committed, and by the sweep if that fails.
+
 /** What it takes to keep Temporal in step with the store. */
 export interface Services {
   ledger: Ledger;
@@ -43,7 +46,7 @@ export interface Run {
   isOurs: boolean;
 }
 
-export async function latestRun({ temporal, ledger }: Services, taskId: string): Promise<Run | undefined> {
+async function latestRun({ temporal, ledger }: Services, taskId: string): Promise<Run | undefined> {
   try {
     const { status, taskQueue } = await temporal.workflow.getHandle(taskId).describe();
     return { status: status.name, queue: taskQueue, isOurs: taskQueue.startsWith(taskQueueOf(ledger.storeId, '')) };
@@ -54,7 +57,7 @@ export async function latestRun({ temporal, ledger }: Services, taskId: string):
 }
 
 /** Starts a run of a task's workflow. Any number of runs may follow each other, since each only obeys the store. */
-export async function startRun(
+async function startRun(
   { temporal, ledger }: Services,
   taskId: string,
   how: keyof typeof POLICIES,
@@ -74,11 +77,11 @@ export async function startRun(
   });
 }
 
-export function signalRun({ temporal }: Services, { taskId, signal, ref }: OutboxRow): Promise<void> {
+function signalRun({ temporal }: Services, { taskId, signal, ref }: OutboxRow): Promise<void> {
   return temporal.workflow.getHandle(taskId).signal(signal, ref);
 }
 
-export async function markDelivered({ ledger }: Services, { taskId, ref }: OutboxRow): Promise<void> {
+async function markDelivered({ ledger }: Services, { taskId, ref }: OutboxRow): Promise<void> {
   await ledger.store.db
     .updateTable('bells')
     .set({ deliveredAt: ledger.now() })
@@ -94,7 +97,7 @@ function isLive(run: Run | undefined): boolean {
   return run?.status === 'RUNNING' || run?.status === 'CONTINUED_AS_NEW';
 }
 
-/** Draws the consequences of a workflow that is not there to drive its task. `hadRun` is from before the look. */
+/** Ends or suspends a task whose workflow is not running. `hadRun` was read before Temporal was asked. */
 function accountFor(change: TaskChange, run: Run | undefined, hadRun: boolean): void {
   if (run?.isOurs) {
     if (run.status !== 'COMPLETED') stopFromTemporal(change, run.status.toLowerCase().replace('_', ' '));
@@ -216,7 +219,7 @@ export async function fewAtATime<Item>(items: readonly Item[], work: (item: Item
   }
 }
 
-/** Delivers the duties that were recorded within a span of time and are still owed. */
+/** Delivers the undelivered rows that were stored within a span of time. */
 export async function deliverOutbox(
   services: Services,
   span: { from: number; to: number },
@@ -234,7 +237,7 @@ export async function deliverOutbox(
   await fewAtATime(outbox, (row) => refreshAndDeliver(services, row));
 }
 
-/** Has the ledger carry out each change's duties as soon as it has committed. */
+/** From here on, the ledger delivers each change's outbox rows as soon as it has committed. */
 export function connectOutbox(services: Services): Services {
   services.ledger.announce = (outbox, from) =>
     fewAtATime(outbox, (row) =>

@@ -22,14 +22,14 @@ import { progressOf } from './views.ts';
 
 const NOT_TAKEN = 'This call was not taken, and nothing has run.';
 
-export function killSwitchRefusal(rights: Rights, agent: OutsideAgent): PalierError | undefined {
+function killSwitchRefusal(rights: Rights, agent: OutsideAgent): PalierError | undefined {
   if (!rights.suspensionOf(agent)) return undefined;
   const message = `${NOT_TAKEN} ${agentName(agent)} is suspended until its owner ${agent.owner} reinstates it.`;
   return new PalierError('agent_suspended', message);
 }
 
 /** A limit or a cancellation would mean nothing if the next call simply opened another task. */
-export async function endingRefusal(change: TaskChange, agent: OutsideAgent): Promise<PalierError | undefined> {
+async function endingRefusal(change: TaskChange, agent: OutsideAgent): Promise<PalierError | undefined> {
   const { task, now } = change;
   if (task.ending !== 'failed' && task.ending !== 'cancelled') return undefined;
   const opensAt = (task.endedAt ?? now) + agent.outside.idleMs;
@@ -40,7 +40,7 @@ export async function endingRefusal(change: TaskChange, agent: OutsideAgent): Pr
   return new PalierError('task_closed', `${NOT_TAKEN} ${when} ${fate}`);
 }
 
-export function holdRefusal(change: TaskChange): PalierError | undefined {
+function holdRefusal(change: TaskChange): PalierError | undefined {
   const [hold] = change.pending('handover', 'unknown_outcome', 'suspension');
   if (!hold) return undefined;
   const message = `${NOT_TAKEN} The task ${change.task.id} is held for a person (${hold.reason}).`;
@@ -48,7 +48,7 @@ export function holdRefusal(change: TaskChange): PalierError | undefined {
 }
 
 /** Reads wait too: in a task of their own they would escape the rules that look at a task's earlier steps. */
-export function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
+function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
   if (!openStep) return undefined;
   const state = openStep.status === 'awaiting_approval' ? 'waits for approval' : 'has not ended';
   return new PalierError(
@@ -58,7 +58,7 @@ export function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
 }
 
 /** A person's reply can reach the agent only as an answer, and a call that was made without it must not run. */
-export async function mailRefusal(change: TaskChange): Promise<PalierError | undefined> {
+async function mailRefusal(change: TaskChange): Promise<PalierError | undefined> {
   const { messages, newIds } = await readMailbox(change);
   if (newIds.length === 0) return undefined;
   await markTaken(change, newIds);
@@ -81,7 +81,7 @@ function stillAnswers({ rights, task, now }: TaskChange, agent: OutsideAgent, st
 }
 
 /** The step of the earlier write that this one only repeats, in whichever of the key's tasks it was made. */
-export async function resentStep(change: TaskChange, agent: OutsideAgent, digest: string): Promise<string | undefined> {
+async function resentStep(change: TaskChange, agent: OutsideAgent, digest: string): Promise<string | undefined> {
   await change.saveRows();
   const earlier = await change.tx
     .selectFrom('outsideCalls')
@@ -105,7 +105,7 @@ export interface Call {
   input: Json;
 }
 
-export type Submission =
+type Submission =
   | { is: 'taken' | 'resent'; stepId: string }
   | { is: 'refused'; error: PalierError }
   /** The task's open step has to end first. */

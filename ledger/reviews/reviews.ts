@@ -11,7 +11,7 @@ import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { noteStep, typedCode } from '../tasks/steps.ts';
 
-export function newReview({ task, rights, now }: TaskChange, step: StepRow, kind: ReviewKind): ReviewRow {
+function newReview({ task, rights, now }: TaskChange, step: StepRow, kind: ReviewKind): ReviewRow {
   const category = String(step.category);
   return {
     ...{ id: step.id, taskId: task.id, fingerprint: step.fingerprint, useCase: task.useCase, category, kind },

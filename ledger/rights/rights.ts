@@ -119,7 +119,7 @@ export class Rights {
   }
 }
 
-export async function loadRights(db: Db, earlier?: Rights): Promise<Rights> {
+async function loadRights(db: Db, earlier?: Rights): Promise<Rights> {
   const agents = await db.selectFrom('agents').selectAll().orderBy('position').execute();
   const policy = await db.selectFrom('policies').selectAll().orderBy('position', 'desc').limit(1).executeTakeFirst();
   const compiled = earlier?.policy?.digest === policy?.digest ? earlier?.policy?.compiled : undefined;

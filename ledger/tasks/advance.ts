@@ -44,7 +44,7 @@ function decisionWork({ ledger, task, agent }: TaskChange): Work {
   return agent.quick ? work : { ...work, heartbeatMs: agent.model ? CAUTIOUS_HEARTBEAT_MS : HEARTBEAT_MS };
 }
 
-/** What is in flight goes on through any suspension or ending. Anything new waits for every person. */
+/** A write in flight is settled even if its task is suspended or ending. New work starts only when no wait is pending. */
 async function dueWork(change: TaskChange): Promise<Work | undefined> {
   const step = change.openStep;
   if (step && (await isInFlight(change, step))) {

@@ -45,7 +45,7 @@ export class TaskChange {
   readonly operations = new TrackedRows<OperationRow>('operations');
   readonly waits = new TrackedRows<WaitRow>('waits');
   readonly outbox: OutboxRow[] = [];
-  /** Those of another task that this transaction has made and saved. */
+  /** The outbox rows of a task that this transaction created. They are saved already, and still have to be delivered. */
   readonly savedOutbox: OutboxRow[] = [];
   /** Rows that refer to this transaction's steps, and so are written after them. */
   readonly reviews: ReviewRow[] = [];

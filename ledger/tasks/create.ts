@@ -10,7 +10,7 @@ import { ancestorIdsOf, readBeforeTheyEnd, rootOf } from '../teams/family.ts';
 import type { TxContext } from './change.ts';
 import { TaskChange } from './change.ts';
 
-export interface NewTask {
+interface NewTask {
   id: string;
   requestDigest: string;
   agent: AgentManifest;

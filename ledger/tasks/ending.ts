@@ -13,6 +13,9 @@ import type { TaskChange } from './change.ts';
 import { dropOpenStep, safeCode } from './steps.ts';
 import { closeWait, resetTries } from './waits.ts';
 
+// A task ends in two stages. `endTask` fixes how it will end. `windDown` then waits for what is in flight, has the
+// writes undone, and sets the final status.
+
 /** `isTyped` if a person wrote the output, or the error's message. */
 export type Ending = (
   | { status: 'completed'; output: Json }

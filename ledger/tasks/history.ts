@@ -10,7 +10,7 @@ import type { StepRow } from '../store/task-rows.ts';
 /** What it takes to tell whether, and where, a step counts among those of other tasks. */
 type Placing = Pick<StepRow, 'seq' | 'effect' | 'isOpen' | 'cap' | 'hasHappened' | 'createdAt'>;
 
-export type PlacedStep = Placing & { step: PastStep };
+type PlacedStep = Placing & { step: PastStep };
 
 interface KeptStep {
   placing: Placing;

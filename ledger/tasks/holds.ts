@@ -10,6 +10,9 @@ import { failTask } from './ending.ts';
 import { dropOpenStep, noteStep, stopStep } from './steps.ts';
 import { closeWait, isHandedOver, openWait, resetTries, suspend } from './waits.ts';
 
+// What takes a task from its agent: holds that follow from the rights, handovers and fallbacks, and deadlines. The
+// rules of each kind of wait are the table in domain/waits.ts.
+
 /** The suspensions that follow from the rights, and last as long as their cause: each with why it applies, if it does. */
 export function holdsOn({
   rights,

@@ -147,10 +147,7 @@ export async function withdrawApproval(change: TaskChange, step: StepRow, reason
   noteStep(change, 'approval.withdrawn', step, { approvalId: approval.id, reason });
 }
 
-export type StopStatus = Extract<
-  StepStatus,
-  'denied' | 'shadowed' | 'drafted' | 'rejected' | 'edited' | 'expired' | 'failed'
->;
+type StopStatus = Extract<StepStatus, 'denied' | 'shadowed' | 'drafted' | 'rejected' | 'edited' | 'expired' | 'failed'>;
 
 /** Closes a step that has certainly changed nothing. */
 export async function stopStep(change: TaskChange, step: StepRow, status: StopStatus, error?: Failure): Promise<void> {
@@ -188,7 +185,7 @@ export async function dropOpenStep(change: TaskChange, code: string, what: strin
   await stopStep(change, step, 'failed', { code: hasBegun ? 'interrupted' : code, message });
 }
 
-export interface TaskFacts {
+interface TaskFacts {
   id: string;
   agent: string;
   objective: string;

@@ -19,7 +19,7 @@ import { suspend } from './waits.ts';
  * Holds a task that needs a stored value which is missing or was altered. What is left of `advance` for such a task
  * opens no value, so it can be shown, cancelled and completed, and resumed once the value is restored.
  */
-export async function setAside(change: TaskChange, cause: string): Promise<void> {
+async function setAside(change: TaskChange, cause: string): Promise<void> {
   const { task, openStep } = change;
   if (task.prunedAt !== null) return;
   suspend(change, 'damaged', `${cause} Then resume the task. Or cancel it.`);
@@ -74,7 +74,7 @@ async function lockTask(context: TxContext, taskId: string): Promise<TaskChange>
   return change;
 }
 
-/** Draws the consequences of a change, and writes it all. */
+/** Makes the moves that follow from a change, and writes its rows and journal entries. */
 export async function commit(change: TaskChange): Promise<Next> {
   change.actor = PALIER;
   const next = await advance(change);

@@ -42,7 +42,7 @@ async function failedChildrenOf(ledger: Ledger, task: TaskRow): Promise<Task['fa
   });
 }
 
-export async function relativesOf(ledger: Ledger, task: TaskRow): Promise<Pick<Task, 'after' | 'failedChildren'>> {
+async function relativesOf(ledger: Ledger, task: TaskRow): Promise<Pick<Task, 'after' | 'failedChildren'>> {
   const prerequisites = ledger.store.db
     .selectFrom('awaits')
     .select('onId')
@@ -224,7 +224,7 @@ export async function showTask(
   };
 }
 
-export interface TaskFilter extends Paging {
+interface TaskFilter extends Paging {
   status?: TaskStatus | undefined;
   agent?: string | undefined;
   /** The tasks that a plan names, without their descendants. */

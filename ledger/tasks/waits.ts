@@ -4,7 +4,7 @@ import type { SuspensionReason } from '../../domain/words.ts';
 import type { WaitRow } from '../store/task-rows.ts';
 import type { TaskChange } from './change.ts';
 
-export interface NewWait {
+interface NewWait {
   kind: WaitKind;
   reason: string;
   detailRef: string;

@@ -18,6 +18,9 @@ import { childrenOf, lockOwnEnd, prerequisitesOf, resultOf } from './family.ts';
 import type { TeamTool, ToolProgress } from './tools.ts';
 import { listTasks, sendMessage, waitForMessage, waitForTasks } from './tools.ts';
 
+// The moves of a task that depend on other tasks: its built-in calls, its prerequisites, and finishing after its
+// children.
+
 const TOOLS: Record<TeamToolName, TeamTool<never>> = {
   delegate,
   wait_for_tasks: waitForTasks,

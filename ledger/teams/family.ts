@@ -33,7 +33,7 @@ export function lockTree({ ledger, tx, task }: TaskChange): Promise<void> {
   return ledger.store.engine.lock(tx, `tree:${rootOf(task)}`, 'exclusive');
 }
 
-export interface Member extends Pick<TaskRow, 'id' | 'revision' | 'ending' | 'prunedAt'> {
+interface Member extends Pick<TaskRow, 'id' | 'revision' | 'ending' | 'prunedAt'> {
   /** The IDs of the tasks above it, and its own. */
   line: string[];
 }
