@@ -6,6 +6,7 @@ import { DEFAULT_DATA_DIR, devFileIn } from '../devtools/stack/dev-file.ts';
 import { interrupted } from '../devtools/stack/processes.ts';
 import { LINK_MS } from '../domain/sessions.ts';
 import { agentName } from '../domain/words.ts';
+import { isStarterAgent, STARTER_TASK } from './init-files.ts';
 import { details } from './layout.ts';
 import { ownName } from './own-name.ts';
 import { print, quoted, tell } from './terminal.ts';
@@ -29,14 +30,21 @@ function createReadableLog(): Logger {
   return createLogger(process.env.PALIER_LOG_LEVEL || 'warn', { write });
 }
 
-function nextCommands({ agents: [agent] }: Config, dataDir: string): string[] {
-  const name = agent?.identity;
-  const category = agent?.tools.filter((tool) => tool.effect !== 'read').map((tool) => tool.category ?? tool.name)[0];
-  const commands = [
-    ...(category ? [`grant add --agent ${name} --category ${category} --tier approval --override "Trying it"`] : []),
+/** Every category needs its grant: a write without one is only recorded, and reaches no approver. */
+function firstTask(agent: Config['agents'][number]): string[] {
+  if (isStarterAgent(agent)) return STARTER_TASK;
+  const name = agent.identity;
+  const writes = agent.tools.filter((tool) => tool.effect !== 'read');
+  return [
+    ...[...new Set(writes.map((tool) => tool.category ?? tool.name))].map(
+      (category) => `grant add --agent ${name} --category ${category} --tier approval --override "Trying it"`,
+    ),
     `task start ${name} "What it should do" --wait`,
-    'approval list --status pending',
   ];
+}
+
+function nextCommands({ agents: [agent] }: Config, dataDir: string): string[] {
+  const commands = [...(agent ? firstTask(agent) : []), 'approval list --status pending'];
   const data = dataDir === DEFAULT_DATA_DIR ? '' : ` --data ${quoted(dataDir)}`;
   return commands.map((words) => `  ${ownName()} ${words}${data}`);
 }

@@ -165,3 +165,14 @@ cases:
 
 /** What `palier init` writes, by file name. */
 export const STARTER_FILES = { 'palier.config.ts': CONFIG, 'policy.yaml': POLICY, 'policy.cases.yaml': CASES };
+
+/** The commands that take the agent above to its first approval. */
+export const STARTER_TASK = [
+  'grant add --agent support --category orders --tier auto --override "Trying Palier"',
+  'grant add --agent support --category refund --tier approval --override "Trying Palier"',
+  `task start support "Refund order 1001" --id first --input '{"orderId":"1001"}' --wait`,
+];
+
+export function isStarterAgent({ identity, tools }: { identity: string; tools: readonly { name: string }[] }): boolean {
+  return identity === 'support' && tools.map(({ name }) => name).join() === 'get_order,flag_order,refund_order';
+}

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf, PalierError } from '../domain/errors.ts';
-import { STARTER_FILES } from './init-files.ts';
+import { STARTER_FILES, STARTER_TASK } from './init-files.ts';
 import { ownName } from './own-name.ts';
 import { jsonLines, print, quoted } from './terminal.ts';
 
@@ -10,9 +10,7 @@ const OTHER_CONFIGS = ['palier.config.js', 'palier.config.mjs'];
 
 const FIRST_TASK = [
   'policy test policy.cases.yaml',
-  'grant add --agent support --category orders --tier auto --override "Trying Palier"',
-  'grant add --agent support --category refund --tier approval --override "Trying Palier"',
-  `task start support "Refund order 1001" --id first --input '{"orderId":"1001"}' --wait`,
+  ...STARTER_TASK,
   'approval approve --task first',
   'task wait first --until ended',
   'journal show --task first',

@@ -13,7 +13,7 @@ const cwd = join(home, 'my agent');
 const data = join(cwd, '.palier');
 let dev;
 
-test('the commands that init prints lead from an empty folder to an approved and verified task', async () => {
+test('the commands that init and dev print lead from an empty folder to an approved and verified task', async () => {
   const { stdout, code } = await palier(['init', 'my agent'], { cwd: home });
   expect(code).toBe(0);
   const [first, second] = stdout
@@ -26,10 +26,16 @@ test('the commands that init prints lead from an empty folder to an approved and
   await once(squatter.listen(7400, '127.0.0.1'), 'listening').catch(() => {});
   // `exec` makes the shell's PID that of `palier dev`, as in a terminal's foreground.
   const script = [...first.slice(0, -1), `exec ${first.at(-1)}`].join('\n');
-  const child = await background('/bin/sh', ['-ec', script], /approval list/, { cwd: home });
+  const child = await background('/bin/sh', ['-ec', script], /approval list --status pending\n/, { cwd: home });
   dev = { child, ...(await devIn(cwd)) };
   squatter.close();
   expect(dev.file.url).not.toMatch(/:7400$/);
+
+  const suggested = child.output().split('in this folder:\n')[1];
+  expect(await run('/bin/sh', ['-ec', suggested], { cwd })).toMatchObject({ code: 0, stderr: '' });
+  const { items } = await dev.admin.approvals.list({ status: 'pending' });
+  expect(items).toMatchObject([{ taskId: 'first', tool: 'refund_order' }]);
+
   const typed = await run('/bin/sh', ['-ec', second.join('\n')], { cwd: home });
 
   expect(typed).toMatchObject({ code: 0, stderr: '', stdout: expect.stringContaining('The journal is intact') });
