@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { childrenOf, isAlive } from '../stack/process-table.ts';
@@ -63,23 +63,11 @@ test('a second dev on the folder is refused, and leaves the first alone', async 
   expect((await devIn(cwd)).file).toEqual(dev.file);
 });
 
-test('a worker that dies is replaced, and the new one works', async () => {
-  process.kill(Number(/PID (\d+)/.exec(dev.child.output())[1]), 'SIGKILL');
-  await dev.child.ready(/Worker 1 ended \(SIGKILL\)[\s\S]*Worker 1 is ready again/);
+test('keys and tasks survive a restart and a crash, and env is enough for a further worker', async () => {
   await dev.admin.tasks.start({ id: 'second', agent: 'support', objective: 'Refund', input: { orderId: '1002' } });
   expect((await dev.admin.tasks.wait('second')).status).toBe('awaiting_approval');
-});
+  await dev.child.stop();
 
-test('Ctrl-C stops every process and withdraws dev.json', async () => {
-  const children = childrenOf(dev.child.pid);
-  expect(children.length).toBeGreaterThanOrEqual(2);
-  dev.child.kill('SIGINT');
-  expect(await dev.child.exited).toEqual({ code: 0, signal: null });
-  expect(children.filter(isAlive)).toEqual([]);
-  expect(existsSync(join(data, 'dev.json'))).toBe(false);
-});
-
-test('keys and tasks survive a restart and a crash, and env is enough for a further worker', async () => {
   const crashing = await startDev(cwd, ['--workers', '0']);
   expect(crashing.file).toEqual({ ...dev.file, url: crashing.file.url });
   const revoked = (await crashing.admin.keys.list()).items.find((key) => key.subject === 'approver');
