@@ -66,7 +66,7 @@ export const agentRoutes = {
   evidence: get('/v1/agents/{id}/evidence', OVERSEERS, "Show a version's record in each category, and what its next tier needs", EvidenceOf, AgentEvidence),
   certify: post('/v1/agents/{id}/certify', ['owner'], "Run a version's critical cases on its worker, with no real effect", Certify, Certification),
   certification: get('/v1/agents/{id}/certification', OVERSEERS, "Show the latest run of a version's critical cases", Nothing, Certification),
-  activate: post('/v1/agents/{id}/activate', ['owner'], 'Make a version the one that its bare identity means', Reason, page(AgentVersion)),
+  activate: post('/v1/agents/{id}/activate', ['owner'], 'Make a version the one that its identity alone means', Reason, page(AgentVersion)),
   suspend: post('/v1/agents/{id}/suspend', ['owner'], 'Stop every new call of an identity or a version', Reason, page(AgentVersion)),
   reinstate: post('/v1/agents/{id}/reinstate', ['owner'], 'Lift a suspension, and let its tasks go on', Reason, page(AgentVersion)),
 };
