@@ -101,7 +101,7 @@ export function denialWithoutFacts(
   for (const rule of rulesForTool(policy, call.tool)) {
     if (!coversAgent(rule, call)) continue;
     const before = asked;
-    const result = rule.when?.interpret(variables) ?? true;
+    const result = rule.when?.evaluate(variables) ?? true;
     if (result === true) matched.push(rule);
     // A rule that is faulty whatever the facts are is for the full judgement to report.
     else if (result !== false && asked === before) return undefined;

@@ -4,7 +4,6 @@ import { storableText } from '../../domain/json.ts';
 import { environment } from './environment.ts';
 import { type Bound, boundsOf } from './exclusion.ts';
 import { PREFIX } from './replacements.ts';
-import { shortcutOf } from './shortcut.ts';
 import { type Survey, survey, TOO_DEEP } from './survey.ts';
 import { bindingOf, conjunctsOf, nameIndexOf, textOf } from './syntax.ts';
 import { VARIABLE_TYPES, type Variables } from './variables.ts';
@@ -26,8 +25,6 @@ export interface Condition {
   readsActions: boolean;
   bounds: Bound[];
   evaluate(variables: Variables): boolean | Failure;
-  /** The same answer, by the library alone. */
-  interpret(variables: Variables): boolean | Failure;
 }
 
 /** A mistake in a condition, and the index of the character at which it starts. */
@@ -82,7 +79,7 @@ function compile(text: string): Condition | ConditionFault {
   if (type !== 'bool' && (type !== 'dyn' || NEVER_BOOLEAN.has(ast.op))) {
     return { fault: `A condition must give true or false${type === 'dyn' ? '' : `, not ${type}`}.`, index: ast.start };
   }
-  const interpret = (variables: Variables): boolean | Failure => {
+  const evaluate = (variables: Variables): boolean | Failure => {
     try {
       const result: unknown = program(variables);
       if (typeof result === 'boolean') return result;
@@ -91,12 +88,7 @@ function compile(text: string): Condition | ConditionFault {
       return failureOf(error, survey(program.ast), variables);
     }
   };
-  const shortcut = shortcutOf(ast);
-  const evaluate = (variables: Variables): boolean | Failure => {
-    const plain = shortcut?.(variables);
-    return typeof plain === 'boolean' ? plain : interpret(variables);
-  };
-  return { ast, readsSteps, readsActions, bounds: boundsOf(ast), evaluate, interpret };
+  return { ast, readsSteps, readsActions, bounds: boundsOf(ast), evaluate };
 }
 
 function faultOf({ code, summary, node, range }: Omit<ParseError, 'name' | 'withAst'>): ConditionFault {

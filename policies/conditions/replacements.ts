@@ -28,12 +28,12 @@ function compilePattern(pattern: string): RE2JS {
 }
 
 /** JavaScript's regular expressions can backtrack for ever on an agent's input. RE2 takes linear time. */
-export function matches(text: string, pattern: string): boolean {
+function matches(text: string, pattern: string): boolean {
   return patterns.memo(pattern).test(text);
 }
 
 /** Each reads a date whose UTC fields show the local clock. The library's depend on the machine's own zone. */
-export const CLOCK_FIELDS: Record<string, (clock: Date) => number> = {
+const CLOCK_FIELDS: Record<string, (clock: Date) => number> = {
   getFullYear: (clock) => clock.getUTCFullYear(),
   getMonth: (clock) => clock.getUTCMonth(),
   getDate: (clock) => clock.getUTCDate(),
@@ -46,7 +46,7 @@ export const CLOCK_FIELDS: Record<string, (clock: Date) => number> = {
   getMilliseconds: (clock) => clock.getUTCMilliseconds(),
 };
 
-export function clockIn(time: Date, zone: string): Date {
+function clockIn(time: Date, zone: string): Date {
   if (!isTimeZone(zone)) fail('unknown_time_zone', `Unknown time zone "${zone}"`);
   return new Date(time.getTime() + offsetsOf(zone)(time.getTime()));
 }

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { compileCondition } from '../../policies/conditions/condition.ts';
-import { shortcutOf } from '../../policies/conditions/shortcut.ts';
 import { variablesOf } from '../../policies/conditions/variables.ts';
 import { callOf } from './calls.ts';
 
@@ -46,19 +45,21 @@ const call = fc
     callOf({ input: { a, b }, facts: { a: fact }, amount, resource: 'ab', task: { actions: 2, input: { a: b } } }),
   );
 
-test('a shortcut never answers otherwise than the library', () => {
-  const answers = { plain: 0, left: 0 };
-  const agrees = (when, calls) => {
-    const compiled = compileCondition(when);
-    if ('fault' in compiled) return;
-    const shortcut = shortcutOf(compiled.ast);
+test('whatever the types in a call, a condition and its negation give opposite answers, or both fail', () => {
+  const seen = { answers: 0, failures: 0 };
+  const isConsistent = (when, calls) => {
+    const [plain, negated]: any[] = [when, `!(${when})`].map(compileCondition);
+    if ('fault' in plain) return;
     for (const variables of calls.map(variablesOf)) {
-      const plain = shortcut?.(variables);
-      answers[typeof plain === 'boolean' ? 'plain' : 'left'] += 1;
-      if (typeof plain === 'boolean') expect(plain).toBe(compiled.interpret(variables));
+      const answer = plain.evaluate(variables);
+      const isAnswer = typeof answer === 'boolean';
+      seen[isAnswer ? 'answers' : 'failures'] += 1;
+      expect(negated.evaluate(variables)).toEqual(
+        isAnswer ? !answer : { detail: expect.any(String), missingFact: answer.missingFact },
+      );
     }
   };
-  const numRuns = Number(process.env.SHORTCUT_RUNS ?? 1500);
-  fc.assert(fc.property(condition, fc.array(call, { minLength: 12, maxLength: 12 }), agrees), { seed: 1, numRuns });
-  expect(Math.min(answers.plain, answers.left)).toBeGreaterThan(2000);
+  const calls = fc.array(call, { minLength: 12, maxLength: 12 });
+  fc.assert(fc.property(condition, calls, isConsistent), { seed: 1, numRuns: 1500 });
+  expect(Math.min(seen.answers, seen.failures)).toBeGreaterThan(2000);
 });
