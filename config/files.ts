@@ -1,4 +1,5 @@
 import { readFile, stat } from 'node:fs/promises';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { codeOf, messageOf, PalierError } from '../domain/errors.ts';
 import { LIMITS } from '../domain/limits.ts';
 
@@ -9,17 +10,12 @@ const READ_FAULTS: Record<string, string> = {
   ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text. Save it as UTF-8',
 };
 
-function encodingOf(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
-}
-
 /** Reads a user's text file: UTF-8, or UTF-16 with a byte order mark. The mark is dropped; a bad byte is an error. */
 export async function readTextFile(path: string, maxBytes: number = LIMITS.valueBytes): Promise<string> {
   try {
     if ((await stat(path)).size > maxBytes) throw new Error(`it is over the limit of ${maxBytes} bytes`);
     const bytes = await readFile(path);
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch (error) {
     throw new PalierError(
       'invalid_file',

@@ -4,7 +4,8 @@ import { readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { root } from './project.js';
 
-const INCLUDED = ['commander', 'zod', 'canonicalize'];
+const INCLUDED = ['commander', 'zod', 'canonicalize', '@exodus/bytes'];
+const isIncluded = (path) => INCLUDED.some((name) => path === name || path.startsWith(`${name}/`));
 
 /** The bundle lies beside main.js, so that the paths which its modules take from their own address still hold. */
 export async function bundleCli(dist) {
@@ -13,8 +14,7 @@ export async function bundleCli(dist) {
   const leaveOut = ({ path, kind, resolveDir }) => {
     // Palier speaks English only, and zod's other languages are most of its size.
     if (path === '../locales/index.js') return { path: resolve(resolveDir, '../locales/en.js') };
-    if (!path.startsWith('.'))
-      return INCLUDED.includes(path) || kind === 'entry-point' ? undefined : { path, external: true };
+    if (!path.startsWith('.')) return isIncluded(path) || kind === 'entry-point' ? undefined : { path, external: true };
     if (kind === 'dynamic-import') return { path: `./${relative(folder, resolve(resolveDir, path))}`, external: true };
   };
   const licences = INCLUDED.map(

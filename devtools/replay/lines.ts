@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { codeOf, isPalierError, messageOf, PalierError } from '../../domain/errors.ts';
 
 export const MAX_LINE_BYTES = 128 * 2 ** 20;
@@ -12,19 +13,10 @@ export interface Line {
   number: number;
 }
 
-interface Encoding {
-  name: string;
-  newline: Buffer;
-}
-
-function encodingOf(start: Buffer): Encoding {
-  if (start[0] === 0xff && start[1] === 0xfe) return { name: 'utf-16le', newline: Buffer.of(10, 0) };
-  if (start[0] === 0xfe && start[1] === 0xff) return { name: 'utf-16be', newline: Buffer.of(0, 10) };
-  return { name: 'utf-8', newline: Buffer.of(10) };
-}
+const NEWLINES = { 'utf-8': Buffer.of(10), 'utf-16le': Buffer.of(10, 0), 'utf-16be': Buffer.of(0, 10) };
 
 /** In UTF-16 the bytes of a newline also occur across two characters. */
-function findNewline(chunk: Buffer, { newline }: Encoding, from: number): number {
+function findNewline(chunk: Buffer, newline: Buffer, from: number): number {
   let at = chunk.indexOf(newline, from);
   while (at >= 0 && at % newline.length !== 0) at = chunk.indexOf(newline, at + 1);
   return at;
@@ -32,7 +24,7 @@ function findNewline(chunk: Buffer, { newline }: Encoding, from: number): number
 
 /** Splits before it decodes, so that a bad byte is blamed on its own line. */
 async function* split(file: string): AsyncGenerator<Line> {
-  let encoding: Encoding | undefined;
+  let encoding: keyof typeof NEWLINES | undefined;
   let parts: Buffer[] = [];
   let bytes = 0;
   let number = 1;
@@ -48,19 +40,20 @@ async function* split(file: string): AsyncGenerator<Line> {
     [parts, bytes] = [[], 0];
     try {
       // Each line loses its own byte order mark, which files joined by `cat` have in their middle.
-      return { text: new TextDecoder(encoding?.name, { fatal: true }).decode(whole), number: number++ };
+      return { text: new TextDecoder(encoding, { fatal: true }).decode(whole), number: number++ };
     } catch {
       throw new PalierError('invalid_file', `${file}:${number}: The line is not UTF-8 text. Save the file as UTF-8.`);
     }
   };
 
   for await (const chunk of createReadStream(file) as AsyncIterable<Buffer>) {
-    encoding ??= encodingOf(chunk);
+    encoding ??= getBOMEncoding(chunk) ?? 'utf-8';
+    const newline = NEWLINES[encoding];
     let from = 0;
-    for (let at = findNewline(chunk, encoding, 0); at >= 0; at = findNewline(chunk, encoding, from)) {
+    for (let at = findNewline(chunk, newline, 0); at >= 0; at = findNewline(chunk, newline, from)) {
       keep(chunk.subarray(from, at));
       yield take();
-      from = at + encoding.newline.length;
+      from = at + newline.length;
     }
     keep(chunk.subarray(from));
   }

@@ -1,21 +1,19 @@
 import { randomInt } from 'node:crypto';
 import { connect, createServer } from 'node:net';
+import getPort, { portNumbers } from 'get-port';
 import { codeOf, messageOf, PalierError } from '../../domain/errors.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
-// Below the range that systems give to outgoing connections, so a server that restarts finds its port still free.
-const PORT_RANGE = [20_000, 32_000] as const;
-
-/** A loopback port that nothing listens on now. */
-export async function freePort(): Promise<number> {
-  for (let attempt = 0; attempt < 100; attempt++) {
-    const port = randomInt(...PORT_RANGE);
-    if (!(await listenError(port))) return port;
-  }
-  throw new PalierError('setup_failed', `No port is free on ${LOOPBACK} between ${PORT_RANGE.join(' and ')}.`);
+/**
+ * A loopback port that nothing listens on now. It lies below the range that systems give to outgoing connections, so a
+ * server that restarts finds it still free. The search starts at random, so that two processes seldom pick the same.
+ */
+export function freePort(): Promise<number> {
+  return getPort({ host: LOOPBACK, port: portNumbers(randomInt(20_000, 31_900), 32_000) });
 }
 
+/** `get-port` would not do here: it withholds a port that it has just given out, and never says why one is refused. */
 export async function assertPortFree(port: number, name: string): Promise<void> {
   if (!Number.isInteger(port) || port < 1 || port > 65_535) {
     throw new PalierError('setup_failed', `The port of ${name} must be a whole number from 1 to 65535, not ${port}.`);

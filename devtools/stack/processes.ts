@@ -58,6 +58,9 @@ const GATE = 'read -r _ && exec "$@" </dev/null';
 /**
  * Starts a program in a session of its own, out of reach of the terminal's Ctrl-C. Neither it nor the rest of its
  * process group outlives this process, however this process ends.
+ *
+ * `execa` cannot promise that (test/stack/orphans.test.ts): its clean-up runs inside the parent, so not after a SIGKILL,
+ * skips detached children, and signals the child but not its group.
  */
 export function startProcess(options: ProcessOptions): LocalProcess {
   const { command, args = [], name = basename(command), stopSignal = 'SIGTERM' } = options;
