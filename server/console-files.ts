@@ -1,19 +1,11 @@
-import { createHash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
-import { pathToFileURL } from 'node:url';
-import { gzipSync } from 'node:zlib';
-import type { Context, Hono } from 'hono';
-import { PalierError } from '../domain/errors.ts';
+import { serveStatic } from '@hono/node-server/serve-static';
+import type { Hono, MiddlewareHandler } from 'hono';
+import { compress } from 'hono/compress';
+import { etag } from 'hono/etag';
+import { type ErrorCode, PalierError } from '../domain/errors.ts';
 import { inPackage } from '../domain/version.ts';
 
-const FOLDER = pathToFileURL(inPackage('dist/console/'));
-
-const TYPES = new Map([
-  ['index.html', 'text/html; charset=utf-8'],
-  ['main.js', 'text/javascript; charset=utf-8'],
-  ['main.css', 'text/css; charset=utf-8'],
-  ['icon.svg', 'image/svg+xml'],
-]);
+const FOLDER = inPackage('dist/console');
 
 /** No inline script or style, nothing from another host, no framing, and no way to turn a string into markup. */
 const CONTENT_SECURITY_POLICY = [
@@ -29,47 +21,35 @@ const CONTENT_SECURITY_POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
-interface Asset {
-  plain: Buffer<ArrayBuffer>;
-  gzipped: Buffer<ArrayBuffer>;
-  etag: string;
-}
+/** Sets them last, since `etag` strips a 304, whose policy a browser applies to the page in its cache. */
+const withHeaders: MiddlewareHandler = async (context, next) => {
+  await next();
+  if (context.error) return;
+  context.header('content-security-policy', CONTENT_SECURITY_POLICY);
+  context.header('cache-control', 'no-cache');
+  context.header('vary', 'accept-encoding');
+};
 
-async function readAsset(name: string): Promise<Asset> {
-  try {
-    const plain = await readFile(new URL(name, FOLDER));
-    return { plain, gzipped: gzipSync(plain), etag: `W/"${createHash('sha256').update(plain).digest('base64url')}"` };
-  } catch (cause) {
-    throw new PalierError('setup_failed', 'The console is not built. Run "npm run build".', { cause });
-  }
-}
+/** What `serveStatic` calls next when it finds no file. */
+const refuse = (code: ErrorCode, message: string) => (): never => {
+  throw new PalierError(code, message);
+};
 
 /** Serves the console's files. They hold no data: the page gets all of that from the API, as its user. */
 export function mountConsole(app: Hono): void {
-  const assets = new Map<string, Asset>();
-
-  async function send(context: Context, name: string): Promise<Response> {
-    const type = TYPES.get(name);
-    if (!type) throw new PalierError('not_found', 'The console has no such file.');
-    const asset = assets.get(name) ?? (await readAsset(name));
-    assets.set(name, asset);
-    const headers = {
-      'content-type': type,
-      'content-security-policy': CONTENT_SECURITY_POLICY,
-      'cache-control': 'no-cache',
-      vary: 'accept-encoding',
-      etag: asset.etag,
-    };
-    if (context.req.header('if-none-match') === asset.etag) return context.body(null, 304, headers);
-    return /\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))/.test(context.req.header('accept-encoding') ?? '')
-      ? context.body(asset.gzipped, 200, { ...headers, 'content-encoding': 'gzip' })
-      : context.body(asset.plain, 200, headers);
-  }
+  const asset = serveStatic({
+    root: FOLDER,
+    rewriteRequestPath: (path) => path.replace(/^\/console\/assets\/(?=.)/, ''),
+  });
+  const page = serveStatic({ root: FOLDER, path: 'index.html' });
 
   app.get('/', (context) => context.redirect('/console/'));
-  // The page reads its own address, so every path that is not a file gets the same one.
-  app.get('/console/*', (context) => {
-    if (context.req.path === '/console') return context.redirect('/console/');
-    return send(context, /^\/console\/assets\/(.*)$/.exec(context.req.path)?.[1] ?? 'index.html');
+  app.get('/console/*', withHeaders, compress({ encoding: 'gzip' }), etag({ weak: true }), async (context) => {
+    const { path } = context.req;
+    if (path === '/console') return context.redirect('/console/');
+    if (path.startsWith('/console/assets/'))
+      return asset(context, refuse('not_found', 'The console has no such file.'));
+    // The page reads its own address, so every path that is not a file gets the same one.
+    return page(context, refuse('setup_failed', 'The console is not built. Run "npm run build".'));
   });
 }

@@ -12,7 +12,13 @@ export function bearerKeyOf(request: HonoRequest): string | undefined {
 /** How much of an oversized body is read and dropped, so that its sender gets the answer rather than a broken pipe. */
 const DRAIN_BYTES = 16 * LIMITS.valueBytes;
 
-/** Reads a request's JSON within the limits. An empty body is an empty object, which the route's schema then judges. */
+/**
+ * Reads a request's JSON within the limits. An empty body is an empty object, which the route's schema then judges.
+ *
+ * Hono's `bodyLimit` would not do. It leaves an oversized body unread, so its sender may get a closed socket instead of
+ * the 413. And it throws on every chunked body unless the Node adapter replaces the global `Request`, which `listen`
+ * forbids.
+ */
 export async function readBody(request: Request): Promise<Json> {
   const tooLarge = new PalierError('too_large', `The body is over the limit of ${LIMITS.valueBytes} bytes.`);
   if (Number(request.headers.get('content-length')) > DRAIN_BYTES) throw tooLarge;

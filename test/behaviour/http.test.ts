@@ -196,6 +196,17 @@ describe('bad input', () => {
     expect((await rig.admin.tasks.list({ limit: 1 })).items[0].id).toBe(before.items[0].id);
   });
 
+  test('a chunked body is read, and each of several oversized ones gets its answer', async () => {
+    const post = async (body) =>
+      (await fetch(`${server.url}/auth/key`, { method: 'POST', body, duplex: 'half' })).json();
+    const chunked = (text) => new Blob([text]).stream();
+    const oversized = ' '.repeat(2 * LIMITS.valueBytes);
+    for (const body of [oversized, oversized, oversized, chunked(oversized), chunked(oversized)]) {
+      expect(await post(body)).toMatchObject({ code: 'too_large' });
+      expect(await post(chunked('{"key": '))).toMatchObject({ code: 'malformed_json' });
+    }
+  });
+
   test.each([
     ['/v1/tasks/a%00b', 400],
     [`/v1/tasks/${'x'.repeat(5000)}`, 400],

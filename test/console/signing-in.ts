@@ -77,6 +77,8 @@ export function signingIn(stage) {
     );
     const again = await fetch(`${stage.url}/console/`, { headers: { 'if-none-match': response.headers.get('etag') } });
     expect(again.status).toBe(304);
+    expect(again.headers.get('content-security-policy')).toBe(response.headers.get('content-security-policy'));
+    expect((await fetch(`${stage.url}/console/assets/main.js`)).headers.get('content-encoding')).toBe('gzip');
     expect((await fetch(`${stage.url}/console/assets/..%2Findex.js`)).status).toBe(404);
     // This also shows that the other tests would notice a violation.
     const violate = async (page) => {
