@@ -31,7 +31,10 @@ function refuseUnfit(text: string, offsetOf: (index: number) => number): void {
   throw new YamlFault(offsetOf(index), `The file holds ${what}.`);
 }
 
-/** Feeds the parser by hand, to stop at a limit before the rest of the text is read. */
+/**
+ * Feeds the parser by hand, to stop at the limit on nesting. `parseDocument` has no such limit: on a megabyte of nested
+ * lists it takes hundreds of megabytes and overflows the stack, which can abort the process.
+ */
 function* tokensOf(text: string): Generator<CST.Token> {
   const parser = new Parser();
   let previous = '';
@@ -56,7 +59,11 @@ function syntaxFault(offset: number, code: string, message: string): YamlFault {
   return new YamlFault(offset, `Invalid YAML: ${message}.${inValue ? ` ${QUOTE_IT}` : ''}`);
 }
 
-/** The composer would go on to collect every error, which takes many seconds in a file that is full of them. */
+/**
+ * The composer would go on to collect every error, which blocks the server for seconds on a file that is full of them.
+ * It has no option to stop, so this replaces its private handler. If a release renames that, the first error is still
+ * the one reported, only later.
+ */
 function stopAtFirstError(composer: Composer): void {
   let fault: YamlFault | undefined;
   const onError = (at: number | number[] | { offset: number }, code: string, message: string, warning?: boolean) => {

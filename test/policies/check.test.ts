@@ -90,6 +90,7 @@ describe('errors', () => {
     ['over 1 MiB', `# ${'é'.repeat(600_000)}`, 'over the limit'],
     ['deep flow lists', `rules: ${'['.repeat(10_000)}${']'.repeat(10_000)}`, 'nested more than'],
     ['deep block lists', `${'- '.repeat(10_000)}a`, 'nested more than'],
+    ['a file full of syntax errors', `[${','.repeat(100_000)}]`, 'Invalid YAML'],
     ['an alias bomb', `k0: &k0 [a]\n${bomb}`, 'Aliases expand'],
     ['an alias inside its anchor', 'rules: &r [*r]', 'nested more than'],
     ['deep brackets', `${RULE}    when: ${'('.repeat(10_000)}true${')'.repeat(10_000)}`, 'nested more than'],
