@@ -1,7 +1,8 @@
 import type { Json } from './json.ts';
 import { isObject } from './json.ts';
+import { MASK } from './lists.ts';
 
-export const MASK = '[masked]';
+export { MASK };
 
 const SECRET_NAME =
   '(?:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private)[_-]?key|(?:access|auth|api|refresh|id|session|bearer)[_-]?token|cv[cv]2?)';

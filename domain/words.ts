@@ -1,35 +1,26 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.ts';
+import { END_STATUSES, FORWARD_STATES, TASK_STATUSES, TIERS } from './lists.ts';
+
+export { hasEnded } from './lists.ts';
 
 export const Effect = z.enum(['read', 'draft', 'reversible', 'irreversible']);
 export type Effect = z.infer<typeof Effect>;
 
-export const Tier = z.enum(['shadow', 'draft', 'approval', 'auto']);
+export const Tier = z.enum(TIERS);
 export type Tier = z.infer<typeof Tier>;
 
-export const State = z.enum(['observe', 'propose', 'prepare', 'confirm', 'execute', 'verify', 'undo']);
+export const State = z.enum([...FORWARD_STATES, 'undo']);
 export type State = z.infer<typeof State>;
 
 export const Role = z.enum(['starter', 'approver', 'owner', 'auditor', 'admin', 'agent']);
 export type Role = z.infer<typeof Role>;
 
-export const EndStatus = z.enum(['completed', 'shadowed', 'failed', 'cancelled']);
+export const EndStatus = z.enum(END_STATUSES);
 export type EndStatus = z.infer<typeof EndStatus>;
 
-export const TaskStatus = z.enum([
-  'blocked',
-  'running',
-  'awaiting_approval',
-  'awaiting_reply',
-  'suspended',
-  'handed_over',
-  ...EndStatus.options,
-]);
+export const TaskStatus = z.enum(TASK_STATUSES);
 export type TaskStatus = z.infer<typeof TaskStatus>;
-
-export function hasEnded(status: TaskStatus): status is EndStatus {
-  return (EndStatus.options as readonly string[]).includes(status);
-}
 
 export const StepStatus = z.enum([
   'proposed',

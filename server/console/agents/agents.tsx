@@ -1,9 +1,10 @@
 import type { AgentVersion } from '../../../domain/agents.ts';
 import type { Grant } from '../../../domain/grants.ts';
+import { TIERS } from '../../../domain/lists.ts';
 import { allOf, api } from '../api.ts';
 import { CALM_MS, useLoad } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';
-import { Ladder, TIERS } from '../parts/ladder.tsx';
+import { Ladder } from '../parts/ladder.tsx';
 import { Empty, Shown } from '../parts/states.tsx';
 import { Text } from '../parts/text.tsx';
 import { pathTo, useTitle } from '../shell/address.ts';

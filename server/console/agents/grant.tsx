@@ -1,9 +1,9 @@
 import type { CategoryEvidence } from '../../../domain/evidence.ts';
 import type { Grant } from '../../../domain/grants.ts';
+import { TIERS } from '../../../domain/lists.ts';
 import type { Tier } from '../../../domain/words.ts';
 import { api } from '../api.ts';
 import { Action, type Answers, ReasonField } from '../parts/dialog.tsx';
-import { TIERS } from '../parts/ladder.tsx';
 import { phrase } from '../wording.ts';
 
 const MEANINGS: Record<Tier, string> = {

@@ -1,3 +1,4 @@
+import { MASK } from '../../../domain/lists.ts';
 import { holdsInexact, TOO_LARGE } from '../exact-json.ts';
 import { isRecord } from '../record.ts';
 
@@ -15,7 +16,6 @@ export interface FormField {
 }
 
 const MAX_DEPTH = 6;
-const MASK = '[masked]';
 
 /** Follows a local `$ref`, and looks through "this or null". */
 function resolved(given: unknown, root: Schema, hops = 0): { schema: Schema; isNullable: boolean } {

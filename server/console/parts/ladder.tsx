@@ -1,7 +1,6 @@
+import { TIERS } from '../../../domain/lists.ts';
 import type { Tier } from '../../../domain/words.ts';
 import { phrase } from '../wording.ts';
-
-export const TIERS: Tier[] = ['shadow', 'draft', 'approval', 'auto'];
 
 /** The four tiers as stairs: filled up to the one held, and hollow above the highest that the policy allows. */
 export function Ladder({ tier, maxTier = 'auto' }: { tier: Tier; maxTier?: Tier }) {

@@ -1,4 +1,5 @@
 import type { JournalEntry } from '../../../domain/journal.ts';
+import { FORWARD_STATES } from '../../../domain/lists.ts';
 import type { Operation } from '../../../domain/operations.ts';
 import type { Step } from '../../../domain/tasks.ts';
 import type { State, StepStatus } from '../../../domain/words.ts';
@@ -12,8 +13,6 @@ import { pathTo } from '../shell/address.ts';
 import { useSession } from '../shell/session.ts';
 import { counted, phrase } from '../wording.ts';
 import { Resolve, Undo } from './controls.tsx';
-
-const STATES: State[] = ['observe', 'propose', 'prepare', 'confirm', 'execute', 'verify'];
 
 // biome-ignore format: a table
 const FURTHEST: Record<StepStatus, State> = {
@@ -40,12 +39,13 @@ function Track({ step, entries, state }: StepProps) {
   const isDraftRun = step.effect === 'draft' && !step.approvalId;
   const isSkipped = (name: State): boolean => isDraftRun && (name === 'confirm' || name === 'execute');
   const seen = [FURTHEST[step.status], state, ...entries.map(({ data }) => data.state as State)];
+  const states: readonly State[] = FORWARD_STATES;
   const furthest = Math.max(
-    ...seen.map((name) => STATES.indexOf(name && isSkipped(name) ? 'prepare' : (name as State))),
+    ...seen.map((name) => states.indexOf(name && isSkipped(name) ? 'prepare' : (name as State))),
   );
   return (
     <ol class="track" aria-label="States">
-      {STATES.map((name, at) => {
+      {states.map((name, at) => {
         const look =
           at === furthest ? `reached ${toneOf(step.status)}` : at < furthest && !isSkipped(name) ? 'passed' : '';
         return (

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { hasEnded } from '../../../domain/lists.ts';
 import type { Task } from '../../../domain/tasks.ts';
 import { api } from '../api.ts';
 import { LIVE_MS, useLoad } from '../loading.ts';
@@ -17,11 +18,9 @@ import { Team } from './team.tsx';
 import { Timeline } from './timeline.tsx';
 
 const STEPS_AT_ONCE = 100;
-const ENDS = ['completed', 'shadowed', 'failed', 'cancelled'];
-
 function Controls({ task }: { task: Task }) {
   const { is, person, temporalUiUrl, temporalNamespace } = useSession();
-  const isOpen = !ENDS.includes(task.status) && !task.ending;
+  const isOpen = !hasEnded(task.status) && !task.ending;
   const maySteer = isOpen && (is('owner') || (is('starter') && task.startedBy === person.subject));
   const isHeld = task.status === 'suspended' || task.status === 'handed_over';
   const workflow = `/namespaces/${encodeURIComponent(temporalNamespace)}/workflows/${encodeURIComponent(task.id)}`;
@@ -103,7 +102,7 @@ function Facts({ task }: { task: Task }) {
     Started: <Moment at={task.createdAt} />,
     'Last change': <Moment at={task.updatedAt} />,
     'Values pruned': task.prunedAt && <Moment at={task.prunedAt} />,
-    Deadline: !ENDS.includes(task.status) && <Moment at={task.deadline} />,
+    Deadline: !hasEnded(task.status) && <Moment at={task.deadline} />,
     Journal: is('owner', 'auditor') && <a href={pathTo('journal', undefined, { taskId: task.id })}>Every entry</a>,
   };
   const values = { Input: task.input, Result: task.output, Messages: task.messages.length > 0 ? task.messages : null };
@@ -175,7 +174,7 @@ export function TaskPage({ id }: { id: string }) {
                     </select>
                   )}
                 </div>
-                <Timeline task={task} hasEnded={ENDS.includes(task.status)} />
+                <Timeline task={task} hasEnded={hasEnded(task.status)} />
               </section>
               <Facts task={task} />
             </div>

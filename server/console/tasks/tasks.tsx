@@ -1,4 +1,5 @@
 import { useEffect } from 'preact/hooks';
+import { TASK_STATUSES } from '../../../domain/lists.ts';
 import type { TaskSummary } from '../../../domain/tasks.ts';
 import type { TaskStatus } from '../../../domain/words.ts';
 import { useAgentNames } from '../agents/names.ts';
@@ -14,12 +15,6 @@ import { pathTo, type Query, useTitle } from '../shell/address.ts';
 import { useKeys } from '../shell/keys.ts';
 
 const PAGE = 50;
-
-// biome-ignore format: a list of words
-const STATUSES = Object.keys({
-  running: 0, awaiting_approval: 0, awaiting_reply: 0, blocked: 0, suspended: 0, handed_over: 0,
-  completed: 0, shadowed: 0, failed: 0, cancelled: 0,
-} satisfies Record<TaskStatus, 0>);
 
 function Table({ tasks }: { tasks: TaskSummary[] }) {
   return (
@@ -76,7 +71,7 @@ export function TasksPage({ query }: { query: Query }) {
       </header>
       <Filters section="tasks" query={query}>
         <Entry name="search" label="Search" hint="Objective, ID, agent or person" />
-        <Choice name="status" label="Status" any="Any status" options={STATUSES} />
+        <Choice name="status" label="Status" any="Any status" options={TASK_STATUSES} />
         <Entry name="agent" label="Agent" hint="Any agent" suggestions={useAgentNames()} />
         <Entry name="startedBy" label="Started by" hint="Anybody" />
       </Filters>
