@@ -11,16 +11,19 @@ class Slot {
   }
 }
 
-export type Compilations = Map<string, CompiledQuery>;
-
 const MAX_COMPILATIONS = 2000;
-const compilationsByDb = new WeakMap<Db, Compilations>();
-const enginesByTransaction = new WeakMap<Db, Engine>();
+
+/** What a store and all its transactions have in common. */
+interface Shared {
+  engine: Engine;
+  compilations: Map<string, CompiledQuery>;
+}
+
+const sharedByDb = new WeakMap<Db, Shared>();
 
 /** Has a store, or a transaction on it, use the compilations of that store's dialect. */
-export function shareCompilations(db: Db, compilations: Compilations, engine: Engine): void {
-  compilationsByDb.set(db, compilations);
-  if (db.isTransaction) enginesByTransaction.set(db, engine);
+export function shareCompilations(db: Db, shared: Shared): void {
+  sharedByDb.set(db, shared);
 }
 
 /**
@@ -33,14 +36,14 @@ export async function runCompiled<const Values extends readonly unknown[], Row>(
   values: Values,
   build: (slots: Values) => Compilable<Row>,
 ): Promise<Row[]> {
-  const compilations = compilationsByDb.get(db);
+  const { engine, compilations } = sharedByDb.get(db) ?? {};
   let query = compilations?.get(name);
   if (!query) {
     query = build(values.map((_, at) => new Slot(at)) as unknown as Values).compile();
     if (compilations && compilations.size < MAX_COMPILATIONS) compilations.set(name, query);
   }
   const parameters = query.parameters.map((given) => (given instanceof Slot ? values[given.at] : given));
-  const direct = enginesByTransaction.get(db)?.runDirectly;
+  const direct = db.isTransaction ? engine?.runDirectly : undefined;
   return (direct ? direct(query.sql, parameters) : (await db.executeQuery({ ...query, parameters })).rows) as Row[];
 }
 

@@ -17,23 +17,17 @@ export interface Engine {
   quietJournal(tx: Db): Promise<void>;
 }
 
-const snakeNames = new Map<string, string>();
+/** Kysely's plugin, applied to rows only, with its two ways of renaming opened to the code that bypasses it. */
+class Naming extends CamelCasePlugin {
+  readonly toSql = (name: string): string => this.snakeCase(name);
+  readonly toCode = (name: string): string => this.camelCase(name);
 
-function snakeCase(name: string): string {
-  const known = snakeNames.get(name) ?? name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-  snakeNames.set(name, known);
-  return known;
-}
-
-export function camelCase(name: string): string {
-  return name.replace(/_([a-z])/g, (_match, letter: string) => letter.toUpperCase());
-}
-
-class CamelCaseRows extends CamelCasePlugin {
   override transformQuery({ node }: PluginTransformQueryArgs): RootOperationNode {
     return node;
   }
 }
+
+export const naming = new Naming({ maintainNestedObjectKeys: true, underscoreBetweenUppercaseLetters: true });
 
 /**
  * Snake case in SQL, camel case in code. Kysely's plugin would copy each query's whole tree to rename it, so names are
@@ -45,8 +39,8 @@ export function withNaming(dialect: Dialect): KyselyConfig {
       createAdapter: () => dialect.createAdapter(),
       createDriver: () => dialect.createDriver(),
       createIntrospector: (db) => dialect.createIntrospector(db),
-      createQueryCompiler: () => Object.assign(dialect.createQueryCompiler(), { sanitizeIdentifier: snakeCase }),
+      createQueryCompiler: () => Object.assign(dialect.createQueryCompiler(), { sanitizeIdentifier: naming.toSql }),
     },
-    plugins: [new CamelCaseRows({ maintainNestedObjectKeys: true })],
+    plugins: [naming],
   };
 }

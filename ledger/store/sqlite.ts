@@ -5,8 +5,7 @@ import Database from 'better-sqlite3';
 import { CompiledQuery, type DatabaseConnection, type Driver, SqliteDialect, SqliteDriver } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import { codeOf } from '../../domain/errors.ts';
-import type { Engine } from './engine.ts';
-import { camelCase } from './engine.ts';
+import { type Engine, naming } from './engine.ts';
 
 const BUSY_LIMIT_MS = 30_000;
 const BEGIN = CompiledQuery.raw('begin immediate');
@@ -56,7 +55,7 @@ function runnerOf(statement: Database.Statement<unknown[], unknown[]>): Runner {
   const names = statement
     .raw()
     .columns()
-    .map(({ name }) => camelCase(name));
+    .map(({ name }) => naming.toCode(name));
   // Copies of one object share its layout. A row that was built field by field would be a slow dictionary.
   const blank: Record<string, unknown> = JSON.parse(
     JSON.stringify(Object.fromEntries(names.map((name) => [name, null]))),

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Kysely } from 'kysely';
 import { codeOf, messageOf, PalierError } from '../../domain/errors.ts';
-import { type Compilations, shareCompilations } from './compiled.ts';
+import { shareCompilations } from './compiled.ts';
 import type { Db, Engine } from './engine.ts';
 import { withNaming } from './engine.ts';
 import type { Tables } from './tables.ts';
@@ -29,14 +29,14 @@ async function engineFor(url: string): Promise<Engine> {
 export async function connectStore(url: string): Promise<Store> {
   const engine = await engineFor(url);
   const db = new Kysely<Tables>(withNaming(engine.dialect));
-  const compilations: Compilations = new Map();
-  shareCompilations(db, compilations, engine);
+  const shared = { engine, compilations: new Map() };
+  shareCompilations(db, shared);
   // Tasks of one team can take locks on each other in opposite orders. PostgreSQL then rolls one back, to be run again.
   const transaction = <Result>(work: (tx: Db) => Promise<Result>, triesLeft = 3): Promise<Result> =>
     db
       .transaction()
       .execute((tx) => {
-        shareCompilations(tx, compilations, engine);
+        shareCompilations(tx, shared);
         return work(tx);
       })
       .catch((error: unknown) => {
