@@ -1,5 +1,5 @@
 import type { CheckedDecision, Decision } from '../domain/decision.ts';
-import { DECISIONS, failureIn } from '../domain/decision.ts';
+import { DECISIONS, failureIn, UNUSABLE } from '../domain/decision.ts';
 import { describeIssues } from '../domain/errors.ts';
 import { isObject, jsonFault, toJson } from '../domain/json.ts';
 import { asResult } from '../domain/outcome.ts';
@@ -8,7 +8,7 @@ import type { Agent } from './agent.ts';
 const KINDS = Object.keys(DECISIONS) as (keyof typeof DECISIONS)[];
 
 function invalid(detail: string): CheckedDecision {
-  return { fail: 'invalid_decision', detail };
+  return { fail: UNUSABLE.decision, detail };
 }
 
 /** Holds what an agent answered to the shape of a decision. Anything else becomes a failure that says why. */
@@ -32,7 +32,7 @@ export async function checkDecision(agent: Agent, answer: unknown): Promise<Chec
     const output = await asResult({ kind: 'answered', value: done }, "The task's output", agent.output);
     return output.kind === 'answered'
       ? { done: output.value, accept }
-      : { fail: 'invalid_output', detail: output.message };
+      : { fail: UNUSABLE.output, detail: output.message };
   }
   const fault = jsonFault(decision, 'The decision');
   return fault ? invalid(fault.message) : decision;
@@ -40,5 +40,5 @@ export async function checkDecision(agent: Agent, answer: unknown): Promise<Chec
 
 /** Whether a failure stands for an answer that was no use, and is not one that the agent chose to report. */
 export function isUnusable(code: string): boolean {
-  return ['invalid_decision', 'invalid_output', 'empty_ending', 'invalid_ending'].includes(code);
+  return Object.values<string>(UNUSABLE).includes(code);
 }

@@ -74,6 +74,14 @@ const TYPE = /^(?:type\s?[=:]\s?)?[[(<]?([\p{L}\p{N}][\p{L}\p{N}_.-]{0,99})[\])>
 const PROSE =
   /^(?:(?:the|an?|i|we|it|there|this|no|not|could|cannot|unable|l[ae]s?|une?|je|nous|il|pas|impossible)\s+\p{L}|[lj]['’])/iu;
 
+/** The codes of the failures that stand for an answer that was no use. Any other is one that the agent chose. */
+export const UNUSABLE = {
+  decision: 'invalid_decision',
+  output: 'invalid_output',
+  emptyEnding: 'empty_ending',
+  untypedEnding: 'invalid_ending',
+} as const;
+
 export interface TextFailure {
   code: string;
   message: string;
@@ -90,7 +98,7 @@ function codeFrom(type: string): string {
 /** The failure that an agent's last words report, if they do. Words that say nothing are a failure too. */
 export function failureIn(ending: string): TextFailure | undefined {
   const text = ending.normalize('NFC');
-  if (text.trim() === '') return { code: 'empty_ending', message: 'The agent ended without a result.' };
+  if (text.trim() === '') return { code: UNUSABLE.emptyEnding, message: 'The agent ended without a result.' };
   const marker = MARKER.exec(text)?.[0];
   if (marker === undefined) return undefined;
 
@@ -98,6 +106,6 @@ export function failureIn(ending: string): TextFailure | undefined {
   const [typed = '', type = ''] = TYPE.exec(rest) ?? [];
   const code = codeFrom(type);
   if (code === '' || PROSE.test(rest))
-    return { code: 'invalid_ending', message: `The agent reported a failure without its type: ${text.trim()}` };
+    return { code: UNUSABLE.untypedEnding, message: `The agent reported a failure without its type: ${text.trim()}` };
   return { code, message: rest.slice(typed.length).trim() || code };
 }
