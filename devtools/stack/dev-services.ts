@@ -20,8 +20,7 @@ export interface DevServicesPlan {
   atEnd(ending: () => unknown): void;
 }
 
-export interface DevServices {
-  file: DevFile;
+export interface DevServices extends DevFile {
   /** One for each of the two keys. */
   links: SignInLink[];
   temporalUiUrl: string | undefined;
@@ -62,5 +61,5 @@ export async function startServices(plan: DevServicesPlan): Promise<DevServices>
   const linkFor = async (key: string) =>
     signInLink(service.ledger, { ...(await service.authenticate(key)), origin }, LINK_MS);
   const links = [await linkFor(apiKey), await linkFor(approverKey)];
-  return { file: { url: server.url, apiKey, approverKey, env }, links, temporalUiUrl: uiUrl };
+  return { url: server.url, apiKey, approverKey, env, links, temporalUiUrl: uiUrl };
 }

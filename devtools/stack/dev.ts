@@ -4,10 +4,10 @@ import type { Config } from '../../config/config.ts';
 import { readTextFile } from '../../config/files.ts';
 import { findConfig, loadConfig } from '../../config/load.ts';
 import type { Logger } from '../../config/log.ts';
-import type { SignInLink } from '../../domain/sessions.ts';
 import { compilePolicy } from '../../policies/policy.ts';
-import { type DevFile, devFileIn } from './dev-file.ts';
+import { devFileIn } from './dev-file.ts';
 import { claimFolder, writePrivateJson } from './dev-folder.ts';
+import type { DevServices } from './dev-services.ts';
 import { startDevTemporal, temporalPortFor } from './dev-temporal.ts';
 import { type DevWorker, devWorker } from './dev-worker.ts';
 import { configCacheDir } from './programs.ts';
@@ -23,11 +23,8 @@ export interface DevOptions {
   report(line: string): void;
 }
 
-export interface Dev extends DevFile {
+export interface Dev extends DevServices {
   config: Config;
-  temporalUiUrl: string | undefined;
-  /** One for each of the two keys. */
-  links: SignInLink[];
   workers: DevWorker[];
   /** Drains the workers, then stops the server, the store and Temporal. */
   stop(): Promise<void>;
@@ -63,21 +60,22 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
   endings.push(async () => (await temporalIfUp)?.stop());
   const plan = { configFile: findConfig(options.configFile), dataDir: options.dataDir, settingsFile, report };
   const workers = Array.from({ length: options.workers }, (_, at) => devWorker({ ...plan, number: at + 1 }));
-  const stopWorkers = () => Promise.all(workers.map((worker) => worker.stop()));
-  endings.push(stopWorkers);
+  // The services end after the workers have drained, although they start later. So their place is kept here.
+  const serviceEndings: Ending[] = [];
+  endings.push(() => unwind(serviceEndings));
+  endings.push(() => Promise.all(workers.map((worker) => worker.stop())));
+  endings.push(withdraw);
   await Promise.all(workers.map((worker) => worker.load()));
 
   const { startServices } = await import('./dev-services.ts');
-  const atEnd = (ending: Ending): void => void endings.push(ending);
-  const { file, ...services } = await startServices({ dir, config, port, log, temporalPort, temporalStart, atEnd });
-  // Workers that have begun to work are drained before the server closes.
-  endings.push(withdraw, stopWorkers);
-  writePrivateJson(settingsFile, file.env);
+  const atEnd = (ending: Ending): void => void serviceEndings.push(ending);
+  const services = await startServices({ dir, config, port, log, temporalPort, temporalStart, atEnd });
+  const { url, apiKey, approverKey, env } = services;
+  writePrivateJson(settingsFile, env);
   await Promise.all(workers.map((worker) => worker.start()));
 
-  writePrivateJson(devFileIn(dir), file);
-  endings.push(() => rmSync(devFileIn(dir), { force: true }));
-  return { ...file, ...services, config, workers };
+  writePrivateJson(devFileIn(dir), { url, apiKey, approverKey, env });
+  return { ...services, config, workers };
 }
 
 /** Starts Temporal, a SQLite store, the server and workers on loopback, with all their state in one folder. */
