@@ -18,7 +18,7 @@ categories:
 `;
 
 const ofOrder = { input: z.object({ orderId: z.string() }), resource: ({ orderId }) => `orders/${orderId}` };
-const order = ({ orderId }) => ({ orderId, status: 'delivered', total: 129.5, items: ['ApiService lamp', 'Bulb'] });
+const order = ({ orderId }) => ({ orderId, status: 'delivered', total: 129.5, items: ['Desk lamp', 'Bulb'] });
 const [read, refund] = ['get_order', 'refund_order'].map((call) => ({ call, input: { orderId: ORDER } }));
 
 const KINDS = {

@@ -13,7 +13,7 @@ const SCHEMA = `
   create table if not exists receipts (reference text, result text);
   insert or ignore into orders values
     ('1001', 'Teapot', 4200, 'delivered', '3 Mill Lane'),
-    ('1002', 'ApiService lamp', 6500, 'pending', '8 Harbour Road'),
+    ('1002', 'Desk lamp', 6500, 'pending', '8 Harbour Road'),
     ('1003', 'Espresso machine', 89000, 'delivered', '21 Orchard Way');
 `;
 

@@ -29,7 +29,7 @@ async function startRecall({ world, rig, starter }) {
 async function fillDesk(stage) {
   const start = (id, objective, script, more = {}) => stage.start(script, { id: `ticket-${id}`, objective, ...more });
   const [refunding, wiring, unsure, unknown, handed, shadowed, undone] = await Promise.all([
-    start(20417, 'The customer says that the service lamp of order 1042 arrived broken. Put it right.', [
+    start(20417, 'The customer says that the desk lamp of order 1042 arrived broken. Put it right.', [
       ...reads('1042'),
       refund('1042', { note: 'Lamp shade cracked in transit' }),
     ]),
