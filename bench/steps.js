@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { table } from '../dist/cli/layout.js';
 import { inLanes, onSite, shown, spread } from './site.js';
+import { firstRuns, inTurn, taskByTask, warmUp } from './turns.js';
 import { counter, RUNS, SOURCE } from './work.js';
 
 const AT_ONCE = 50;
@@ -11,6 +12,7 @@ const hasRivals = existsSync(new URL('./rivals/node_modules', import.meta.url));
 /** `against` is the contender by which a figure is divided. */
 const CONTENDERS = {
   palier: { module: './contenders/palier.js', isLocal: false, against: 'plain' },
+  'palier-slow-reads': { module: './contenders/palier.js', isLocal: false, hasQuickReads: false, against: 'plain' },
   'palier-facts': { module: './contenders/palier.js', isLocal: false, hasFacts: true, against: 'plain' },
   'palier-postgres': { module: './contenders/palier.js', isLocal: false, store: 'postgres', against: 'plain' },
   plain: { module: './contenders/plain.js', isLocal: false },
@@ -22,7 +24,6 @@ const CONTENDERS = {
   }),
 };
 
-const WARM_UP = 60;
 let started = 0;
 
 /** Plays some runs, so many at once, and gives their steps and what they took. */
@@ -39,18 +40,12 @@ async function play(site, contender, runs, lanes) {
   return { steps, ms, ownMs: own - cpu.own, temporalMs: temporal - cpu.temporal };
 }
 
-const firstRuns = (count) => Array.from({ length: count }, (_, at) => at % RUNS.length);
-const inTurn = (contenders, turn) => (turn % 2 === 0 ? contenders : contenders.toReversed());
-
-/** The contenders take turns task by task, so that a change in the machine's speed meets them all alike. */
 async function playAlone(site, contenders, count, round) {
   const totals = new Map(contenders.map((each) => [each, { steps: 0, ms: 0 }]));
-  for (const run of firstRuns(count)) {
-    for (const each of inTurn(contenders, round + run)) {
-      const { steps, ms } = await play(site, each, [run], 1);
-      totals.get(each).steps += steps;
-      totals.get(each).ms += ms;
-    }
+  for (const [each, run] of taskByTask(contenders, count, round)) {
+    const { steps, ms } = await play(site, each, [run], 1);
+    totals.get(each).steps += steps;
+    totals.get(each).ms += ms;
   }
   for (const [each, { steps, ms }] of totals) each.msPerStep.push(ms / steps);
 }
@@ -72,7 +67,7 @@ async function measure(site, { rounds, only, alone, together }) {
     const run = await (await import(options.module)).start(site, options);
     contenders.push({ name, against: options.against, run, ...Object.fromEntries(FIGURES.map((key) => [key, []])) });
   }
-  for (const contender of contenders) await play(site, contender, firstRuns(WARM_UP), 10);
+  for (const contender of contenders) await warmUp(site, contender);
   // Temporal works off a burst's timers for a while afterwards, so the bursts come last.
   for (const [phase, count] of [
     [playAlone, alone],

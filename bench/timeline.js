@@ -1,10 +1,10 @@
 // Where a step's time goes, under Palier and under plain Temporal, from the times of the events in their histories.
 import { table } from '../dist/cli/layout.js';
-import { inLanes, onSite } from './site.js';
+import { onSite } from './site.js';
+import { taskByTask, warmUp } from './turns.js';
 import { RUNS } from './work.js';
 
 const CONTENDERS = ['palier', 'plain'];
-const WARM_UP = 60;
 const PARTS = ['starting', 'queueing', 'workflow', 'activities', 'ending'];
 
 /** The time up to each of these events belongs to that part. Temporal writes the others along with one of them. */
@@ -46,17 +46,15 @@ await onSite({
   async measure(site, { tasks }) {
     const contenders = [];
     for (const name of CONTENDERS) {
-      const play = await (await import(`./contenders/${name}.js`)).start(site, { isLocal: false });
-      await inLanes(WARM_UP, 10, (at) => play(`${name}-warm-${at}`, at % RUNS.length));
-      contenders.push({ name, play, played: [] });
+      const run = await (await import(`./contenders/${name}.js`)).start(site, { isLocal: false });
+      await warmUp(site, { name, run });
+      contenders.push({ name, run, played: [] });
     }
-    for (let at = 0; at < tasks; at += 1) {
-      for (const { name, play, played } of at % 2 === 0 ? contenders : contenders.toReversed()) {
-        site.signal.throwIfAborted();
-        const [id, run, from] = [`${name}-${at}`, at % RUNS.length, Date.now()];
-        await play(id, run);
-        played.push({ id, run, from, to: Date.now() });
-      }
+    for (const [each, run] of taskByTask(contenders, tasks)) {
+      site.signal.throwIfAborted();
+      const [id, from] = [`${each.name}-${each.played.length}`, Date.now()];
+      await each.run(id, run);
+      each.played.push({ id, run, from, to: Date.now() });
     }
     const rows = contenders.map(async ({ name, played }) => ({ name, ...(await account(site, played)) }));
     return { tasks, contenders: await Promise.all(rows) };

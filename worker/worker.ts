@@ -110,6 +110,9 @@ interface Parts {
   tuning: z.output<typeof Tuning>;
 }
 
+/** By default one poller in five takes new tasks, and under load those wait while running ones go ahead. */
+export const POLLERS = { maxConcurrentWorkflowTaskPolls: 10, nonStickyToStickyPollRatio: 0.5 };
+
 /** One task queue for each agent version, and one for the sweep. */
 function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOptions[] {
   // Quick work that runs as a local activity holds one of these while it lasts.
@@ -122,9 +125,7 @@ function queuesOf({ agents, ledger, temporal, log, tuning }: Parts): TemporalOpt
       maxCachedWorkflows: Math.max(500, workflowSlots),
       // What a busy worker cannot finish in time is better left in the queue, where no timeout runs.
       maxConcurrentWorkflowTaskExecutions: workflowSlots,
-      // By default one poller in five takes new tasks, and under load those wait while running ones go ahead.
-      maxConcurrentWorkflowTaskPolls: 10,
-      nonStickyToStickyPollRatio: 0.5,
+      ...POLLERS,
       // Work for a dead worker waits no longer than this before another takes it.
       stickyQueueScheduleToStartTimeout: '1s',
     };

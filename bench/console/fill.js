@@ -3,6 +3,7 @@ import { CompiledQuery, sql } from 'kysely';
 import { newId, operationIdOf } from '../../dist/domain/ids.js';
 import { hashOf } from '../../dist/ledger/journal/journal.js';
 import { openLedger } from '../../dist/ledger/ledger.js';
+import { naming } from '../../dist/ledger/store/engine.js';
 import { ORDER } from './originals.js';
 
 const SPAN_MS = 30 * 86_400_000;
@@ -10,6 +11,8 @@ const TASKS_AT_ONCE = 1000;
 const ROWS_AT_ONCE = 200;
 /** A row comes after those that it refers to. */
 const TABLES = ['tasks', 'steps', 'operations', 'waits', 'votes', 'reviews', 'evidence', 'alerts', 'journal'];
+/** The columns of a step in which each copy must differ, or all would count as one call on one resource. */
+const DIGESTS = ['callDigest', 'sameCallDigest', 'resourceDigest', 'lockedResource'];
 
 /** Of every 200 tasks, how many are of each kind. */
 const SHARES = { pending: 10, refunded: 70, rejected: 1, shadowed: 10, asking: 2, handed: 2, failed: 5, answered: 100 };
@@ -34,7 +37,7 @@ async function readOriginal({ store: { db }, keyring }, id) {
   }
   const sealed = await db.selectFrom('payloads').selectAll().where('taskId', '=', id).execute();
   const payloads = sealed.map(({ ref, sealed: bytes }) => ({ ref, text: keyring.open(bytes, ref) }));
-  const digests = rows.steps.flatMap(({ callDigest, resourceDigest }) => [callDigest, resourceDigest]).filter(Boolean);
+  const digests = rows.steps.flatMap((step) => DIGESTS.map((column) => step[column])).filter(Boolean);
   const names = [
     id,
     ...[...rows.steps, ...rows.waits, ...rows.alerts].map((row) => row.id),
@@ -74,9 +77,7 @@ function copyOf(keyring, original, number, createdAt) {
 
 /** Written by hand, since the query builder would take longer than the database. */
 async function insert(tx, table, rows, isPostgres) {
-  const columns = Object.keys(rows[0] ?? {}).map((name) =>
-    name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
-  );
+  const columns = Object.keys(rows[0] ?? {}).map(naming.toSql);
   const texts = new Map();
   for (let from = 0; from < rows.length; from += ROWS_AT_ONCE) {
     const some = rows.slice(from, from + ROWS_AT_ONCE);

@@ -1,9 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker } from '@temporalio/worker';
+import { POLLERS } from '../../dist/worker/worker.js';
 import { callTool, decide } from '../work.js';
-
-/** As Palier's workers have them. */
-const POLLERS = { maxConcurrentWorkflowTaskPolls: 10, nonStickyToStickyPollRatio: 0.5 };
 
 let bundle;
 
