@@ -1,5 +1,5 @@
-import { outputOf } from '../../server/console/exact-json.ts';
 import { editOf, fieldsOf, read, textOf } from '../../server/console/inbox/schema-fields.ts';
+import { outputOf } from '../../server/console/json.ts';
 import { figure } from '../../server/console/wording.ts';
 
 const SCHEMA = {

@@ -1,5 +1,7 @@
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import type { InboxKind } from '../../../domain/inbox.ts';
+import { api } from '../api.ts';
+import { LIVE_MS, useLoad } from '../loading.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Empty, Shown } from '../parts/states.tsx';
 import { Excerpt } from '../parts/text.tsx';
@@ -7,9 +9,39 @@ import { TimeLeft } from '../parts/time.tsx';
 import { navigate, pathTo, type Query, useTitle } from '../shell/address.ts';
 import { useKeys } from '../shell/keys.ts';
 import { figure } from '../wording.ts';
+import { ApprovalItem } from './approval.tsx';
 import { headlineOf, KINDS, labelOf } from './headline.ts';
-import { Item } from './item.tsx';
 import { type Row, useQueue } from './queue.ts';
+import { ReviewItem } from './review.tsx';
+import { WaitItem } from './wait.tsx';
+
+/** One item, bound to the ID in the address for as long as it shows. Nothing but the person changes which. */
+function Item({ id, back, onward }: { id: string; back: string; onward: (() => void) | undefined }) {
+  const loaded = useLoad(
+    [id],
+    async () => {
+      const briefing = await api.inbox.show(id);
+      return { briefing, review: briefing.kind === 'review' ? await api.reviews.show(id) : undefined };
+    },
+    LIVE_MS,
+  );
+  return (
+    <article class="item" aria-label="The item to decide on">
+      <a class="back" href={back}>
+        <Icon name="back" />
+        Inbox
+      </a>
+      <Shown from={loaded}>
+        {({ briefing, review }) => {
+          if (briefing.approval)
+            return <ApprovalItem briefing={briefing} approval={briefing.approval} onward={onward} />;
+          if (review) return <ReviewItem briefing={briefing} review={review} onward={onward} />;
+          return <WaitItem briefing={briefing} onward={onward} />;
+        }}
+      </Shown>
+    </article>
+  );
+}
 
 function Line({ row: { item, isClosed }, href, isCurrent }: { row: Row; href: string; isCurrent: boolean }) {
   const anchor = useRef<HTMLAnchorElement>(null);

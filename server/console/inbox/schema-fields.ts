@@ -1,6 +1,5 @@
 import { MASK } from '../../../domain/lists.ts';
-import { holdsInexact, TOO_LARGE } from '../exact-json.ts';
-import { isRecord } from '../record.ts';
+import { holdsInexact, isRecord, TOO_LARGE } from '../json.ts';
 
 type Schema = Record<string, unknown>;
 

@@ -1,12 +1,11 @@
 import { useState } from 'preact/hooks';
 import type { Alert } from '../../../domain/alerts.ts';
 import type { AlertKind } from '../../../domain/words.ts';
-import { useAgentNames } from '../agents/names.ts';
 import { api } from '../api.ts';
 import { CALM_MS, usePages } from '../loading.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Action, ReasonField } from '../parts/dialog.tsx';
-import { Choice, Entry, Filters } from '../parts/filters.tsx';
+import { Choice, Entry, Filters, useAgentNames } from '../parts/filters.tsx';
 import { Empty, More, Shown, type Tone } from '../parts/states.tsx';
 import { LongText, Text } from '../parts/text.tsx';
 import { Moment } from '../parts/time.tsx';

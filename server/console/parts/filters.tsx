@@ -1,5 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { allOf, api } from '../api.ts';
+import { useLoad } from '../loading.ts';
 import { navigate, pathTo, type Query, type Section } from '../shell/address.ts';
 import { phrase } from '../wording.ts';
 import { answersIn } from './dialog.tsx';
@@ -83,4 +85,10 @@ export function Entry(props: {
       )}
     </label>
   );
+}
+
+/** Every identity and version, to be suggested in a filter. */
+export function useAgentNames(): string[] {
+  const versions = useLoad([], () => allOf(api.agents.list)).value ?? [];
+  return [...new Set(versions.flatMap(({ identity, agent }) => [identity, agent]))];
 }

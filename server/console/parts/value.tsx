@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { isRecord } from '../record.ts';
+import { isRecord } from '../json.ts';
 import { counted } from '../wording.ts';
 import { LongText, Text } from './text.tsx';
 

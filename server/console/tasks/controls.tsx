@@ -1,6 +1,6 @@
 import type { Operation } from '../../../domain/operations.ts';
 import { api } from '../api.ts';
-import { outputOf } from '../exact-json.ts';
+import { outputOf } from '../json.ts';
 import { Action, ReasonField } from '../parts/dialog.tsx';
 
 interface Steering {

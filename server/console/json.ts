@@ -1,3 +1,7 @@
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
 export const TOO_LARGE = 'That is too large to be kept exactly.';
 
 /** Parsing JSON rounds a long number without a word, and turns `1e999` into a value that is sent as `null`. */
