@@ -1,3 +1,11 @@
+/** The agent that takes the drill's tasks, and its fallback. */
+export const CLERK = 'clerk';
+export const DEPUTY = 'deputy';
+
+/** Each use case is granted the tier of the same name. */
+export const TIERS = ['approval', 'auto'] as const;
+export type DrillTier = (typeof TIERS)[number];
+
 /** What a tool declares about unknown outcomes: a lookup only, idempotence, a lookup with `settleMs`, or nothing. */
 export const KINDS = ['lookup', 'idempotent', 'settle', 'bare'] as const;
 export type Kind = (typeof KINDS)[number];

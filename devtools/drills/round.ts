@@ -1,7 +1,6 @@
-import { CLERK, type DrillTier } from './agents/names.ts';
 import type { Evidence, Expectation, Hit, Injection } from './audit/evidence.ts';
 import { KILL } from './audit/timing.ts';
-import { KINDS, type Kind, type Plan, TIMEOUT_MS, toolName } from './kinds.ts';
+import { CLERK, type DrillTier, KINDS, type Kind, type Plan, TIMEOUT_MS, toolName } from './kinds.ts';
 import type { Random } from './random.ts';
 import type { Site } from './stack/site.ts';
 import type { Workers } from './stack/workers.ts';

@@ -4,7 +4,7 @@ import { readTextFile } from '../../config/files.ts';
 import { messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { isObject, parseJson } from '../../domain/json.ts';
 import { Effect, Name } from '../../domain/words.ts';
-import { toolNameFor } from './names.ts';
+import { toolNameFor } from './runs.ts';
 import { MAX_TOOLS, type SeenTool, type Survey } from './survey.ts';
 
 export interface ToolSpec {

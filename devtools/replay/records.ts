@@ -1,6 +1,6 @@
 import { messageOf, PalierError } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
-import { isMessage } from './formats/chat.ts';
+import { isMessage } from './chat-formats.ts';
 import { type Line, MAX_LINE_BYTES, readLines } from './lines.ts';
 
 /** What should be one run, in any format, and where it is. */

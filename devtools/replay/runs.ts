@@ -1,9 +1,10 @@
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { PalierError, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { conversationIn, stepsIn } from './formats/chat.ts';
-import { toolNameFor } from './names.ts';
+import { Name } from '../../domain/words.ts';
+import { conversationIn, stepsIn } from './chat-formats.ts';
 import { type LogRecord, readRecords, SHAPE_HINT } from './records.ts';
 
 const MAX_STEPS = 100_000;
@@ -105,4 +106,20 @@ export async function* readRuns(files: readonly string[]): AsyncGenerator<Run> {
     }
     if (isEmpty) throw new PalierError('invalid_file', `${file} holds no run.`);
   }
+}
+
+const MAX_STEM_LENGTH = 60;
+
+/**
+ * The name under which a recorded tool is offered: its own if that is valid. Any other gets a stand-in that depends on
+ * nothing else in the log, so that a policy can name it.
+ */
+export function toolNameFor(recorded: string): string {
+  if (Name.safeParse(recorded).success) return recorded;
+  const stem = recorded
+    .slice(0, MAX_STEM_LENGTH)
+    .replace(/[^\w.-]+/g, '_')
+    .replace(/^[_.-]+/, '');
+  const digest = createHash('sha256').update(recorded, 'utf16le').digest('hex');
+  return `${stem || 'tool'}-${digest.slice(0, 8)}`;
 }

@@ -8,7 +8,7 @@ import { signInLink } from '../../service/sessions.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { DEFAULT_PORT, type DevFile } from './dev-file.ts';
 import { ensureKeys, loadSecrets, storeIn } from './dev-keys.ts';
-import { LOOPBACK } from './processes-ports.ts';
+import { LOOPBACK } from './servers.ts';
 
 export interface DevServicesPlan {
   dir: string;

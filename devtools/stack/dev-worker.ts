@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.ts';
 import { BIN } from './dev-file.ts';
 import { freePort, type LocalProcess, startProcess } from './processes.ts';
-import { LOOPBACK } from './processes-ports.ts';
+import { LOOPBACK } from './servers.ts';
 
 const FIRST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 30_000;

@@ -3,8 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf, PalierError } from '../../domain/errors.ts';
 import { runProcess } from './processes.ts';
-import { answerOf, cacheDir, firstThatWorks, onPath } from './programs.ts';
-import { condaInstall } from './programs-conda.ts';
+import { answerOf, cacheDir, condaInstall, firstThatWorks, onPath } from './programs.ts';
 
 const DEBIAN_ROOT = '/usr/lib/postgresql';
 /** Root's home is closed to the account that PostgreSQL runs as, so root installs it here. */

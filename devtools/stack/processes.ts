@@ -1,11 +1,11 @@
-import { spawn } from 'node:child_process';
-import { basename } from 'node:path';
+import { type ChildProcess, spawn } from 'node:child_process';
+import { closeSync, fstatSync, mkdirSync, openSync, readSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, PalierError } from '../../domain/errors.ts';
 import { guard } from '../../integrations/guardian.ts';
-import { type Output, openOutput } from './processes-output.ts';
 
-export { acceptsConnections, freePort } from './processes-ports.ts';
+export { acceptsConnections, freePort } from './servers.ts';
 
 export interface ProcessOptions {
   command: string;
@@ -188,4 +188,56 @@ function within<T>(timeoutMs: number, promise: Promise<T>): Promise<T | undefine
     timer = setTimeout(() => resolve(undefined), timeoutMs);
   });
   return Promise.race([promise, late]).finally(() => clearTimeout(timer));
+}
+
+/** Where a child writes: to memory, to this process's own streams, or to the end of a file. */
+type Output = 'capture' | 'inherit' | { file: string };
+
+const TAIL_LENGTH = 64 * 1024;
+
+interface OpenOutput {
+  stdio: 'pipe' | 'inherit' | number;
+  /** To be called once the child is spawned. */
+  attach(child: ChildProcess): void;
+  tail(): string;
+}
+
+function openOutput(output: Output): OpenOutput {
+  if (output === 'inherit') return { stdio: 'inherit', attach: () => {}, tail: () => '' };
+  if (output === 'capture') return captureInMemory();
+  mkdirSync(dirname(output.file), { recursive: true });
+  const descriptor = openSync(output.file, 'a', 0o600);
+  const start = fstatSync(descriptor).size;
+  return { stdio: descriptor, attach: () => closeSync(descriptor), tail: () => readTail(output.file, start) };
+}
+
+function captureInMemory(): OpenOutput {
+  let text = '';
+  const keep = (chunk: string) => {
+    text = (text + chunk).slice(-TAIL_LENGTH);
+  };
+  return {
+    stdio: 'pipe',
+    attach(child) {
+      for (const stream of [child.stdout, child.stderr]) stream?.setEncoding('utf8').on('data', keep);
+    },
+    tail: () => text,
+  };
+}
+
+/** Reads nothing before `start`, so that an earlier run's lines are never taken for this one's. */
+function readTail(file: string, start: number): string {
+  let descriptor: number;
+  try {
+    descriptor = openSync(file, 'r');
+  } catch {
+    return '';
+  }
+  try {
+    const buffer = Buffer.alloc(TAIL_LENGTH);
+    const from = Math.max(start, fstatSync(descriptor).size - TAIL_LENGTH);
+    return buffer.toString('utf8', 0, readSync(descriptor, buffer, 0, TAIL_LENGTH, from));
+  } finally {
+    closeSync(descriptor);
+  }
 }

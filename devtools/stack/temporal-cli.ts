@@ -3,8 +3,7 @@ import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { messageOf, PalierError } from '../../domain/errors.ts';
 import { runProcess } from './processes.ts';
-import { answerOf, cacheDir, firstThatWorks, onPath, reportProgress } from './programs.ts';
-import { condaInstall } from './programs-conda.ts';
+import { answerOf, cacheDir, condaInstall, firstThatWorks, onPath, reportProgress } from './programs.ts';
 
 const CONDA_PACKAGE = 'temporalio-cli';
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;

@@ -1,8 +1,15 @@
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type LocalProcess, runProcess, startProcess } from './processes.ts';
-import { acceptsConnections, assertPortFree, freePort, LOOPBACK, retryTakenPort } from './processes-ports.ts';
-import { type LocalServer, startServer } from './processes-server.ts';
+import {
+  acceptsConnections,
+  assertPortFree,
+  freePort,
+  LOOPBACK,
+  type LocalServer,
+  retryTakenPort,
+  startServer,
+} from './servers.ts';
 import { findTemporalCli } from './temporal-cli.ts';
 
 export { findTemporalCli } from './temporal-cli.ts';

@@ -8,8 +8,7 @@ import { Connection } from '@temporalio/client';
 import pg from 'pg';
 import { findPostgres, startPostgres } from '../../devtools/stack/postgres.ts';
 import { runProcess, startProcess } from '../../devtools/stack/processes.ts';
-import { answerOf, firstThatWorks, onPath } from '../../devtools/stack/programs.ts';
-import { condaInstall } from '../../devtools/stack/programs-conda.ts';
+import { answerOf, condaInstall, firstThatWorks, onPath } from '../../devtools/stack/programs.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const SECRET_NAMES = [

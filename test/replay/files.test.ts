@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { loadCatalogue } from '../../devtools/replay/catalogue.ts';
 import { ExpectedWrites } from '../../devtools/replay/ground-truth.ts';
-import { toolNameFor } from '../../devtools/replay/names.ts';
 import { outputOf } from '../../devtools/replay/playback.ts';
-import { readRuns } from '../../devtools/replay/runs.ts';
+import { readRuns, toolNameFor } from '../../devtools/replay/runs.ts';
 import { surveyRuns } from '../../devtools/replay/survey.ts';
 import { Name } from '../../domain/words.ts';
 import { jsonLines, ROOT, read, useFolder, write } from './samples.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { acceptsConnections, freePort, runProcess, startProcess } from '../../devtools/stack/processes.ts';
-import { retryTakenPort } from '../../devtools/stack/processes-ports.ts';
+import { retryTakenPort } from '../../devtools/stack/servers.ts';
 import { eventually, isAlive } from './process-table.ts';
 import { scratch } from './scratch.ts';
 

@@ -5,16 +5,18 @@ import { defineTool, type Settling, type Tool, type ToolContext } from '../../..
 import {
   type Action,
   CAPPED,
+  CLERK,
+  DEPUTY,
   type Kind,
   type Plan,
   REFUNDS,
   SETTLE_MS,
+  TIERS,
   TIMEOUT_MS,
   TOOLS,
   type ToolTraits,
 } from '../kinds.ts';
 import { type Call, lookUp, post, send } from '../target/caller.ts';
-import { CLERK, DEPUTY, TIERS } from './names.ts';
 
 // The config that the drill's workers load, as they would any other.
 

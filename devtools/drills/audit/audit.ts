@@ -1,4 +1,4 @@
-import { auditTeams } from '../teams/audit/audit.ts';
+import { auditTeams } from '../teams/audit.ts';
 import { unauthorised } from './authority.ts';
 import { duplicates, lost, missingUndos, quotaBreaches } from './effects.ts';
 import type { Evidence, Finding, PalierRecord } from './evidence.ts';

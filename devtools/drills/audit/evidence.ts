@@ -4,7 +4,7 @@ import type { JournalEntry, JournalReport } from '../../../domain/journal.ts';
 import type { Operation } from '../../../domain/operations.ts';
 import type { EndStatus, TaskStatus } from '../../../domain/words.ts';
 import type { Action, Kind, ToolTraits } from '../kinds.ts';
-import type { TeamEvidence } from '../teams/audit/evidence.ts';
+import type { TeamEvidence } from '../teams/audit.ts';
 
 // All that the auditor is given. Times are in milliseconds since 1970, from one machine's clock.
 

@@ -8,7 +8,7 @@ import { type Played, playRounds, type Script, startTarget } from '../play.ts';
 import type { Engine } from '../round.ts';
 import type { PlainScenario } from '../scenarios/scenario.ts';
 import type { Site } from '../stack/site.ts';
-import { startDrillTemporal } from '../stack/temporal.ts';
+import { startDrillTemporal } from '../stack/site.ts';
 import { Workers } from '../stack/workers.ts';
 
 const QUEUE = 'baseline';

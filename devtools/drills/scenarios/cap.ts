@@ -1,5 +1,4 @@
-import { DEPUTY } from '../agents/names.ts';
-import { CAPPED } from '../kinds.ts';
+import { CAPPED, DEPUTY } from '../kinds.ts';
 import type { Scenario } from './scenario.ts';
 
 const CALLS = 200;

@@ -1,4 +1,4 @@
-import { CLERK, DEPUTY } from '../agents/names.ts';
+import { CLERK, DEPUTY } from '../kinds.ts';
 import type { DrillTask, Round } from '../round.ts';
 import type { Trap } from '../target/barrier.ts';
 import type { Scenario } from './scenario.ts';

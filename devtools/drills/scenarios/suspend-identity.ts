@@ -1,5 +1,5 @@
 import type { Api } from '../../../domain/routes.ts';
-import { CLERK } from '../agents/names.ts';
+import { CLERK } from '../kinds.ts';
 import { unfinished } from '../observe.ts';
 import type { DrillTask } from '../round.ts';
 import type { Point } from '../target/barrier.ts';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { LOOPBACK } from '../../stack/processes-ports.ts';
+import { LOOPBACK } from '../../stack/servers.ts';
 
 export interface TcpProxy {
   address: string;

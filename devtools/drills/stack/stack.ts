@@ -4,12 +4,11 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { remoteApi } from '../../../client/remote.ts';
 import type { Api } from '../../../domain/routes.ts';
-import { freePort, LOOPBACK } from '../../stack/processes-ports.ts';
-import { startServer } from '../../stack/processes-server.ts';
+import { freePort, LOOPBACK, startServer } from '../../stack/servers.ts';
 import { startProxy, type TcpProxy } from './proxy.ts';
 import type { Site } from './site.ts';
+import { type DrillTemporal, startDrillTemporal } from './site.ts';
 import { type DrillStore, type StoreKind, startStore } from './store.ts';
-import { type DrillTemporal, startDrillTemporal } from './temporal.ts';
 import { Workers } from './workers.ts';
 
 const PALIER = fileURLToPath(new URL('../../../cli/main.js', import.meta.url));

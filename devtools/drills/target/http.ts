@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { messageOf } from '../../../domain/errors.ts';
-import { LOOPBACK } from '../../stack/processes-ports.ts';
+import { LOOPBACK } from '../../stack/servers.ts';
 
 /** With `drop` the connection is closed and nothing is sent. */
 export type Reply = { status?: number; body: unknown } | 'drop';

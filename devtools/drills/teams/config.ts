@@ -8,7 +8,7 @@ import { splitAgentName } from '../../../domain/words.ts';
 import clerks from '../agents/config.ts';
 import { post } from '../target/caller.ts';
 import type { Prompt } from './model.ts';
-import { FIRST, MEMBER, PEER, REFUSAL, SECOND, WRITE } from './names.ts';
+import { FIRST, MEMBER, PEER, REFUSAL, SECOND, WRITE } from './moves.ts';
 
 // The config that the workers of the team scenarios load. Its agents ask the drill what to do.
 

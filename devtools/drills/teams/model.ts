@@ -1,7 +1,7 @@
 import type { Decision, Message } from '../../../domain/decision.ts';
 import type { TaskResult } from '../../../domain/teams.ts';
 import type { Reply, Routes } from '../target/http.ts';
-import type { Sighting } from './audit/evidence.ts';
+import type { Sighting } from './audit.ts';
 
 /** What an agent tells the drill of all that it was shown. */
 export interface Prompt {

@@ -13,7 +13,7 @@ import { TARGET_URL_VARIABLE } from '../target/caller.ts';
 import { serveJson } from '../target/http.ts';
 import { Target } from '../target/target.ts';
 import { allPages } from '../waiting.ts';
-import type { TeamEvidence } from './audit/evidence.ts';
+import type { TeamEvidence } from './audit.ts';
 import { TeamModel } from './model.ts';
 import { TeamRound, type TeamScenario, type Theatre } from './round.ts';
 

@@ -7,9 +7,9 @@ import type { Diary } from '../round.ts';
 import type { Site } from '../stack/site.ts';
 import type { Workers } from '../stack/workers.ts';
 import type { Target } from '../target/target.ts';
-import type { Role } from './audit/evidence.ts';
+import type { Role } from './audit.ts';
 import type { AgentScript, TeamModel } from './model.ts';
-import { FIRST, WRITE_KIND } from './names.ts';
+import { FIRST, WRITE_KIND } from './moves.ts';
 
 const PLANS_AT_ONCE = 24;
 const TASKS_PER_KILL = 16;

@@ -1,7 +1,6 @@
 import type { Decision } from '../../../../domain/decision.ts';
-import type { Role } from '../audit/evidence.ts';
-import { DONE, delegate, inTurn, WAIT_FOR_TASKS } from '../moves.ts';
-import { REFUSAL } from '../names.ts';
+import type { Role } from '../audit.ts';
+import { DONE, delegate, inTurn, REFUSAL, WAIT_FOR_TASKS } from '../moves.ts';
 import type { TeamPlan, TeamRound, TeamScenario } from '../round.ts';
 
 /** A lead's two and its child's one, at least. */

@@ -1,8 +1,7 @@
 import { groupBy } from '../../audit/stories.ts';
 import { allPages } from '../../waiting.ts';
 import type { AgentScript } from '../model.ts';
-import { DONE, look, send } from '../moves.ts';
-import { PEER } from '../names.ts';
+import { DONE, look, PEER, send } from '../moves.ts';
 import type { TeamScenario } from '../round.ts';
 
 const MESSAGES_PER_TASK = 20;

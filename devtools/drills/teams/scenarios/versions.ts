@@ -1,7 +1,6 @@
 import { fewAtOnce } from '../../waiting.ts';
 import type { AgentScript } from '../model.ts';
-import { DONE, delegate, inTurn, look, WAIT_FOR_TASKS, write } from '../moves.ts';
-import { FIRST, MEMBER, SECOND } from '../names.ts';
+import { DONE, delegate, FIRST, inTurn, look, MEMBER, SECOND, WAIT_FOR_TASKS, write } from '../moves.ts';
 import type { TeamPlan, TeamRound, TeamScenario } from '../round.ts';
 
 /** A task is held, and perhaps relaunched, with this many steps: a read and its write. */
