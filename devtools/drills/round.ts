@@ -107,7 +107,7 @@ export class Round {
     return this.target.barrier.trap(task.id, point, options);
   }
 
-  /** Waits for the trap's task. It gives nothing, and lets the task by, if it does not come in time. */
+  /** Waits for the trap's task. If the task is late, this releases the trap and gives nothing. */
   async reached(trap: Trap): Promise<Arrival | undefined> {
     if (!(await this.clock.until(() => trap.isHolding, { everyMs: 50 }))) trap.release();
     return trap.arrival;
@@ -153,13 +153,13 @@ export class Round {
     return injection;
   }
 
-  /** The worker that the most of these PIDs name. */
+  /** The worker whose PID is most frequent in the list. */
   busiest(pids: readonly (number | undefined)[]): number {
     const share = (pid: number): number => pids.filter((other) => other === pid).length;
     return Number(this.workers.pids.toSorted((a, b) => share(b) - share(a))[0]);
   }
 
-  /** SIGKILL. It hits the worker's calls, and `others`. */
+  /** Kills a worker with SIGKILL, and records its calls in flight and `others` as hit. */
   async kill(pid: number, others: Hit[] = []): Promise<void> {
     const injection = this.inject(KILL, [...this.calls((call) => call.pid === pid), ...others], { pid });
     await this.workers.end(pid, 'SIGKILL').exited;

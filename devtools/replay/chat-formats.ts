@@ -113,7 +113,7 @@ export function conversationIn(run: Record<string, unknown>, source: string): st
   );
 }
 
-/** Read as one of our two formats, a log of another would pass for a run that called nothing. */
+/** Spots a message in an unsupported format, which would otherwise be read as one that calls no tool. */
 function isForeign(message: Record<string, unknown>): boolean {
   const isForeignCall = (block: unknown): boolean =>
     isObject(block) && ('toolUse' in block || /^(tool|function)[-_]?call$/i.test(String(block.type)));

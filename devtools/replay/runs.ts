@@ -8,13 +8,13 @@ import { conversationIn, stepsIn } from './chat-formats.ts';
 import { type LogRecord, readRecords, SHAPE_HINT } from './records.ts';
 
 const MAX_STEPS = 100_000;
-/** Room for the run, its list of steps and a step around the deepest input that Palier takes. */
+/** Palier's limit on nesting, plus the three levels around an input: the run, its list of steps and the step. */
 const MAX_DEPTH = LIMITS.nestingDepth + 3;
 
 export interface Call {
   /** Always a valid Palier name. */
   tool: string;
-  /** As recorded, however unfit: refusing it is the gateway's job. */
+  /** As recorded, even if invalid: refusing it is the gateway's job. */
   args: unknown;
 }
 

@@ -12,11 +12,11 @@ export const BIN = inPackage('bin/palier.js');
 /** How to reach a running `palier dev`. */
 const DevFile = z.object({
   url: z.string(),
-  /** An admin's. */
+  /** An admin's API key. */
   apiKey: z.string(),
-  /** Another subject's, since whoever starts a task cannot approve it. */
+  /** The API key of a second person, since whoever starts a task cannot approve it. */
   approverKey: z.string(),
-  /** All that a further `palier worker` needs. */
+  /** The environment variables with which to start another `palier worker`. */
   env: z.record(z.string(), z.string()),
 });
 export type DevFile = z.infer<typeof DevFile>;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { codeOf, messageOf, PalierError } from '../../domain/errors.ts';
 
-/** By name rather than `*`, since the folder may be one that holds other things too. */
+/** The lines of the folder's .gitignore. Not `*`, since the user may keep other files there. */
 const IGNORED = [
   '/dev.json*',
   '/dev.lock*',

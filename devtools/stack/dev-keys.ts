@@ -38,7 +38,7 @@ export async function loadSecrets(dir: string): Promise<Secrets> {
   return secrets;
 }
 
-/** Makes both API keys work. One that was revoked stays so, and a new one takes its place. */
+/** Registers the admin's and the approver's API keys. A revoked key is replaced, never revived. */
 export async function ensureKeys(ledger: Ledger, dir: string, saved: Secrets): Promise<Secrets> {
   const secrets = { ...saved };
   for (const [name, holder] of HOLDERS) {

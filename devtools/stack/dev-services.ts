@@ -21,7 +21,7 @@ export interface DevServicesPlan {
 }
 
 export interface DevServices extends DevFile {
-  /** One for each of the two keys. */
+  /** Links that sign in to the console, as the admin and as the approver. */
   links: SignInLink[];
   temporalUiUrl: string | undefined;
 }

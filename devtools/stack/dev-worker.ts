@@ -9,7 +9,7 @@ import { LOOPBACK } from './servers.ts';
 
 const FIRST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 30_000;
-/** A worker's own drain, and its time to close. */
+/** Longer than a worker takes to drain (30 s) and close (10 s). */
 const STOP_GRACE_MS = 45_000;
 
 export interface DevWorkerPlan {
@@ -37,7 +37,7 @@ function environment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TEMPORAL_')));
 }
 
-/** Not by `fetch`, which has to compile its HTTP parser first. */
+/** Avoids `fetch`, whose first call compiles an HTTP parser and would slow the start. */
 async function isHealthy(port: number): Promise<boolean> {
   const [response] = await once(get({ host: LOOPBACK, port, path: '/healthz', agent: false }), 'response');
   return (response as IncomingMessage).resume().statusCode === 200;

@@ -21,7 +21,7 @@ export interface DevOptions {
   port?: number;
   workers: number;
   log: Logger;
-  /** Hears of workers that die and come back. */
+  /** Called with a line of text when a worker dies, and when it is back. */
   report(line: string): void;
 }
 
@@ -34,7 +34,7 @@ export interface Dev extends DevServices {
 
 type Ending = () => unknown;
 
-/** Runs every ending, the last first, even if one of them fails. */
+/** Runs the clean-up steps in reverse order. One that fails does not skip the rest. */
 async function unwind(endings: Ending[]): Promise<void> {
   const last = endings.pop();
   if (!last) return;
@@ -62,7 +62,7 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
   endings.push(async () => (await temporalIfUp)?.stop());
   const plan = { configFile: findConfig(options.configFile), dataDir: options.dataDir, settingsFile, report };
   const workers = Array.from({ length: options.workers }, (_, at) => devWorker({ ...plan, number: at + 1 }));
-  // The services end after the workers have drained, although they start later. So their place is kept here.
+  // The server and the store start after the workers, but must stay up until the workers have drained.
   const serviceEndings: Ending[] = [];
   endings.push(() => unwind(serviceEndings));
   endings.push(() => Promise.all(workers.map((worker) => worker.stop())));
@@ -82,7 +82,7 @@ async function startParts(options: DevOptions, config: Config, endings: Ending[]
 
 /** Starts Temporal, a SQLite store, the server and workers on loopback, with all their state in one folder. */
 export async function startDev(options: DevOptions): Promise<Dev> {
-  // A mistake in either file shows before anything is started or written.
+  // A mistake in the config or the policy shows before anything is started or written.
   const config = await loadConfig(options.configFile, configCacheDir());
   if (config.policy !== undefined) compilePolicy(await readTextFile(config.policy), config.policy);
 

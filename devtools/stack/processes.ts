@@ -52,7 +52,8 @@ export interface LocalProcess {
 const PROBE_INTERVAL_MS = 25;
 const OUTPUT_DRAIN_MS = 250;
 
-// The shell becomes the program only once told that a guardian watches, so no moment is left unguarded.
+// The shell waits for a line on standard input before it runs the program. That line is sent once the guardian
+// (integrations/guardian.ts) is watching, so the program never runs without one.
 const GATE = 'read -r _ && exec "$@" </dev/null';
 
 /**

@@ -52,7 +52,7 @@ export async function firstThatWorks(
   return undefined;
 }
 
-/** Standard output is kept for results. */
+/** Writes to standard error, since standard output is kept for results. */
 export function reportProgress(message: string): void {
   process.stderr.write(`${message}\n`);
 }
@@ -118,7 +118,7 @@ async function createPrefix(tool: string, name: string, home: string, env: NodeJ
   return prefix;
 }
 
-/** Points `link` at `target`, unless a rival published a working installation first. */
+/** Points `link` at `target`, unless another process published a working installation first. */
 async function publish(target: string, link: string, home: string, rivalWorks: () => Promise<boolean>) {
   try {
     await symlink(target, link);

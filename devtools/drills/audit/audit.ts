@@ -7,7 +7,7 @@ import { badEnds, callsForPerson, needlessSuspensions } from './tasks.ts';
 import { falseTimeouts, type Recovery, recoveries } from './timing.ts';
 
 export interface Audit {
-  /** Each is a broken promise. */
+  /** Each finding is a promise that Palier broke. */
   findings: Finding[];
   recoveries: Recovery[];
   /** The scenario of each false timeout. */

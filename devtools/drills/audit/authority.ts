@@ -5,7 +5,7 @@ import { splitAgentName } from '../../../domain/words.ts';
 import type { Evidence, Finding, PalierRecord, TargetEffect } from './evidence.ts';
 import { type Stories, timeOf } from './stories.ts';
 
-/** An effect, with the entry by which Palier let its attempt go. */
+/** An effect at the target, with the journal entry that authorised its attempt. */
 interface Case {
   effect: TargetEffect;
   operation: Operation;

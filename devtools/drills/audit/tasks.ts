@@ -27,7 +27,7 @@ export function badEnds({ expectations, tasks, palier }: Evidence, stories: Stor
   });
 }
 
-/** How the table of unknown outcomes could have settled the operation when a person was called, if it could. */
+/** How Palier could have settled an unknown outcome by itself instead of calling a person, if it could have. */
 function remedyMissed(call: JournalEntry, evidence: Evidence, stories: Stories): string | undefined {
   const { operationId } = call.data;
   const doubt = stories.ofOperation(operationId, 'attempt.unknown').findLast(({ seq }) => seq < call.seq);
@@ -51,7 +51,7 @@ export function callsForPerson({ journal }: PalierRecord): JournalEntry[] {
   return journal.filter(({ type, data }) => type === 'task.suspended' && data.reason === 'unknown_outcome');
 }
 
-/** It takes the target's requests to tell what a lookup could have seen, so without them nothing is found. */
+/** Finds nothing without the target's record of requests, which alone shows what a lookup could have seen. */
 export function needlessSuspensions(evidence: Evidence, palier: PalierRecord, stories: Stories): Finding[] {
   if (!evidence.requests) return [];
   return callsForPerson(palier).flatMap((call): Finding[] => {

@@ -4,7 +4,7 @@ import { groupBy, type Stories, timeOf } from './stories.ts';
 
 export const KILL = 'worker killed';
 
-/** The rows of the table of unknown outcomes, in order. */
+/** The ways in which an unknown outcome is settled, in the order in which Palier tries them. */
 export const ROWS = ['found by lookup', 'sent again, idempotent', 'sent again after settleMs', 'a person'] as const;
 export type Row = (typeof ROWS)[number];
 

@@ -22,7 +22,7 @@ async function workerOf({ temporal }: Stack, { taskId }: Operation): Promise<num
   return Number.parseInt(raw.pendingActivities?.[0]?.lastWorkerIdentity ?? '', 10);
 }
 
-/** Kills a worker that has a write in flight, if one has. It hit those that are still unrecorded once it is dead. */
+/** Kills a worker that has a write in flight, if one has. A write counts as hit if its result is then unrecorded. */
 async function strike(stack: Stack, team: Team, random: Random): Promise<Injection | undefined> {
   const listSending = async () => (await stack.api.operations.list({ status: 'sending' })).items;
   const sending = await listSending();
@@ -43,7 +43,7 @@ async function strike(stack: Stack, team: Team, random: Random): Promise<Injecti
   return { scenario: SCENARIO, fault: KILL, at, until, disturbs: { pid }, hits };
 }
 
-/** Strikes until a kill has hit a write or the tasks have finished. */
+/** Kills workers until one kill has hit a write or the tasks have finished. */
 async function aim(site: Site, stack: Stack, team: Team, ids: string[], random: Random, started: Promise<void>) {
   const injections: Injection[] = [];
   let [haveStarted, lookAt] = [false, 0];

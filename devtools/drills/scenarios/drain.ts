@@ -9,7 +9,7 @@ export const drain: Scenario = {
       return `${plan.fails ? 'undo' : 'write'}:${random.pick(['before-send', 'after-effect'] as const)}`;
     });
     const pid = round.busiest(held.map(({ arrival }) => arrival?.pid));
-    // It disturbs nobody: a call that a draining worker loses counts as a false timeout.
+    // This fault excuses no timeout: a call that a draining worker loses counts as a false one.
     round.inject(
       'worker told to stop',
       round.calls((call) => call.pid === pid),

@@ -2,7 +2,7 @@ import type { Jwks } from '../../../domain/token.ts';
 import { SETTLE_MS, TIMEOUT_MS } from '../kinds.ts';
 import type { Scenario } from './scenario.ts';
 
-/** Long enough for every row of the table, a person's too, to have acted in the frozen worker's place. */
+/** Long enough for the frozen worker's calls to be settled without it, even those that need a person. */
 const FROZEN_MS = TIMEOUT_MS + SETTLE_MS + 4000;
 
 export const freeze: Scenario = {
@@ -20,7 +20,7 @@ export const freeze: Scenario = {
     const hits = round.calls((call) => call.pid === pid);
     const injection = round.inject('worker frozen', hits, { pid });
     worker.kill('SIGSTOP');
-    // The frozen tools are past their last look at the clock: when they wake, they send.
+    // The frozen tools have already checked their deadline, so they send their requests when they wake.
     for (const trap of held) trap.release(trap.arrival?.pid === pid ? 'deaf' : 'go');
     await clock.pause(FROZEN_MS);
     worker.kill('SIGCONT');

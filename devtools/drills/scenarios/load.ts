@@ -16,7 +16,7 @@ export const load: Scenario = {
   async run(round) {
     const tasks = round.plan({ count: round.size * SCALE });
     const before = cpuTimes();
-    // Most calls outlast the heartbeat timeout, so they live on their heartbeats.
+    // Most calls outlast the heartbeat timeout, so only their heartbeats keep Temporal from giving them up.
     const slowCalls = tasks.map(async (task) => {
       const [trap, slowMs] = [round.trap(task, 'write:after-effect'), round.random.between(1500, 3500)];
       if (await round.reached(trap)) await round.clock.pause(slowMs);

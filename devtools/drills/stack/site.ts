@@ -25,7 +25,7 @@ export class Site {
     appendFileSync(join(this.dir, 'drill.log'), `${new Date().toISOString()} ${line}\n`);
   }
 
-  /** Closers run last first. */
+  /** Registers a clean-up step. They run in reverse order. */
   onClose(closer: () => unknown): void {
     this.#closers.push(closer);
   }
@@ -46,7 +46,7 @@ export class Site {
     return child;
   }
 
-  /** Notes a mishap if the process ends while it is still wanted. */
+  /** Records a problem if the process ends while it is still wanted. */
   watch(name: string, child: LocalProcess, isWanted: () => boolean): void {
     void child.exited.then(({ code, signal }) => {
       if (!this.#isClosed && isWanted()) this.mishaps.push(`${name} ended by itself, with ${signal ?? code}.`);

@@ -32,7 +32,7 @@ export class Workers {
     }
   }
 
-  /** Only a process that was started here can be had, so no other is ever signalled. */
+  /** Finds only workers that the drill started, so that no other process is ever signalled. */
   get(pid: number): LocalProcess {
     const worker = [...this.#members.keys()].find((member) => member.pid === pid);
     if (!worker) throw new Error(`The process ${pid} is not one of the drill's workers.`);

@@ -17,7 +17,7 @@ interface Prompt {
   pid: number;
 }
 
-/** It believes Palier: a write reported as failed is proposed again, so a wrong report shows as a duplicate. */
+/** The scripted agent proposes a failed write again, so a failure that Palier reports wrongly shows as a duplicate. */
 function decisionOn({ plan, statuses }: Prompt): Decision {
   if (statuses.includes('denied')) return { done: 'denied' };
   if (!statuses.includes('executed')) return { call: plan.tool, input: plan.input };
@@ -51,7 +51,7 @@ export interface Flight extends Sending {
   deadlineAt: number;
 }
 
-/** Read and not checked: it only labels the record. */
+/** The token is decoded without being verified, since this only labels the target's record. */
 function claimsOf({ token }: Call): Partial<TokenClaims> {
   return token ? decodeJwt<TokenClaims>(token) : {};
 }

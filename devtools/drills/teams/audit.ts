@@ -19,7 +19,7 @@ export interface Role {
   /** Its agent accepts its children's failures. */
   accepts?: boolean;
   loop?: { warnings: number; isStopped: boolean };
-  /** How many messages it sends. Such a task writes the ID of each that it takes in into a step's input or its error. */
+  /** How many messages it sends. It also records the ID of each that it receives, in a step's input or its error. */
   sends?: number;
   version?: { pinned: string; relaunch?: { to: string; fromStep: number }; isWithdrawn?: boolean };
   graph?: { after: string[]; isDoomed: boolean };
@@ -30,13 +30,13 @@ export interface Sighting {
   taskId: string;
   at: number;
   warnings: number;
-  /** The messages that Palier said were not taken in. */
+  /** The IDs of the messages that Palier reported as undelivered. */
   returned: string[];
   prerequisites: TaskResult[];
   failedChildren: TaskResult[];
 }
 
-/** The first two are the drill's own record, and the rest are the API's answers. */
+/** `roles` and `sightings` are the drill's own record. The rest comes from Palier's API. */
 export interface TeamEvidence {
   roles: Role[];
   sightings: Sighting[];
@@ -61,7 +61,7 @@ type Dossiers = ReadonlyMap<string, Dossier>;
 /** Gives a sentence for each promise that was broken to one task. */
 type Check = (dossier: Dossier, all: Dossiers, evidence: TeamEvidence) => Iterable<string>;
 
-/** A task that is missing has none: the auditor counts it as stuck. */
+/** A task that Palier does not list gets no dossier. The main audit reports it as stuck. */
 function dossiersOf(evidence: TeamEvidence, stories: Stories): Dossiers {
   const roles = new Map(evidence.roles.map((role) => [role.taskId, role]));
   const sightings = groupBy(evidence.sightings, ({ taskId }) => taskId);
@@ -99,12 +99,12 @@ function* loopFaults({ role: { loop }, task, sightings, alerts, entries }: Dossi
 
 const MESSAGE_ID = /msg_\w+/g;
 
-/** The messages that a task's recorded decisions were made on, in order, by the agent's own account. */
+/** The IDs of the messages that a task received, in order, as its agent recorded them. */
 function receiptsOf({ steps, error }: Task): string[] {
   return JSON.stringify([steps.map(({ input }) => input), error?.message]).match(MESSAGE_ID) ?? [];
 }
 
-/** A sender that has failed decides no more, so for it the alert is the report. One that completes must have seen it. */
+/** An undelivered message must raise an alert, and be shown to its sender unless that task has failed. */
 function wasTold({ task, sightings }: Dossier, { id }: Mail, alerts: TeamEvidence['alerts']): boolean {
   const isListed = alerts.some(({ kind, message }) => kind === 'dead_letter' && message.includes(id));
   return isListed && (task.status === 'failed' || sightings.some(({ returned }) => returned.includes(id)));
@@ -128,7 +128,7 @@ function* faultsBetween(sender: Dossier, recipient: Dossier | undefined, sent: M
     yield `Its messages to ${recipient?.task.id} were taken in out of order.`;
 }
 
-/** Follows each message from its sender. */
+/** Each message must be received once and in order, or else be reported as undelivered. */
 function* mailFaults(sender: Dossier, all: Dossiers, evidence: TeamEvidence): Iterable<string> {
   const { role, task } = sender;
   if (role.sends === undefined) return;
@@ -191,7 +191,7 @@ function* versionFaults({ role, task, entries }: Dossier, _all: Dossiers, { agen
   for (const { index, fingerprint, input, output } of task.steps) {
     const due = relaunch && index >= relaunch.fromStep ? relaunch.to : pinned;
     if (fingerprint !== fingerprintOf(due)) yield `Step ${index} has another fingerprint than that of ${due}.`;
-    // The code that decides on a read signs its input, and the code that runs it signs its output.
+    // The drill's agents put their version in the field `by` of a read's input, and its tools in that of the output.
     const stranger = [input, output].flatMap((value) => (isObject(value) && value.by) || []).find((by) => by !== due);
     if (stranger) yield `Step ${index} ran on the code of ${stranger}, not of ${due}.`;
   }

@@ -1,3 +1,4 @@
+// The agents, tools and decisions that the scripts of the team scenarios are made of.
 import type { Decision } from '../../../domain/decision.ts';
 import { toolName } from '../kinds.ts';
 import type { AgentScript } from './model.ts';
@@ -15,8 +16,6 @@ export const WRITE = toolName(WRITE_KIND, true);
 
 /** The read that always fails, and its code. */
 export const REFUSAL = { tool: 'search', code: 'quota_exhausted' };
-
-// What the scripts of the team scenarios are made of.
 
 export const DONE: Decision = { done: 'Finished' };
 export const WAIT_FOR_TASKS: Decision = { call: 'wait_for_tasks' };

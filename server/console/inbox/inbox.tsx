@@ -84,7 +84,7 @@ export function InboxPage({ id, query }: { id: string | undefined; query: Query 
   const onward = go(next ?? rows.find(isOpen));
   useKeys({ j: onward, k: go(previous) });
 
-  // Only as the list first shows: an item that arrives later must not open under a waiting hand.
+  // Only when the list first loads: an item that opened later could catch a click meant for something else.
   useLayoutEffect(() => {
     if (!id && rows[0] && matchMedia('(min-width: 860px)').matches) navigate(pathOf(rows[0]), { replace: true });
   }, [loaded.value === undefined]);

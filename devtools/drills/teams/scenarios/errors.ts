@@ -3,7 +3,7 @@ import type { Role } from '../audit.ts';
 import { DONE, delegate, inTurn, REFUSAL, WAIT_FOR_TASKS } from '../moves.ts';
 import type { TeamPlan, TeamRound, TeamScenario } from '../round.ts';
 
-/** A lead's two and its child's one, at least. */
+/** The fewest decisions in a plan: two by the lead and one by its child. */
 const DECISIONS_PER_PLAN = 3;
 
 interface Ending {

@@ -3,7 +3,7 @@ import { DONE, delegate, inTurn, look, send, WAIT_FOR_TASKS } from '../moves.ts'
 import type { TeamPlan, TeamRound, TeamScenario } from '../round.ts';
 
 const code = 'loop_detected';
-/** No case has fewer. */
+/** The fewest decisions that any case makes. */
 const DECISIONS_PER_CASE = 3;
 
 function cycle(length: number): AgentScript {
@@ -20,7 +20,7 @@ function bounce(other: string, opens: boolean): AgentScript {
   };
 }
 
-/** Casts the tasks of the plan `id`. */
+/** Gives the tasks of the plan `id` their scripts. */
 type Case = (round: TeamRound, id: string) => TeamPlan['tasks'];
 
 function alone(script: AgentScript, warnings: number, isStopped: boolean): Case {

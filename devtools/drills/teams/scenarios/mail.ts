@@ -29,7 +29,7 @@ export const teamMail: TeamScenario = {
     const sending = new Set(NAMES);
     const leaving = new Set<string>();
 
-    // Every decision writes the IDs of its new mail into what it does, so the API shows what the agent took in.
+    // Every decision writes the IDs of its new mail into what it does, so the API shows what the agent received.
     const scriptOf = (name: string, quota: number, place: number): AgentScript => {
       const others = NAMES.filter((other) => other !== name);
       const draws = Array.from({ length: quota }, () => round.random.shuffled(others));
