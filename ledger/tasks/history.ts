@@ -122,14 +122,16 @@ function sizeOf(step: KeptStep | undefined): number {
   return step ? 200 + step.inputText.length + (step.outputText?.length ?? 0) : 0;
 }
 
-/** A task's steps with null for each value, where those have been pruned or are not needed. */
+/** A task's steps, where their values have been pruned or are not needed. A rule that reads one cannot be evaluated. */
 export async function readWithoutValues(db: Db, taskId: string): Promise<PlacedStep[]> {
+  const get = (): never => {
+    throw new Error(`The values of ${taskId} have been pruned.`);
+  };
+  const gone = { get, enumerable: true };
   const rows = await db.selectFrom('steps').selectAll().where('taskId', '=', taskId).orderBy('seq').execute();
   return rows.map((row) => {
-    const error = row.errorCode ? { error: { code: row.errorCode, message: '' } } : {};
-    return {
-      ...row,
-      step: { call: row.tool, status: row.status, input: null, ...(row.outputRef && { output: null }), ...error },
-    };
+    const error = row.errorCode && { error: Object.defineProperty({ code: row.errorCode }, 'message', gone) };
+    const step = { call: row.tool, status: row.status, ...error } as PastStep;
+    return { ...row, step: Object.defineProperties(step, { input: gone, ...(row.outputRef && { output: gone }) }) };
   });
 }

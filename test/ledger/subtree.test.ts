@@ -137,10 +137,20 @@ describe('under a retention rule', () => {
     expect([statuses(await task.ends()), (await applier.show()).prunedAt]).toEqual([['drafted', 'read'], undefined]);
   });
 
-  test("a pruned sibling's steps still count, without their values", async () => {
-    await rig.usePolicy(policy("tool == 'move' && task.steps.exists(s, s.call == 'look' && s.input == null)"));
+  test.each([
+    ["s.status == 'read'", 'policy_denied'],
+    ["s.output == 'fraud'", 'policy_error'],
+    ["has(s.output) && s.output == 'fraud'", 'policy_error'],
+    ["s.input.ref == 'fraud'", 'policy_error'],
+    ["s.status == 'failed'", 'completed'],
+  ])("a pruned sibling's steps still count, and a rule on their values stops: %s", async (reads, outcome) => {
+    await rig.usePolicy(policy(`tool == 'move' && task.steps.exists(s, s.call == 'look' && ${reads})`));
     const end = ({ messages }) => (messages.length > 0 ? { done: 'ok' } : { ask: 'More?' });
-    const members = { lead: [delegate('b'), delegate('a'), waitForTasks, end], a: [move(1)], b: [call('look')] };
+    const members = {
+      lead: [delegate('a'), waitForTasks, delegate('b'), waitForTasks, end],
+      a: [move(1)],
+      b: [call('look')],
+    };
     const { lead, a, b } = await startTeam(world, rig, members, { useCase: 'draft' });
     await lead.is('awaiting_reply');
     rig.clock.aheadMs += 50 * 60_000;
@@ -149,6 +159,8 @@ describe('under a retention rule', () => {
     await accept(a);
     await prune(20 * 60_000);
     expect((await b.show()).prunedAt).toBeDefined();
-    expect((await (await apply(a)).ends()).error.code).toBe('policy_denied');
+    const applier = await apply(a);
+    const { status, suspension, error } = await applier.reaches((task) => task.status !== 'running');
+    expect(suspension?.reason ?? error?.code ?? status).toBe(outcome);
   });
 });
