@@ -119,7 +119,8 @@ async function freeResource(change: TaskChange): Promise<void> {
   if ((await version.executeTakeFirstOrThrow()).seenAt > now - STALLED_MS) return;
   // One that has not been sent can take another turn when a worker comes back.
   if ((await currentOperation(change, step)).status === 'ready') return releaseLock(change, step);
-  if (!(await isInFlight(change, step))) return;
+  // The check can wait for a worker for as long as its task does.
+  if (!(await isInFlight(change, step)) || (step.state === 'verify' && !change.task.ending)) return;
   await giveUpInFlight(change, step, { code: 'version_gone', message: `No worker is left that has ${step.tool}.` });
 }
 

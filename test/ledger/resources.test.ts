@@ -187,6 +187,28 @@ test('a version with no worker left does not keep a resource once its task is ca
   await rig.stopWorker();
 });
 
+test('a write whose version had no worker for a while is still checked before the next one runs', async () => {
+  let answer = 'pending';
+  const first = await rig.start([call('move', { ref })], { agent: 'other', hooks: { 'move.verify': () => answer } });
+  await until(() => first.called('move.verify').length > 0);
+  await rig.stopWorker();
+  await rig.startWorker({ ...rig.config, agents: rig.config.agents.slice(0, 1) });
+  const second = await rig.start([call('move', { ref })]);
+  const { fingerprint } = await second.is('blocked');
+  await until(async () => {
+    rig.clock.aheadMs += 600_000;
+    await markPresent(rig.service.ledger, [fingerprint]);
+    await sweep(rig.service, 30_000);
+    return (await alertsOf(rig, first)).includes('stalled');
+  });
+  expect(second.called('move.run')).toEqual([]);
+  answer = true;
+  await rig.stopWorker();
+  await rig.startWorker();
+  await sweep(rig.service, 30_000);
+  expect([statuses(await first.ends()), statuses(await second.ends())]).toEqual([['verified'], ['verified']]);
+});
+
 test('an approval says when the same call is pending in another task, or was made there within a day', async () => {
   const ask = async (input = { ref }) => {
     const task = await rig.start([call('refund', input)], { hooks: { 'refund.facts': () => ({ refunded: false }) } });
