@@ -225,6 +225,7 @@ function correct(change: TaskChange, step: StepRow, operation: OperationRow, val
   requireUnpruned(task);
   setError(change, step, undefined);
   markHappened(change, step, operation, { kind: 'answered', value }, 'person');
+  step.closedAt = change.now;
   const isUndone = hasEnded(task.status) && (!task.keep || link?.recall === 'done');
   if (isUndone && canBeUndone(step.effect)) startUndo(change, step, `task_${task.ending}`);
 }

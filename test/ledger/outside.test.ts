@@ -139,6 +139,18 @@ describe('a resend', () => {
     expect((await (await enter()).call('pay', { ref: 'slow' })).status).toBe('awaiting_approval');
   });
 
+  test('is counted from a correction, if the write had been taken for one that did not happen', async () => {
+    const { call } = await enter();
+    behaviours.set('move corrected', () => Promise.reject(new Error('socket hang up')));
+    const first = await call('move', { ref: 'corrected' });
+    await taskOf(first).is('suspended');
+    rig.clock.aheadMs += 2 * MINUTE;
+    await rig.admin.operations.resolve(first.operationId, { outcome: 'did_not_happen' });
+    rig.clock.aheadMs += 10 * MINUTE;
+    await rig.admin.operations.resolve(first.operationId, { outcome: 'happened', reason: 'It is in the books.' });
+    expect(await call('move', { ref: 'corrected' })).toMatchObject({ resent: true, operationId: first.operationId });
+  });
+
   test('follows an edit, as the status does', async () => {
     const { call, result } = await enter();
     const first = await call('pay', { amount: 90 });
