@@ -23,7 +23,7 @@ export const MakeCall = z.strictObject({
 });
 
 export const CreateAgentKey = z.strictObject({
-  agent: AgentName.describe('The outside agent that the key acts as. A bare identity means its version active now.'),
+  agent: AgentName.describe('The outside agent that the key acts as. Without a version, the one that is active now.'),
   subject: Subject.describe('The person who runs the agent, and who therefore cannot approve its calls.'),
   useCase: Name.optional(),
 });

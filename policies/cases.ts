@@ -39,7 +39,7 @@ function jsonOr<Absent>(value: unknown, what: string, absent: Absent): Json | Ab
   return value;
 }
 
-/** Completes a description. A bare identity means the first of its versions in `agents`. */
+/** Completes a description. An identity with no version means the first of its versions in `agents`. */
 export function describeCall(description: CallDescription, agents: AgentManifest[], now: Date): Call {
   const { identity, version } = splitAgentName(description.agent);
   const agent = agents.find((known) => known.identity === identity && known.version === (version ?? known.version));

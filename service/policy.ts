@@ -22,7 +22,7 @@ function policyMeant(rights: Rights, given: PolicyFile | undefined): Policy {
   return given ? compilePolicy(given.source, given.file) : activePolicy(rights).compiled;
 }
 
-/** Active versions first, as those are what a bare identity means. */
+/** Active versions first, as those are what an identity with no version means. */
 function agentsOf({ agents }: Rights): RegisteredAgent[] {
   return agents.toSorted((a, b) => Number(b.isActive) - Number(a.isActive));
 }

@@ -85,7 +85,7 @@ function signalTasksOf(change: RightsChange, name: string): Promise<void> {
   );
 }
 
-/** Suspending a bare identity also stops the versions that are registered later. */
+/** Suspending an identity as a whole also stops the versions that are registered later. */
 export async function suspendAgent(change: RightsChange, name: string, why: string | undefined): Promise<void> {
   const reason = maskedReason(why) ?? 'no reason given';
   const fields = { suspendedBy: change.actor.subject, reason, suspendedAt: change.now };

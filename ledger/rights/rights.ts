@@ -57,7 +57,7 @@ export class Rights {
     return tool;
   }
 
-  /** One version, or every version of a bare identity. */
+  /** One version, or every version of an identity. */
   versions(name: string): RegisteredAgent[] {
     const { identity, version } = splitAgentName(name);
     return this.agents.filter((agent) => agent.identity === identity && (version ?? agent.version) === agent.version);
@@ -79,7 +79,7 @@ export class Rights {
     return [...new Set(tools.flatMap((tool) => pathsFor(tool.secrets, 'input')))];
   }
 
-  /** One version; a bare identity means its active one. */
+  /** One version; an identity alone means its active one. */
   find(name: string): RegisteredAgent | undefined {
     return this.versions(name).find((agent) => name.includes('@') || agent.isActive);
   }
