@@ -26,5 +26,6 @@ const runFailed = !report?.success || failedSteps.includes('tests');
 const failed = Math.max(inSuites, runFailed ? 1 : 0) + failedSteps.filter((step) => step !== 'tests').length;
 
 if (failedSteps.length > 0) console.log(`Failed steps: ${failedSteps.join(', ')}`);
-console.log(`${passed} passed, ${failed} failed${skipped > 0 ? `, ${skipped} skipped` : ''}`);
+if (skipped > 0) console.log(`Skipped tests: ${skipped}`);
+console.log(`${passed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;
