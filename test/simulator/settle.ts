@@ -32,6 +32,8 @@ export async function settle(sim) {
     if (!run.isAsleep || sim.record.mishaps.length > 0) continue;
     // A run that is waiting out such an attempt polls for it, since that has no workflow to answer.
     if (sim.overtaken.get(run.taskId) === run.next && run.next.ms <= 60_000) continue;
+    // Its timer is for this very work, and is late only by as long as its worker was frozen before it answered.
+    if (run.committedAt + run.next.ms <= clock.now) continue;
     await sim.step(await sim.begin(run, run.look()));
     if (run.next?.do !== 'wait')
       sim.record.mishaps.push(`${run.taskId} was asleep with work to do, and nothing woke it.`);

@@ -97,6 +97,7 @@ export class Simulation {
       return result;
     });
     attempt.claim = { from, to: this.record.tick() };
+    if (!attempt.isAbandoned) attempt.run.committedAt = clock.now;
     if (attempt.isAbandoned) this.overtaken.set(attempt.run.taskId, this.runs.get(attempt.run.taskId).next);
     if (attempt.isDead) throw CRASH;
     if (fault) await attempt.pause();
