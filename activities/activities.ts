@@ -5,7 +5,9 @@ import { codeOf, PalierError } from '../domain/errors.ts';
 import { operationIdOf, undoIdOf } from '../domain/ids.ts';
 import type { Answer, News, Next, Target, TaskActivities, Work, WorkKind } from '../domain/protocol.ts';
 import { CALLS_PER_ACTIVITY } from '../domain/protocol.ts';
+import { spanOf } from '../domain/traces.ts';
 import { agentName } from '../domain/words.ts';
+import { beginTrace, under } from '../integrations/otel/spans.ts';
 import { PALIER } from '../ledger/ledger.ts';
 import { unlessDamaged } from '../ledger/payloads.ts';
 import { isOutage } from '../ledger/store/store.ts';
@@ -72,6 +74,7 @@ class Activity {
   #piece = { name: '', ms: 0 };
   #isApart = false;
   #isWatched = false;
+  #traceparent: string | null = null;
 
   constructor(served: ServedAgent, memory: Memory, ids: LogIds & { taskId: string }) {
     this.#served = served;
@@ -99,7 +102,8 @@ class Activity {
 
   async #make(call: Call): Promise<Recording> {
     const from = performance.now();
-    const recording = await call.make();
+    const span = this.#served.tracer && spanOf({ id: this.#taskId, traceparent: this.#traceparent }, call.span);
+    const recording = await under(span, () => call.make());
     this.#piece.ms += performance.now() - from;
     this.#memory.wasQuick[this.#piece.ms < QUICK_MS ? 'add' : 'delete'](this.#piece.name);
     this.#memory.survived.set(this.#taskId, true);
@@ -163,6 +167,7 @@ class Activity {
       const mayBeRetry = this.#context.info.isLocal && !this.#memory.survived.has(this.#taskId);
       noteCalling(change, call?.name, mayBeRetry);
       this.#isWatched ||= change.task.calling !== null;
+      this.#traceparent = change.task.traceparent;
       return call;
     });
   }
@@ -181,9 +186,13 @@ class Activity {
   }
 }
 
-async function look({ ledger }: ServedAgent, taskId: string, news: News): Promise<Next> {
+async function look({ ledger, tracer }: ServedAgent, taskId: string, news: News): Promise<Next> {
+  const record = (change: TaskChange): Promise<void> => {
+    if (tracer && change.task.endedAt === null) change.task.traceparent ??= beginTrace(tracer, change.task);
+    return recordSignals(change, news);
+  };
   try {
-    return (await changeTask(ledger, taskId, (change) => recordSignals(change, news))).next;
+    return (await changeTask(ledger, taskId, record)).next;
   } catch (error) {
     // Somebody started the workflow in Temporal, with no task behind it.
     if (codeOf(error) === 'not_found') return { do: 'end', status: 'not_found' };
@@ -198,7 +207,9 @@ export function createTaskActivities(
 ): TaskActivities {
   const memory: Memory = { wasQuick: new Set(), survived: new LRUCache({ max: 10_000 }) };
   const answer = (next: Next): Answer =>
-    'queue' in next && next.queue !== served.queue ? { do: 'move', queue: next.queue, steps: next.steps } : next;
+    'queue' in next && next.queue !== served.queue
+      ? { do: 'move', queue: next.queue, steps: next.steps, labels: next.labels }
+      : next;
 
   const activityFor = (action: WorkKind) => (target: Target) => {
     const ids = { ...idsOf(target.taskId, { do: action, at: target.at }), taskId: target.taskId };

@@ -8,6 +8,7 @@ import type { Outcome } from '../domain/outcome.ts';
 import { asResult } from '../domain/outcome.ts';
 import type { Next, WorkKind } from '../domain/protocol.ts';
 import { signToken } from '../domain/token.ts';
+import { attemptPart } from '../domain/traces.ts';
 import type { Gathered, GatherJob, Guess, Unfit } from '../ledger/gateway/gather.ts';
 import { claimRead, gatherJobFor, recordRead } from '../ledger/gateway/gather.ts';
 import type { Claim } from '../ledger/gateway/writes.ts';
@@ -33,7 +34,9 @@ import { contextOf, copy, invoke, toolFor, toolResult } from './invoke.ts';
 // outside any transaction, and the next transaction records what came of it if the job is still due.
 
 function callOf(job: Job, hook: string, make: Call['make']): Call {
-  return { name: `the ${hook} of ${job.tool.name}`, make };
+  const { seq: step, state } = job.step;
+  const part = state === 'undo' || state === 'verify' ? state : undefined;
+  return { name: `the ${hook} of ${job.tool.name}`, span: { step, part }, make };
 }
 
 /** For a transaction that ends its work. */
@@ -243,11 +246,12 @@ async function send(served: ServedAgent, { job, token: claims }: Claim): Promise
 
 /** Sends one claimed attempt. A retry by Temporal would come without its answer, which exists only here. */
 function sending(served: ServedAgent, claim: Claim): Call {
-  const call = callOf(claim.job, claim.job.step.state === 'undo' ? 'compensate' : 'run', async () => {
+  const isUndo = claim.job.step.state === 'undo';
+  const call = callOf(claim.job, isUndo ? 'compensate' : 'run', async () => {
     const outcome = await send(served, claim);
     return last((change) => recordAttempt(change, claim, outcome));
   });
-  return { ...call, isKept: true };
+  return { ...call, span: { ...call.span, part: attemptPart(isUndo, claim.token.attempt) }, isKept: true };
 }
 
 /** Runs a write or an undo: settles an attempt that is in doubt, claims the next if one is due, and sends it. */

@@ -4,10 +4,13 @@ import { checkDecision } from '../config/decision.ts';
 import type { Tool } from '../config/tool.ts';
 import type { CheckedDecision } from '../domain/decision.ts';
 import { offeredTools } from '../domain/manifest.ts';
+import type { ModelReply } from '../domain/model-answer.ts';
 import type { Outcome } from '../domain/outcome.ts';
 import { agentName, hasEnded } from '../domain/words.ts';
 import { askModel } from '../integrations/models/ask.ts';
 import { queuedDecision } from '../integrations/models/queue.ts';
+import { chatSpan, decisionSpan } from '../integrations/otel/decisions.ts';
+import { traced } from '../integrations/otel/spans.ts';
 import type { Gathered } from '../ledger/gateway/gather.ts';
 import { readMailbox } from '../ledger/messages/messages.ts';
 import { readConversation, spentBudget, takeDecision } from '../ledger/models/conversation.ts';
@@ -89,6 +92,14 @@ async function prepare(
   return undefined;
 }
 
+function deciding<Value>(
+  { tracer, manifest }: ServedAgent,
+  taskId: string,
+  work: () => Promise<Outcome<Value>>,
+): Promise<Outcome<Value>> {
+  return traced<Outcome<Value>>(tracer, decisionSpan(manifest, taskId), work);
+}
+
 /** One decision of an agent with a model. It calls the model at most once: the workflow does any waiting and retrying. */
 async function decideByModel(
   served: ServedAgent,
@@ -98,10 +109,10 @@ async function decideByModel(
   const taskId = question.known.task.id;
   const { known, conversation } = question;
   const { answers, room } = conversation;
-  const outcome = await invoke(
-    (signal) => askModel(served.agent, { known, answers, room, signal }),
-    served.manifest.limits.decisionMs,
-  );
+  const { agent, manifest, tracer } = served;
+  const ask = (): Promise<Outcome<ModelReply>> =>
+    invoke((signal) => askModel(agent, { known, answers, room, signal }), manifest.limits.decisionMs);
+  const outcome = await deciding(served, taskId, () => traced(tracer, chatSpan(manifest, taskId), ask));
   const result = outcome.kind === 'answered' ? outcome.value : outcome;
   const first = result.kind === 'answer' ? result.answer.decisions[0] : undefined;
   return storing(served, first, async (change, due) => {
@@ -128,7 +139,7 @@ async function ask({ agent, manifest }: ServedAgent, known: Known): Promise<Outc
 
 async function decideByCode(served: ServedAgent, shown: Shown & { known: Known }, at: number): Promise<Recording> {
   const taskId = shown.known.task.id;
-  const answer = await ask(served, shown.known);
+  const answer = await deciding(served, taskId, () => ask(served, shown.known));
   return storing(served, answer.kind === 'answered' ? answer.value : undefined, async (change, due) => {
     if (!isDue(due, 'decide', at)) return;
     if (answer.kind === 'answered') return recordDecision(change, answer.value, shown);
@@ -144,8 +155,8 @@ export async function decide(served: ServedAgent, change: TaskChange): Promise<C
   const name = `the decision of ${agentName(served.agent)}`;
   if (served.agent.model) {
     const question = await prepare(served, change);
-    return question && { name, isKept: true, make: () => decideByModel(served, question, turn) };
+    return question && { name, span: {}, isKept: true, make: () => decideByModel(served, question, turn) };
   }
   const shown = await readSituation(change);
-  return { name, make: () => decideByCode(served, shown, turn) };
+  return { name, span: {}, make: () => decideByCode(served, shown, turn) };
 }

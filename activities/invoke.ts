@@ -13,8 +13,10 @@ import { pathsFor, rememberSecrets, secretValues } from '../domain/masking.ts';
 import type { Outcome, ToolFailure } from '../domain/outcome.ts';
 import { asResult } from '../domain/outcome.ts';
 import type { Next } from '../domain/protocol.ts';
+import type { SpanKey } from '../domain/traces.ts';
 import type { Hook } from '../domain/transitions.ts';
 import { AbstentionReason, agentName } from '../domain/words.ts';
+import type { Tracer } from '../integrations/otel/spans.ts';
 import type { Gathered } from '../ledger/gateway/gather.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
@@ -31,12 +33,16 @@ export interface ServedAgent {
   manifest: AgentManifest;
   queue: string;
   log: Logger;
+  /** Absent while tracing is off. */
+  tracer?: Tracer | undefined;
 }
 
 /** Some of the user's code, which a transaction has allowed to run. */
 export interface Call {
   /** As an alert would name it, such as "the verify of refund". */
   name: string;
+  /** The span of the task's under which it runs. */
+  span: SpanKey;
   /** Runs it, outside any transaction, and gives the transaction that records what came of it. */
   make(): Promise<Recording>;
   /** Its answer cannot be had again, or only at a price, so it is held through an outage of the store. */

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { agentCommands } from './commands/agents.ts';
 import { alertCommands } from './commands/alerts.ts';
 import { approvalCommands } from './commands/approvals.ts';
+import { callCommands } from './commands/calls.ts';
 import { capCommands } from './commands/caps.ts';
 import { draftCommands } from './commands/drafts.ts';
 import { evidenceCommands } from './commands/evidence.ts';
@@ -24,6 +25,7 @@ import { addRouteCommand, type Noun } from './route-command.ts';
 /** The commands over the HTTP API, by noun. */
 export const NOUNS: Noun[] = [
   ['Start, follow and steer tasks', taskCommands],
+  ['Make one governed call, with no agent to decide, and undo it', callCommands],
   ['Start a graph of tasks from a file', planCommands],
   ['See the mail between tasks', messageCommands],
   ['Decide on the calls that wait for a person', approvalCommands],

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
-import { remoteApi } from '../client/remote.ts';
+import { checkRemote, type Remote, remoteApi } from '../client/remote.ts';
 import { DEFAULT_DATA_DIR, devFileIn, readDevFile } from '../devtools/stack/dev-file.ts';
 import { PalierError } from '../domain/errors.ts';
 import type { Api } from '../domain/routes.ts';
+import { traceparentIn } from '../domain/traces.ts';
 import { tell } from './terminal.ts';
 
 export interface ConnectionFlags {
@@ -36,15 +37,25 @@ function skipWasmOptimiser(): void {
   setFlagsFromString('--no-wasm-dynamic-tiering');
 }
 
+/** For a command that asks no server. */
+export async function findKey(flags: ConnectionFlags, devKey: DevKey): Promise<string | undefined> {
+  const dataDir = flags.data ?? DEFAULT_DATA_DIR;
+  const key = flags.key ?? (process.env.PALIER_API_KEY || undefined);
+  return key ?? (existsSync(devFileIn(dataDir)) ? (await readDevFile(dataDir))[devKey] : undefined);
+}
+
+/** As OpenTelemetry passes a span on to a command. */
+const traceparent = (): string | undefined => traceparentIn(process.env.TRACEPARENT);
+
 /** Flags come first, then the environment, then `dev.json`, whose keys go to no server but its own. */
-export async function connect(flags: ConnectionFlags, devKey: DevKey): Promise<Api> {
+export async function findServer(flags: ConnectionFlags, devKey: DevKey): Promise<Remote> {
   skipWasmOptimiser();
   const url = flags.url ?? (process.env.PALIER_URL || undefined);
   const key = flags.key ?? (process.env.PALIER_API_KEY || undefined);
   const dataDir = flags.data ?? DEFAULT_DATA_DIR;
   const isDevNeeded = url === undefined || key === undefined;
   const dev = isDevNeeded && existsSync(devFileIn(dataDir)) ? await readDevFile(dataDir) : undefined;
-  if (dev && isSameServer(url ?? dev.url, dev.url)) return remoteApi(dev.url, key ?? dev[devKey]);
+  if (dev && isSameServer(url ?? dev.url, dev.url)) return { url: dev.url, apiKey: key ?? dev[devKey], traceparent };
 
   if (url === undefined) {
     throw new PalierError(
@@ -52,8 +63,13 @@ export async function connect(flags: ConnectionFlags, devKey: DevKey): Promise<A
       `No server is known: there is no ${devFileIn(dataDir)}. Run "palier dev" here, or give --url or PALIER_URL.`,
     );
   }
-  const api = remoteApi(url, key);
+  const remote = { url, apiKey: key, traceparent };
+  checkRemote(remote);
   if (!key) throw new PalierError('unauthenticated', `${url} needs an API key. Give --key or PALIER_API_KEY.`);
   if (flags.data !== undefined && flags.url === undefined) tell(['PALIER_URL is set, so --data is not used.']);
-  return api;
+  return remote;
+}
+
+export async function connect(flags: ConnectionFlags, devKey: DevKey): Promise<Api> {
+  return remoteApi(await findServer(flags, devKey));
 }

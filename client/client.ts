@@ -1,9 +1,14 @@
+import { trace } from '@opentelemetry/api';
+import type { SignVote } from '../domain/approvals.ts';
 import { validate } from '../domain/errors.ts';
 import { type Api, buildApi } from '../domain/routes.ts';
+import { signVote } from '../domain/signed-vote.ts';
+import { toTraceparent, traceparentIn } from '../domain/traces.ts';
 import { Subject } from '../domain/words.ts';
 import type { Caller } from '../service/caller.ts';
 import type { ServiceOptions } from '../service/service.ts';
 import { remoteApi } from './remote.ts';
+import { type Watch, watchRemote, watchStore } from './watch.ts';
 
 export interface ClientOptions extends ServiceOptions {
   /** A Palier server. Without one the client opens the store itself. Default: `PALIER_URL`, if there is no store's URL. */
@@ -14,21 +19,46 @@ export interface ClientOptions extends ServiceOptions {
   subject?: string;
 }
 
-export type Client = Api & { close(): Promise<void> };
+export type Client = Api & {
+  tasks: {
+    /** Gives each event of a task once, in order, until the task has ended. It reconnects by itself. */
+    watch: Watch;
+  };
+  approvals: {
+    /** Signs a vote with the client's key, as the input of the `approval` signal. It asks no server. */
+    sign(id: string, request: SignVote): Promise<string>;
+  };
+  close(): Promise<void>;
+};
+
+function clientOf(api: Api, watch: Watch, apiKey: string | undefined, close: Client['close']): Client {
+  const sign: Client['approvals']['sign'] = (id, request) => signVote(apiKey, id, request);
+  return { ...api, tasks: { ...api.tasks, watch }, approvals: { ...api.approvals, sign }, close };
+}
+
+/** The span that the calling code is in, if OpenTelemetry knows of one. */
+export function activeTraceparent(): string | undefined {
+  const span = trace.getActiveSpan()?.spanContext();
+  return span && traceparentIn(toTraceparent(span));
+}
 
 /** A client of a Palier server, or one that works on the store and Temporal directly. Both have the same methods. */
 export async function createClient(options: ClientOptions = {}): Promise<Client> {
   const { env } = process;
   const url = options.url ?? (options.databaseUrl || env.PALIER_DATABASE_URL ? undefined : env.PALIER_URL);
-  if (url) return { ...remoteApi(url, options.apiKey ?? env.PALIER_API_KEY), close: async () => {} };
+  if (url) {
+    const remote = { url, apiKey: options.apiKey ?? env.PALIER_API_KEY, traceparent: activeTraceparent };
+    return clientOf(remoteApi(remote), watchRemote(remote), remote.apiKey, async () => {});
+  }
 
   const subject = validate(Subject, options.subject ?? 'program', 'subject', 'invalid_config');
   const trusted: Caller = { subject, keyId: null, roles: ['admin'], identities: undefined };
   // Loaded only here, so that a client over HTTP starts without Temporal's or a database's code.
   const service = await (await import('../service/service.ts')).openService(options);
-  const api = buildApi(async (route, id, request) => {
-    const caller = options.apiKey === undefined ? trusted : await service.authenticate(options.apiKey);
-    return service.answer({ caller, route, id, request });
-  });
-  return { ...api, close: () => service.close() };
+  const apiWith = (signal?: AbortSignal): Api =>
+    buildApi(async (route, id, request) => {
+      const caller = options.apiKey === undefined ? trusted : await service.authenticate(options.apiKey);
+      return service.answer({ caller: { ...caller, traceparent: activeTraceparent() }, route, id, request, signal });
+    });
+  return clientOf(apiWith(), watchStore(apiWith), options.apiKey, () => service.close());
 }

@@ -49,6 +49,8 @@ export interface Agent {
   fallback?: string;
   /** Set by `defineOutsideAgent`. */
   outside?: OutsideTerms;
+  /** Set by `defineWorkflowAgent`. */
+  takesCalls?: boolean;
   /** The file of cases that this version must pass before any grant, relative to the config file. */
   criticalCases?: string;
   /** Runs `decide` as a local activity, which costs less. For decisions that take a second or so at most. */
@@ -56,7 +58,7 @@ export interface Agent {
 }
 
 /** The definition of an agent whose decisions come from Palier's own loop around a model. */
-export interface ModelAgent extends Omit<Agent, 'decide' | 'quick' | 'outside'> {
+export interface ModelAgent extends Omit<Agent, 'decide' | 'quick' | 'outside' | 'takesCalls'> {
   model: Model;
   instructions: string;
   decide?: undefined;
@@ -124,6 +126,7 @@ const AgentFields = z.strictObject({
   onFailure: z.enum(['undo', 'keep']).optional(),
   fallback: AgentName.optional(),
   outside: z.strictObject({ idleMs: DurationMs, resendWindowMs: DurationMs }).optional(),
+  takesCalls: z.boolean().optional(),
   criticalCases: z.string().min(1).optional(),
   quick: z.boolean().optional(),
 });

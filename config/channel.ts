@@ -14,8 +14,11 @@ const common = {
   name: Name,
   /** It stays in the worker, since it may be a secret. */
   url: HttpUrl,
-  /** Default: all of them. */
-  events: z.array(NotificationEvent).min(1).default(NotificationEvent.options),
+  /** Default: all but `task.ended`. */
+  events: z
+    .array(NotificationEvent)
+    .min(1)
+    .default(NotificationEvent.exclude(['task.ended']).options),
   /** Identities. Default: every agent. */
   agents: z.array(Name).min(1).optional(),
   /** Only what belongs to one of these. Default: everything, with a category or without. */

@@ -28,9 +28,11 @@ const ConfigShape = z.strictObject({
     .superRefine(uniqueBy(agentName))
     .superRefine((agents, context) => {
       agents.forEach((agent, at) => {
-        const others = agents.filter((other) => other !== agent).flatMap((other) => [other.identity, agentName(other)]);
+        const others = agents
+          .filter((other) => other !== agent && !other.takesCalls)
+          .flatMap((other) => [other.identity, agentName(other)]);
         if (agent.fallback === undefined || others.includes(agent.fallback)) return;
-        const message = `${agent.fallback} is not another agent of this config`;
+        const message = `${agent.fallback} is not another agent of this config that takes tasks`;
         context.addIssue({ code: 'custom', path: [at, 'fallback'], message });
       });
     }),

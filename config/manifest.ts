@@ -63,6 +63,7 @@ export function manifestOf(agent: Agent, environment: string): AgentManifest {
     onFailure: agent.onFailure ?? 'undo',
     fallback: agent.fallback,
     outside: agent.outside,
+    takesCalls: agent.takesCalls,
     model,
     quick: agent.quick ?? false,
     tools,

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { get, Id, Nothing, OVERSEERS, Paging, page, post, Reason, Time, Value } from './route.ts';
 import { OtherWrite } from './tasks.ts';
-import { ApprovalStatus, Effect, Name, TaskId } from './words.ts';
+import { ApprovalStatus, DurationMs, Effect, Name, TaskId } from './words.ts';
 
 export const Approval = z.object({
   id: z.string(),
   status: ApprovalStatus,
   taskId: z.string(),
+  workflowId: z.string().describe("The task's workflow in Temporal, to which a signed vote is sent."),
   operationId: z.string(),
   agent: z.string(),
   objective: z.string(),
@@ -43,6 +44,16 @@ export type Approve = z.output<typeof Approve>;
 export const Reject = Reason.extend({ digest: Id.optional(), errorKind: Name.optional() });
 export type Reject = z.output<typeof Reject>;
 export const Reveal = Reason.extend({ field: z.string().min(1).max(2000) });
+
+export const SignVote = z.strictObject({
+  digest: z
+    .string()
+    .regex(/^[0-9a-f]{64}$/, "must be the approval's whole digest: 64 digits of hex")
+    .describe('The digest of what you saw.'),
+  reject: z.boolean().optional().describe('Rejects the call instead.'),
+  expiresInMs: DurationMs.default(3_600_000).describe('How long a worker will still count it.'),
+});
+export type SignVote = z.input<typeof SignVote>;
 
 const Revealed = z.object({ field: z.string(), value: z.unknown() });
 

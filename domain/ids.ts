@@ -31,3 +31,13 @@ export function upkeepNameOf(storeId: string): string {
 export function certificationNameOf(storeId: string, id: string): string {
   return `_palier.${storeId}.${id}`;
 }
+
+/** The ID that a task's workflow takes when another program's workflow has the task's own. */
+export function spareWorkflowIdOf(storeId: string, taskId: string): string {
+  return `_palier.${storeId}.task.${taskId}`;
+}
+
+/** For a workflow of the type `task`. */
+export function taskIdOf(workflowId: string): string {
+  return workflowId.replace(/^_palier\.\w+\.task\./, '');
+}

@@ -61,6 +61,11 @@ export function inputFault(value: unknown, what: string): JsonFault | undefined 
   return faultIn(value, what, LIMITS.valueBytes, inputNumberFault);
 }
 
+/** No character takes more than three bytes for each of its units. A workflow's sandbox has no `Buffer`. */
+function isOver(text: string, maxBytes: number): boolean {
+  return 3 * text.length > maxBytes && new TextEncoder().encode(text).length > maxBytes;
+}
+
 function faultIn(value: unknown, what: string, maxBytes: number, ofNumber: typeof numberFault): JsonFault | undefined {
   const tooLarge: JsonFault = { code: 'too_large', message: `${what} is over the limit of ${maxBytes} bytes.` };
   const path: string[] = [];
@@ -93,7 +98,7 @@ function faultIn(value: unknown, what: string, maxBytes: number, ofNumber: typeo
     return undefined;
   };
 
-  return visit(value) ?? (Buffer.byteLength(JSON.stringify(value)) > maxBytes ? tooLarge : undefined);
+  return visit(value) ?? (isOver(JSON.stringify(value), maxBytes) ? tooLarge : undefined);
 }
 
 export function assertJson(value: unknown, what: string): asserts value is Json {

@@ -4,6 +4,7 @@ import {
   createHash,
   createHmac,
   createPrivateKey,
+  createPublicKey,
   hkdfSync,
   type KeyObject,
   randomBytes,
@@ -42,10 +43,26 @@ export interface Keyring {
   tokenKey: KeyObject;
 }
 
+function deriveKey(secret: string, use: string): Buffer {
+  return Buffer.from(hkdfSync('sha256', secret, 'palier', use, 32));
+}
+
+export function deriveSigningKey(secret: string, use: string): KeyObject {
+  return createPrivateKey({
+    key: Buffer.concat([ED25519_PREFIX, deriveKey(secret, use)]),
+    format: 'der',
+    type: 'pkcs8',
+  });
+}
+
+/** The public half of an Ed25519 key, in base64url. */
+export function publicHalfOf(key: KeyObject): string {
+  return String(createPublicKey(key).export({ format: 'jwk' }).x);
+}
+
 export function createKeyring(secret: string): Keyring {
-  const derive = (use: string): Buffer => Buffer.from(hkdfSync('sha256', secret, 'palier', use, 32));
-  const digestKey = derive('digest');
-  const sealKey = derive('seal');
+  const digestKey = deriveKey(secret, 'digest');
+  const sealKey = deriveKey(secret, 'seal');
   // Each value gets a key of its own, which lifts AES-GCM's limit on the number of values under one key.
   const keyFor = (salt: Uint8Array): Buffer => createHmac('sha256', sealKey).update(salt).digest();
 
@@ -76,7 +93,7 @@ export function createKeyring(secret: string): Keyring {
       }
     },
 
-    tokenKey: createPrivateKey({ key: Buffer.concat([ED25519_PREFIX, derive('token')]), format: 'der', type: 'pkcs8' }),
+    tokenKey: deriveSigningKey(secret, 'token'),
   };
 }
 

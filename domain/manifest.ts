@@ -76,6 +76,8 @@ export interface AgentManifest {
   fallback?: string | undefined;
   /** Present when the agent decides outside Palier and sends its calls in. */
   outside?: OutsideTerms | undefined;
+  /** Each of its tasks is one call, which the task's starter has chosen. */
+  takesCalls?: boolean | undefined;
   /** Present when a model decides. */
   model?: { provider: string; id: string } | undefined;
   quick: boolean;
@@ -85,6 +87,16 @@ export interface AgentManifest {
 /** What an agent is told of its tools. */
 export function offeredTools(tools: readonly ToolManifest[]): OfferedTool[] {
   return tools.map(({ name, description, inputSchema, effect }) => ({ name, description, inputSchema, effect }));
+}
+
+/** Why an agent cannot have a task, which is a single call of `tool` if that is given. */
+export function whyUnfit(agent: AgentManifest, tool: string | null): string | undefined {
+  const name = agentName(agent);
+  if (tool === null)
+    return agent.takesCalls ? `${name} takes single calls, through governedCall, and no task.` : undefined;
+  // Whoever may start an agent's tasks could otherwise use the grants that its decisions have earned.
+  if (!agent.takesCalls) return `${name} chooses its own calls. Declare an agent for yours with defineWorkflowAgent.`;
+  return agent.tools.some((offered) => offered.name === tool) ? undefined : `${name} has no tool ${tool}.`;
 }
 
 /** The use case that a request means: the one it names, else the agent's only one, else `default`. */

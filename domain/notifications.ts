@@ -1,9 +1,15 @@
 import { z } from 'zod';
 import type { Json } from './json.ts';
 import { ADMIN, AUDITORS, create, get, Nothing, Paging, page, post } from './route.ts';
-import { Name, TaskId } from './words.ts';
+import { type EndStatus, Name, TaskId } from './words.ts';
 
-export const NotificationEvent = z.enum(['approval.requested', 'approval.reminder', 'task.waiting', 'alert.raised']);
+export const NotificationEvent = z.enum([
+  'approval.requested',
+  'approval.reminder',
+  'task.waiting',
+  'alert.raised',
+  'task.ended',
+]);
 export type NotificationEvent = z.infer<typeof NotificationEvent>;
 
 /** `scheduled` is a reminder before its time. `obsolete` was never sent, since a person had acted by then. */
@@ -14,7 +20,7 @@ export const Notification = z.object({
   id: z.string().describe('The `webhook-id` of every attempt.'),
   channel: z.string(),
   event: z.enum([...NotificationEvent.options, 'test']),
-  about: z.string().optional().describe('The approval, wait or alert.'),
+  about: z.string().optional().describe('The approval, wait, alert or task.'),
   taskId: z.string().optional(),
   agent: z.string().optional(),
   status: NotificationStatus,
@@ -48,6 +54,9 @@ export interface ApprovalNotice extends About {
   tool: string;
   category: string;
   effect: string;
+  /** With the ID, what it takes to sign a vote and to send it. */
+  digest: string;
+  workflowId: string;
   needed: number;
   approvers: string[];
   /** Whom the policy names, if anyone. */
@@ -72,11 +81,22 @@ export interface AlertNotice extends About {
   message: string;
 }
 
+export interface EndNotice extends About {
+  status: EndStatus;
+  /** For a task that has failed or was cancelled. */
+  code?: string | undefined;
+  useCase: string;
+  startedBy: string;
+  parentId?: string | undefined;
+  details?: { objective: string; output?: Json | undefined; error?: string | undefined } | undefined;
+}
+
 /** The body of a webhook, from which a Slack message is made too. Every value in it is masked. */
 export type Notice = { timestamp: string } & (
   | { type: 'approval.requested' | 'approval.reminder'; data: ApprovalNotice & { url: string } }
   | { type: 'task.waiting'; data: WaitNotice & { url: string } }
   | { type: 'alert.raised'; data: AlertNotice & { url: string } }
+  | { type: 'task.ended'; data: EndNotice & { url: string } }
   | { type: 'test'; data: { channel: string; url: string } }
 );
 

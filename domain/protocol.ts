@@ -14,10 +14,34 @@ export const CALLS_PER_ACTIVITY = 3;
 export const SIGNALS = ['approval', 'wake', 'message', 'control'] as const;
 export type SignalName = (typeof SIGNALS)[number];
 
+/** The search attributes of a task's workflow. Each is a Keyword. */
+export const SEARCH_ATTRIBUTES = {
+  agent: 'PalierAgent',
+  version: 'PalierVersion',
+  useCase: 'PalierUseCase',
+  status: 'PalierStatus',
+} as const;
+
+/** What Temporal shows of a task. It stores them in the clear, so they are only Palier's words and a config's names. */
+export type Labels = Record<keyof typeof SEARCH_ATTRIBUTES, string>;
+
+export function attributesOf(labels: Labels): { key: { name: string; type: 'KEYWORD' }; value: string }[] {
+  return Object.entries(SEARCH_ATTRIBUTES).map(([label, name]) => ({
+    key: { name, type: 'KEYWORD' },
+    value: labels[label as keyof Labels],
+  }));
+}
+
+export function summaryOf({ agent, version, useCase }: Labels): string {
+  return `Palier task for \`${agent}@${version}\`, use case \`${useCase}\``;
+}
+
 /** A signal as a workflow heard it. `ref` is null if the payload was not an ID. */
 export interface ReceivedSignal {
   signal: SignalName;
   ref: string | null;
+  /** The payload, if it looked like a signed vote. */
+  vote?: string;
 }
 
 export type WorkKind = 'decide' | 'read' | 'propose' | 'execute' | 'verify' | 'undo';
@@ -41,11 +65,13 @@ export interface Spawn {
   do: 'spawn';
   taskId: string;
   childQueue: string;
+  child?: Labels;
 }
 
 export interface StepCount {
   /** How many steps the task has. */
   steps?: number;
+  labels?: Labels;
 }
 
 /** Every activity answers with what comes next. It is only a hint: the next activity checks it against the store. */

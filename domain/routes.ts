@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import { agentRoutes } from './agents.ts';
 import { alertRoutes } from './alerts.ts';
 import { approvalRoutes } from './approvals.ts';
+import { callRoutes } from './calls.ts';
 import { capRoutes } from './caps.ts';
 import { draftRoutes } from './drafts.ts';
 import { evidenceRoutes } from './evidence.ts';
@@ -24,6 +25,7 @@ import { teamRoutes } from './teams.ts';
 /** The whole API. The client, the HTTP server, the OpenAPI document and the role checks all derive from this table. */
 export const ROUTES = {
   tasks: taskRoutes,
+  calls: callRoutes,
   plans: planRoutes,
   messages: messageRoutes,
   approvals: approvalRoutes,

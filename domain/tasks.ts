@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ListEvents, TaskEvents } from './events.ts';
 import { LIMITS } from './limits.ts';
 import { ANYONE, CONTROLLERS, count, create, get, Paging, page, post, Reason, Time, Value } from './route.ts';
 import {
@@ -76,6 +77,7 @@ export type TaskSummary = z.infer<typeof TaskSummary>;
 
 export const Task = TaskSummary.extend({
   fingerprint: z.string(),
+  workflowId: z.string().describe("Its workflow in Temporal. That is the task's ID, unless another workflow had it."),
   prunedAt: Time.optional().describe('When the retention rule deleted its objective, inputs and results.'),
   input: Value,
   steps: z.array(Step),
@@ -179,6 +181,7 @@ export const taskRoutes = {
   list: get('/v1/tasks', ANYONE, 'List tasks, newest first', ListTasks, page(TaskSummary)),
   show: get('/v1/tasks/{id}', ANYONE, 'Show a task and its steps', ShowTask, Task),
   wait: get('/v1/tasks/{id}/wait', ANYONE, 'Show a task once it needs a person or has ended, or at the timeout', AwaitTask, Task),
+  events: get('/v1/tasks/{id}/events', ANYONE, "Follow a task's events to its end, as server-sent events", ListEvents, TaskEvents),
   cancel: post('/v1/tasks/{id}/cancel', CONTROLLERS, 'Cancel a task, and undo what can be undone', CancelTask, Task),
   suspend: post('/v1/tasks/{id}/suspend', CONTROLLERS, 'Hold a task before its next call', Reason, Task),
   resume: post('/v1/tasks/{id}/resume', CONTROLLERS, 'Let a suspended or handed-over task go on', Reason, Task),

@@ -1,8 +1,8 @@
-import { createPublicKey, type KeyObject } from 'node:crypto';
+import type { KeyObject } from 'node:crypto';
 import { createLocalJWKSet, createRemoteJWKSet, type JWTVerifyGetKey, jwtVerify, SignJWT } from 'jose';
 import { z } from 'zod';
 import { codeOf, messageOf, PalierError } from './errors.ts';
-import { plainDigest } from './keyring.ts';
+import { plainDigest, publicHalfOf } from './keyring.ts';
 
 const ISSUER = 'palier';
 const TYPE = 'palier+jwt';
@@ -33,7 +33,7 @@ export interface VerifyTokenOptions {
 }
 
 function publicJwk(key: KeyObject): Record<string, string> & { kid: string } {
-  const x = String(createPublicKey(key).export({ format: 'jwk' }).x);
+  const x = publicHalfOf(key);
   return { kty: 'OKP', crv: 'Ed25519', x, alg: 'EdDSA', use: 'sig', kid: plainDigest(x).slice(0, 16) };
 }
 

@@ -97,6 +97,8 @@ export interface Actor {
   keyId: string | null;
   /** As the OpenID Connect provider gave them at sign-in. A key has none. */
   groups?: readonly string[];
+  /** The span that their request came from. */
+  traceparent?: string | undefined;
 }
 
 /** Subjects are lower case, so nobody can take this name. */

@@ -1,5 +1,6 @@
 import type { Expression, SelectQueryBuilder, SqlBool } from 'kysely';
 import { sql } from 'kysely';
+import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import type { Masker } from '../domain/masking.ts';
 import { createMasker, createTypedMasker } from '../domain/masking.ts';
@@ -97,6 +98,11 @@ export interface Scope {
   subject: string;
   /** Undefined for every agent. */
   identities: readonly string[] | undefined;
+}
+
+export function requireInScope(caller: Scope, identity: string): void {
+  if (caller.identities?.includes(identity) ?? true) return;
+  throw new PalierError('forbidden', `This key is only for the agents ${caller.identities?.join(', ')}.`);
 }
 
 /** The condition for a query that has `tasks` among its tables. */

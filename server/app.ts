@@ -9,6 +9,7 @@ import { openSignIn, type SignIn, type WebOptions } from '../service/sign-in/sig
 import { mountAuth } from './auth.ts';
 import { identify } from './browser.ts';
 import { mountConsole } from './console-files.ts';
+import { streamEvents, wantsStream } from './events.ts';
 import { mountMcp } from './mcp/endpoint.ts';
 import { openApiDocument } from './openapi.ts';
 import { problemResponse, readBody } from './requests.ts';
@@ -29,6 +30,8 @@ async function answer(service: ApiService, signIn: SignIn, route: NamedRoute, co
   const caller = await identify(service, signIn, context);
   // Before the body is read, so that a caller without the role learns nothing from its validation.
   requireRole(caller, route);
+  if (wantsStream(route, context))
+    return streamEvents(service, route, context, () => identify(service, signIn, context));
   const request = route.method === 'GET' ? { ...req.query() } : await readBody(req.raw);
   const result = await service.answer({ caller, route, id: req.param('id') ?? '', request, signal: req.raw.signal });
   return context.json(result as object, route.status);

@@ -2,6 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import type { Context } from 'hono';
 import { getCookie, setCookie } from 'hono/cookie';
 import { PalierError } from '../domain/errors.ts';
+import { traceparentIn } from '../domain/traces.ts';
 import type { Caller } from '../service/caller.ts';
 import type { ApiService } from '../service/service.ts';
 import type { SignIn } from '../service/sign-in/sign-in.ts';
@@ -58,10 +59,10 @@ function isSame(given: string, expected: string): boolean {
 /** Who is asking: the holder of the key if the request has one, or else whoever the browser is signed in as. */
 export async function identify(service: ApiService, signIn: SignIn, context: Context): Promise<Caller> {
   const { req } = context;
-  const origin = originOf(signIn, context);
+  const from = { origin: originOf(signIn, context), traceparent: traceparentIn(req.header('traceparent')) };
   const key = bearerKeyOf(req);
   const token = sessionCookie(signIn, context).value;
-  if (key !== undefined || !token) return { ...(await service.authenticate(key)), origin };
+  if (key !== undefined || !token) return { ...(await service.authenticate(key)), ...from };
 
   requireOwnOrigin(signIn, context);
   const signedIn = await signIn.find(token);
@@ -69,5 +70,5 @@ export async function identify(service: ApiService, signIn: SignIn, context: Con
   if (!['GET', 'HEAD'].includes(req.method) && !isSame(req.header('x-csrf-token') ?? '', signedIn.csrfToken)) {
     throw new PalierError('forbidden', 'The header x-csrf-token must hold the csrfToken of GET /auth/session.');
   }
-  return { ...signedIn.caller, origin };
+  return { ...signedIn.caller, ...from };
 }

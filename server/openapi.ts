@@ -30,6 +30,8 @@ function operationOf(route: NamedRoute): object {
     schema,
   }));
   const path = route.takesId ? [{ name: 'id', in: 'path', required: true, schema: { type: 'string' } }] : [];
+  const content = { 'application/json': { schema: schemaOf(route.answer) } };
+  const stream = route.verb === 'events' && { 'text/event-stream': { schema: { type: 'string' } } };
   return {
     operationId: `${route.noun}.${route.verb}`,
     tags: [route.noun],
@@ -40,7 +42,7 @@ function operationOf(route: NamedRoute): object {
       ? undefined
       : { required: 'required' in request, content: { 'application/json': { schema: request } } },
     responses: {
-      [route.status]: { description: 'Done.', content: { 'application/json': { schema: schemaOf(route.answer) } } },
+      [route.status]: { description: 'Done.', content: { ...content, ...stream } },
       default: {
         description: 'An RFC 9457 problem.',
         content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },

@@ -12,8 +12,9 @@ import { showEvidence } from '../ledger/evidence/views.ts';
 import type { RegisteredAgent, Rights } from '../ledger/rights/rights.ts';
 import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
+import { requireInScope } from '../ledger/viewer.ts';
 import type { Handlers, RequestContext } from './caller.ts';
-import { changeRightsAsCaller, requireInScope, requireOwner } from './caller.ts';
+import { changeRightsAsCaller, requireOwner } from './caller.ts';
 
 const POLL_MS = 50;
 const START_MS = 5000;

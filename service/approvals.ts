@@ -1,23 +1,10 @@
 import type { Approval } from '../domain/approvals.ts';
 import { PalierError } from '../domain/errors.ts';
-import { approve, reject, requirePending, termsOf } from '../ledger/approvals/approvals.ts';
+import { approve, reject, requireDecider, requirePending } from '../ledger/approvals/approvals.ts';
 import { findApproval, listApprovals, maskedFieldsOf, showApproval } from '../ledger/approvals/views.ts';
-import type { WaitRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
 import { noteStep } from '../ledger/tasks/steps.ts';
-import {
-  type Caller,
-  changeTaskAsCaller,
-  type Handlers,
-  type RequestContext,
-  requireApproverOf,
-  requireInScope,
-} from './caller.ts';
-
-function requireDecider(caller: Caller, change: TaskChange, approval: WaitRow): void {
-  requireInScope(caller, change.task.identity);
-  requireApproverOf(caller, change.rights, termsOf(approval).category);
-}
+import { changeTaskAsCaller, type Handlers, type RequestContext } from './caller.ts';
 
 async function decide(context: RequestContext, work: (change: TaskChange) => Promise<void>): Promise<Approval> {
   const { ledger, caller, id } = context;

@@ -5,17 +5,15 @@ import type { Route } from '../domain/route.ts';
 import type { NamedRoute, Routes } from '../domain/routes.ts';
 import type { Role } from '../domain/words.ts';
 import { agentName } from '../domain/words.ts';
-import { isAmong, namedApprovers } from '../ledger/approvals/approvals.ts';
-import { findKey, keyView } from '../ledger/keys/keys.ts';
+import { findKey, keyView, learnPublicKey } from '../ledger/keys/keys.ts';
 import type { Actor, Ledger } from '../ledger/ledger.ts';
 import type { Services } from '../ledger/outbox/outbox.ts';
 import { deliverOutbox } from '../ledger/outbox/outbox.ts';
-import type { Rights } from '../ledger/rights/rights.ts';
 import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import type { TaskWork } from '../ledger/tasks/transaction.ts';
 import { changeTask } from '../ledger/tasks/transaction.ts';
-import type { Scope } from '../ledger/viewer.ts';
+import { requireInScope, type Scope } from '../ledger/viewer.ts';
 
 /** Who is asking, and with what roles over which agents. */
 export interface Caller extends Actor, Scope {
@@ -31,6 +29,7 @@ export async function authenticate(ledger: Ledger, key: string | undefined): Pro
   const row = await findKey(ledger, key);
   if (!row || row.revokedAt !== null)
     throw new PalierError('unauthenticated', 'The API key is unknown, or was revoked.');
+  await learnPublicKey(ledger, row, key);
   const { id, subject, roles, agents } = keyView(row);
   return { subject, keyId: id, roles, identities: agents };
 }
@@ -54,11 +53,6 @@ export function requireRole(caller: Caller, route: NamedRoute): void {
   );
 }
 
-export function requireInScope(caller: Caller, identity: string): void {
-  if (caller.identities?.includes(identity) ?? true) return;
-  throw new PalierError('forbidden', `This key is only for the agents ${caller.identities?.join(', ')}.`);
-}
-
 export function owns(caller: Caller, agent: AgentManifest): boolean {
   const isOwner = caller.roles.includes('owner') && agent.owner === caller.subject;
   return caller.roles.includes('admin') || (isOwner && (caller.identities?.includes(agent.identity) ?? true));
@@ -68,19 +62,6 @@ export function requireOwner(caller: Caller, agent: AgentManifest): void {
   if (owns(caller, agent)) return;
   requireInScope(caller, agent.identity);
   throw new PalierError('forbidden', `Only ${agent.owner}, who owns ${agentName(agent)}, or an admin may do this.`);
-}
-
-/** Refuses a person whom the policy does not name as an approver of the category. No role is exempt. */
-export function requireApproverOf(caller: Caller, rights: Rights, category: string): void {
-  const named = namedApprovers(rights, category);
-  if (!named || isAmong(named, caller)) return;
-  const who = [...named.people, ...named.groups.map((group) => `the group ${group}`)];
-  const listed = who.length > 10 ? `${who.slice(0, 10).join(', ')} and ${who.length - 10} more` : who.join(', ');
-  const hint = named.groups.length > 0 && caller.keyId !== null ? ' A key is in no group: use OpenID Connect.' : '';
-  throw new PalierError(
-    'forbidden',
-    `The policy leaves ${category} to ${listed}, and not to ${caller.subject}.${hint}`,
-  );
 }
 
 /** How many tasks a change of rights wakes before it returns. The sweep wakes the rest; none can pass the gateway. */

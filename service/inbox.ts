@@ -4,11 +4,13 @@ import type { Briefing } from '../domain/inbox.ts';
 import { InboxKind } from '../domain/inbox.ts';
 import { OVERSEERS } from '../domain/route.ts';
 import { splitAgentName } from '../domain/words.ts';
+import { requireApproverOf } from '../ledger/approvals/approvals.ts';
 import type { Reader } from '../ledger/inbox/views.ts';
 import { listInbox, showBriefing } from '../ledger/inbox/views.ts';
 import type { Rights } from '../ledger/rights/rights.ts';
+import { requireInScope } from '../ledger/viewer.ts';
 import type { Caller, Handlers } from './caller.ts';
-import { hasRole, requireApproverOf, requireInScope } from './caller.ts';
+import { hasRole } from './caller.ts';
 
 /** What `tasks.show` already tells a starter. */
 const FOR_STARTERS: InboxKind[] = ['question', 'suspension', 'handover'];

@@ -3,8 +3,9 @@ import type { Operation } from '../domain/operations.ts';
 import { resolveOperation, takeUpOperation, undoOperation } from '../ledger/operations/controls.ts';
 import { findOperation, listOperations, showOperation } from '../ledger/operations/views.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
+import { requireInScope } from '../ledger/viewer.ts';
 import type { RequestContext } from './caller.ts';
-import { changeTaskAsCaller, type Handlers, hasRole, requireInScope, requireOwner } from './caller.ts';
+import { changeTaskAsCaller, type Handlers, hasRole, requireOwner } from './caller.ts';
 
 async function settle(context: RequestContext, work: (change: TaskChange) => Promise<void>): Promise<Operation> {
   const { ledger, caller, id } = context;

@@ -2,8 +2,8 @@ import { LIMITS } from '../domain/limits.ts';
 import { splitAgentName } from '../domain/words.ts';
 import { startPlan } from '../ledger/tasks/start.ts';
 import { listTasks } from '../ledger/tasks/views.ts';
+import { requireInScope } from '../ledger/viewer.ts';
 import type { Handlers } from './caller.ts';
-import { requireInScope } from './caller.ts';
 
 export const plans: Handlers<'plans'> = {
   async run({ ledger, caller }, plan) {

@@ -1,5 +1,5 @@
 import { messageOf, PalierError } from '../domain/errors.ts';
-import { taskQueueOf } from '../domain/ids.ts';
+import { taskIdOf, taskQueueOf } from '../domain/ids.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import { PALIER } from '../ledger/ledger.ts';
 import { markRestored, recordLostTasks } from '../ledger/restore.ts';
@@ -22,8 +22,9 @@ async function findLostTasks({ ledger, temporal }: ApiService, backupAt: number)
   const query = `WorkflowType = '${TASK_WORKFLOW}' AND StartTime > '${iso(Math.max(0, backupAt - MARGIN_MS))}'`;
   const startedAt = new Map<string, number>();
   for await (const { workflowId, taskQueue, startTime } of temporal.workflow.list({ query })) {
+    const id = taskIdOf(workflowId);
     if (taskQueue.startsWith(taskQueueOf(ledger.storeId, '')))
-      startedAt.set(workflowId, Math.min(startedAt.get(workflowId) ?? Infinity, startTime.getTime()));
+      startedAt.set(id, Math.min(startedAt.get(id) ?? Infinity, startTime.getTime()));
   }
   const seen = [...startedAt].map(([id, at]) => ({ id, startedAt: at }));
   const lost: string[] = [];

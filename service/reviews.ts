@@ -1,12 +1,14 @@
 import { PalierError } from '../domain/errors.ts';
+import { requireApproverOf } from '../ledger/approvals/approvals.ts';
 import { findOperation } from '../ledger/operations/views.ts';
 import { applyDraft } from '../ledger/reviews/apply.ts';
 import { submitReview } from '../ledger/reviews/reviews.ts';
 import { listReviews, showReview } from '../ledger/reviews/views.ts';
 import type { StepRow } from '../ledger/store/task-rows.ts';
 import type { TaskChange } from '../ledger/tasks/change.ts';
+import { requireInScope } from '../ledger/viewer.ts';
 import type { Caller, Handlers, RequestContext } from './caller.ts';
-import { changeTaskAsCaller, hasRole, requireApproverOf, requireInScope, requireOwner } from './caller.ts';
+import { changeTaskAsCaller, hasRole, requireOwner } from './caller.ts';
 
 async function changeReview(context: RequestContext, work: (change: TaskChange, step: StepRow) => Promise<void>) {
   const { ledger, caller, id } = context;

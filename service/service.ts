@@ -21,6 +21,7 @@ import { alerts } from './alerts.ts';
 import { approvals } from './approvals.ts';
 import type { Caller, Handlers, RequestContext } from './caller.ts';
 import { authenticate, requireRole } from './caller.ts';
+import { calls } from './calls.ts';
 import { caps } from './caps.ts';
 import { drafts } from './drafts.ts';
 import { evidence } from './evidence.ts';
@@ -106,6 +107,7 @@ export async function logIdsOf(ledger: Ledger, { route, id, request }: Asked, ca
 /** What answers each route. */
 const HANDLERS: { [Noun in keyof Routes]: Handlers<Noun> } = {
   tasks,
+  calls,
   plans,
   messages,
   approvals,
@@ -155,6 +157,7 @@ export interface ApiService extends Services {
   unreachable(): Promise<string[]>;
   /** Ends the waits in progress, so that a server can drain. */
   interrupt(): void;
+  isInterrupted(): boolean;
   close(): Promise<void>;
 }
 
@@ -221,6 +224,7 @@ export async function openService(options: ServiceOptions = {}): Promise<ApiServ
         (cause) => logIdsOf(ledger, inquiry, cause),
       ),
     unreachable: () => unreachable(ledger.store, () => link.check()),
+    isInterrupted: () => isClosing,
     interrupt() {
       isClosing = true;
     },

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PalierError } from '../domain/errors.ts';
+import type { TaskEvents } from '../domain/events.ts';
 import type { Json } from '../domain/json.ts';
 import type { Task } from '../domain/tasks.ts';
 import { ShowTask } from '../domain/tasks.ts';
@@ -16,9 +17,11 @@ import {
   resumeTask,
   suspendTask,
 } from '../ledger/tasks/controls.ts';
+import { eventsAfter } from '../ledger/tasks/events.ts';
 import { startTask } from '../ledger/tasks/start.ts';
 import { findTask, listTasks, showTask } from '../ledger/tasks/views.ts';
 import { showTree } from '../ledger/teams/views.ts';
+import { requireInScope } from '../ledger/viewer.ts';
 import {
   type Caller,
   changeTaskAsCaller,
@@ -26,17 +29,32 @@ import {
   hasRole,
   owns,
   type RequestContext,
-  requireInScope,
   requireOwner,
 } from './caller.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
 
+/** Looks ever less often, until `look` finds what it wants or the time is up. Gives the last thing that it saw. */
+async function poll<Seen>(
+  { isAbandoned }: RequestContext,
+  timeoutMs: number,
+  look: () => Promise<Seen>,
+  isWanted: (seen: Seen) => boolean,
+): Promise<Seen> {
+  const giveUpAt = Date.now() + timeoutMs;
+  for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)) {
+    const seen = await look();
+    if (isWanted(seen) || Date.now() >= giveUpAt) return seen;
+    await sleep(pauseMs);
+    if (isAbandoned()) return seen;
+  }
+}
+
 function show({ ledger, caller }: RequestContext, id: string): Promise<Task> {
   return showTask(ledger, caller, id, ShowTask.parse({}));
 }
 
-function requireController(caller: Caller, change: TaskChange, isLifting: boolean): void {
+export function requireController(caller: Caller, change: TaskChange, isLifting: boolean): void {
   const { task, agent } = change;
   if (owns(caller, agent)) return;
   if (!hasRole(caller, 'starter') || task.startedBy !== caller.subject) {
@@ -77,21 +95,18 @@ export const tasks: Handlers<'tasks'> = {
   show: ({ ledger, caller, id }, range) => showTask(ledger, caller, id, range),
 
   async wait(context, { until, timeoutMs }) {
-    const { ledger, caller, id, isAbandoned } = context;
+    const { ledger, caller, id } = context;
     // An approval that has just run out needs nobody, although no worker may have recorded that yet.
     const needsPerson = ({ status, wakeAt }: TaskRow): boolean =>
       status === 'awaiting_approval' ? Number(wakeAt) > ledger.now() : status !== 'running' && status !== 'blocked';
     const isReached = (task: TaskRow): boolean => hasEnded(task.status) || (until === 'paused' && needsPerson(task));
-    const giveUpAt = Date.now() + timeoutMs;
-    for (
-      let pauseMs = 10;
-      Date.now() < giveUpAt && !isAbandoned();
-      pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)
-    ) {
-      if (isReached(await findTask(ledger, caller, id))) break;
-      await sleep(pauseMs);
-    }
+    await poll(context, timeoutMs, () => findTask(ledger, caller, id), isReached);
     return show(context, id);
+  },
+
+  events(context, { after, timeoutMs }) {
+    const look = (): Promise<TaskEvents> => eventsAfter(context.ledger, context.caller, context.id, after);
+    return poll(context, timeoutMs, look, ({ items, isOver }) => items.length > 0 || isOver);
   },
 
   cancel: (context, { reason, keep = false }) => changeAsCaller(context, (change) => cancelTask(change, reason, keep)),

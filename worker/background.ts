@@ -29,9 +29,14 @@ export function repeat(everyMs: number, work: () => Promise<unknown>): () => Pro
 }
 
 /** Runs `work` unless another worker is at it, or has been within `everyMs`. */
-async function underLease({ store: { db, clock } }: Ledger, everyMs: number, work: () => Promise<void>): Promise<void> {
-  const holder = newId('sweep');
-  const lease = db.updateTable('leases').where('name', '=', 'sweep');
+export async function underLease(
+  { store: { db, clock } }: Ledger,
+  name: 'sweep' | 'traces',
+  everyMs: number,
+  work: () => Promise<void>,
+): Promise<void> {
+  const holder = newId(name);
+  const lease = db.updateTable('leases').where('name', '=', name);
   // One that ends later than any could was given before the clock was set back.
   const latest = clock.now() + 2 * Math.max(LEASE_MS, everyMs);
   const free = lease.where((where) => where('expiresAt', '<=', clock.now()).or('expiresAt', '>', latest));
@@ -69,5 +74,5 @@ export function startSweeping(
     await findLostWorkflows(services, 0);
   };
   const warn = (error: unknown): void => services.log.warn({ cause: messageOf(error) }, 'The sweep failed');
-  return repeat(sweepMs, () => underLease(services.ledger, sweepMs, work).catch(warn));
+  return repeat(sweepMs, () => underLease(services.ledger, 'sweep', sweepMs, work).catch(warn));
 }

@@ -1,26 +1,26 @@
 import {
+  type ActivityInterceptorsFactory,
   DefaultLogger,
   type LogEntry,
   makeTelemetryFilterString,
   Runtime,
-  type WorkerInterceptors,
 } from '@temporalio/worker';
 import { logIdsOf } from '../activities/invoke.ts';
 import type { Logger } from '../config/log.ts';
 import { hasName, messageOf, PalierError } from '../domain/errors.ts';
+import { taskIdOf } from '../domain/ids.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 
 /** Puts an activity's IDs on the lines that Temporal writes about it, and on those that a tool writes through Temporal. */
-export const LOG_IDS: WorkerInterceptors = {
-  activity: [
-    (activity) => ({ outbound: { getLogAttributes: (input, next) => next({ ...input, ...logIdsOf(activity) }) } }),
-  ],
-};
+export const logIds: ActivityInterceptorsFactory = (activity) => ({
+  outbound: { getLogAttributes: (input, next) => next({ ...input, ...logIdsOf(activity) }) },
+});
 
-/** A task's ID is its workflow's. The lines of Temporal's native core spell the fields differently, or lack the type. */
+/** A task's ID follows from its workflow's. The lines of Temporal's native core spell the fields differently, or lack the type. */
 function taskIdIn(meta: Record<string, unknown>): unknown {
   const { workflowId = meta.workflow_id, workflowType = meta.workflow_type ?? TASK_WORKFLOW } = meta;
-  return workflowType === TASK_WORKFLOW && !String(workflowId).startsWith('_') ? workflowId : undefined;
+  const taskId = taskIdOf(String(workflowId ?? '_'));
+  return workflowType === TASK_WORKFLOW && !taskId.startsWith('_') ? taskId : undefined;
 }
 
 /** Routes Temporal's own log into pino, and leaves process signals to the caller, who drains in its own order. */

@@ -1,5 +1,5 @@
 import { messageOf } from '../domain/errors.ts';
-import { taskQueueOf } from '../domain/ids.ts';
+import { taskIdOf, taskQueueOf } from '../domain/ids.ts';
 import { TASK_WORKFLOW } from '../domain/protocol.ts';
 import { EndStatus } from '../domain/words.ts';
 import { raiseAlert } from '../ledger/alerts/alerts.ts';
@@ -113,7 +113,8 @@ async function checkStopped(services: Services): Promise<void> {
   await services.temporal.withDeadline(Date.now() + LIST_MS, async () => {
     for await (const { workflowId, taskQueue, closeTime } of services.temporal.workflow.list({ query })) {
       if (!taskQueue.startsWith(taskQueueOf(services.ledger.storeId, ''))) continue;
-      stoppedAt.set(workflowId, Math.max(stoppedAt.get(workflowId) ?? 0, closeTime?.getTime() ?? 0));
+      const id = taskIdOf(workflowId);
+      stoppedAt.set(id, Math.max(stoppedAt.get(id) ?? 0, closeTime?.getTime() ?? 0));
       if (stoppedAt.size >= BATCH.stopped) break;
     }
   });

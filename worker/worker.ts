@@ -16,17 +16,18 @@ import type { SettingsOptions, TemporalSettings } from '../config/settings.ts';
 import { resolveSettings } from '../config/settings.ts';
 import { messageOf, PalierError, validate } from '../domain/errors.ts';
 import { sweepNameOf, taskQueueOf } from '../domain/ids.ts';
-import { inPackage } from '../domain/version.ts';
 import { agentName } from '../domain/words.ts';
 import { loadModelSupport } from '../integrations/models/ask.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { openLedger } from '../ledger/ledger.ts';
 import { connectOutbox, unreachable } from '../ledger/outbox/outbox.ts';
 import { repeat, startSweeping } from './background.ts';
+import { bundleWith, type Extensions } from './extensions.ts';
 import { openChannels } from './notifications.ts';
 import { presenceOf } from './presence.ts';
 import { registerConfig } from './register.ts';
-import { installRuntime, LOG_IDS } from './runtime.ts';
+import { installRuntime, logIds } from './runtime.ts';
+import { startTracing } from './tracing.ts';
 import { createUpkeepActivities, scheduleUpkeep } from './upkeep.ts';
 
 const Tuning = z.object({
@@ -42,7 +43,7 @@ const Tuning = z.object({
   concurrency: z.int().positive().default(100),
 });
 
-export interface WorkerOptions extends SettingsOptions, z.input<typeof Tuning> {
+export interface WorkerOptions extends SettingsOptions, Extensions, z.input<typeof Tuning> {
   config: Config;
   /** The server's address, to which notifications link. Default: `PALIER_PUBLIC_URL`. */
   publicUrl?: string;
@@ -60,11 +61,12 @@ export interface PalierWorker {
   unreachable(): Promise<string[]>;
 }
 
-export const WORKFLOW_BUNDLE = inPackage('dist/workflow-bundle.js');
-
-async function connect({ namespace: _namespace, ...connection }: TemporalSettings): Promise<NativeConnection> {
+async function connect(
+  { namespace: _namespace, ...connection }: TemporalSettings,
+  { plugins }: Extensions,
+): Promise<NativeConnection> {
   try {
-    return await NativeConnection.connect(connection);
+    return await NativeConnection.connect({ ...connection, plugins });
   } catch (cause) {
     const message = `Temporal cannot be reached at ${connection.address}. Check TEMPORAL_ADDRESS. (${messageOf(cause)})`;
     throw new PalierError('unavailable', message, { cause });
@@ -158,23 +160,34 @@ export async function createWorker(options: WorkerOptions): Promise<PalierWorker
     await ledger.store.close();
   });
   try {
+    const tracing = await startTracing({ ledger, log });
+    if (tracing) background.push(tracing.stop);
     const agents = (await registerConfig(ledger, config, log)).map(({ agent, manifest }) => {
-      return { ledger, agent, manifest, log, queue: taskQueueOf(ledger.storeId, agentName(agent)) };
+      return {
+        ledger,
+        agent,
+        manifest,
+        log,
+        tracer: tracing?.tracer,
+        queue: taskQueueOf(ledger.storeId, agentName(agent)),
+      };
     });
     // Loading the AI SDK inside the first activity could miss a heartbeat.
     await loadModelSupport(config.agents);
-    connection = await connect(settings.temporal);
-    const temporal = new Client({ connection, namespace });
+    const { client, activity = [], nexus } = options.interceptors ?? {};
+    // Workers and clients take their plugins from the connection.
+    connection = await connect(settings.temporal, options);
+    const temporal = new Client({ connection, namespace, interceptors: client });
     const services = connectOutbox({ ledger, temporal, log });
     const channels = await openChannels(services, config, options.publicUrl);
     const shared = {
       connection,
       namespace,
-      interceptors: LOG_IDS,
+      interceptors: { client, nexus, activity: [logIds, ...activity] },
       shutdownGraceTime: tuning.drainMs,
       maxHeartbeatThrottleInterval: MIN_HEARTBEAT_MS,
     };
-    const workflowBundle = { codePath: WORKFLOW_BUNDLE };
+    const workflowBundle = await bundleWith(options);
     const queues = queuesOf({ agents, ledger, temporal, log, tuning }).map((queue) => ({ workflowBundle, ...queue }));
     // Each starts a thread, so they start side by side. All are waited for, so that a failure leaves none behind.
     const starts = await Promise.allSettled([

@@ -9,10 +9,28 @@ import {
   proxyLocalActivities,
   setHandler,
   startChild,
+  upsertSearchAttributes,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Answer, News, ReceivedSignal, Spawn, StepCount, TaskActivities, Work } from '../domain/protocol.ts';
-import { CALLS_PER_ACTIVITY, SIGNALS, TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../domain/protocol.ts';
+import type {
+  Answer,
+  Labels,
+  News,
+  ReceivedSignal,
+  Spawn,
+  StepCount,
+  TaskActivities,
+  Work,
+} from '../domain/protocol.ts';
+import {
+  attributesOf,
+  CALLS_PER_ACTIVITY,
+  SEARCH_ATTRIBUTES,
+  SIGNALS,
+  summaryOf,
+  TASK_WORKFLOW,
+  WORKFLOW_TASK_MS,
+} from '../domain/protocol.ts';
 
 /** For the store's work between an activity's calls, and for the quick work that it carries on with. */
 const STORE_MS = 120_000;
@@ -40,11 +58,12 @@ export function perform(taskId: string, work: Work): Promise<Answer> {
   return activities[work.do]({ taskId, at: work.at, label: work.label });
 }
 
-/** Past this many unread signals, further ones still wake the workflow but are not journaled. */
+/** Past this many unread signals, further ones still wake the workflow but are not journaled, unless they are votes. */
 const MAX_SIGNALS = 100;
 const ID = /^[\w.:-]{1,200}$/;
+const SIGNED = /^\s{0,2}(ey[\w-]{1,300}\.[\w-]{1,600}\.[\w-]{0,200})\s{0,2}$/;
 
-/** Collects signals and a cancellation. They say only that the store is worth another look. */
+/** Collects signals and a cancellation. Most say only that the store is worth another look. */
 export class SignalInbox {
   #signals: ReceivedSignal[] = [];
   #cancelled = false;
@@ -53,7 +72,9 @@ export class SignalInbox {
     for (const signal of SIGNALS) {
       setHandler(defineSignal<[unknown]>(signal), (payload) => {
         const ref = typeof payload === 'string' && ID.test(payload) ? payload : null;
-        if (this.#signals.length < MAX_SIGNALS) this.#signals.push({ signal, ref });
+        const vote = signal === 'approval' && typeof payload === 'string' && !ref && SIGNED.exec(payload)?.[1];
+        if (vote) this.#signals.push({ signal, ref, vote });
+        else if (this.#signals.length < MAX_SIGNALS) this.#signals.push({ signal, ref });
       });
     }
     CancellationScope.current().cancelRequested.catch(() => {
@@ -67,7 +88,7 @@ export class SignalInbox {
 
   /** Passes on what has been heard. It is forgotten only once `tell` has succeeded. */
   async report<Answer>(tell: (news: News) => Promise<Answer>): Promise<Answer> {
-    const news = { signals: [...this.#signals], cancelled: this.#cancelled };
+    const news = { signals: this.#signals.slice(0, MAX_SIGNALS), cancelled: this.#cancelled };
     const answer = await tell(news);
     this.#signals = this.#signals.slice(news.signals.length);
     if (news.cancelled) this.#cancelled = false;
@@ -75,8 +96,20 @@ export class SignalInbox {
   }
 }
 
+/** A run that was started without the search attributes goes without them, since its namespace may not have them. */
+function isLabelled(): boolean {
+  return workflowInfo().typedSearchAttributes.get({ name: SEARCH_ATTRIBUTES.status, type: 'KEYWORD' }) !== undefined;
+}
+
+function relabel(labels: Labels | undefined): void {
+  if (!labels || !isLabelled()) return;
+  const { typedSearchAttributes: shown } = workflowInfo();
+  const changed = attributesOf(labels).filter(({ key, value }) => shown.get(key) !== value);
+  if (changed.length > 0) upsertSearchAttributes(changed);
+}
+
 /** A child outlives this run, since continuing as new ends it. Cancellation reaches it through the store. */
-export async function spawn({ taskId, childQueue }: Spawn): Promise<void> {
+export async function spawn({ taskId, childQueue, child }: Spawn): Promise<void> {
   try {
     await startChild(TASK_WORKFLOW, {
       workflowId: taskId,
@@ -84,6 +117,8 @@ export async function spawn({ taskId, childQueue }: Spawn): Promise<void> {
       taskQueue: childQueue,
       workflowTaskTimeout: WORKFLOW_TASK_MS,
       parentClosePolicy: 'ABANDON',
+      ...(child && { staticSummary: summaryOf(child) }),
+      ...(child && isLabelled() && { typedSearchAttributes: attributesOf(child) }),
     });
   } catch {
     // It is running already, or it will not acknowledge its start, and then the agent is told.
@@ -151,6 +186,7 @@ async function run(taskId: string, inbox: SignalInbox): Promise<string> {
 
   for (let moves = 0; ; moves += 1) {
     while (!next || inbox.hasSignals) next = await look();
+    relabel(next.labels);
     if (next.do === 'end') return next.status;
 
     if (next.do === 'move') return makeContinueAsNewFunc<typeof task>({ taskQueue: next.queue })(taskId);

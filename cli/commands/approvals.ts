@@ -1,9 +1,10 @@
 import { createInterface } from 'node:readline';
 import type { Approval } from '../../domain/approvals.ts';
-import { Approve, approvalRoutes, Reject } from '../../domain/approvals.ts';
+import { Approve, approvalRoutes, Reject, SignVote } from '../../domain/approvals.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { Nothing } from '../../domain/route.ts';
 import { TaskId } from '../../domain/words.ts';
+import { findKey } from '../connection.ts';
 import { details, toSeconds } from '../layout.ts';
 import { command, type Invocation } from '../route-command.ts';
 import { print, tell } from '../terminal.ts';
@@ -120,6 +121,17 @@ export const approvalCommands = [
       return (await invocation.api()).approvals.reject(id, request);
     },
     view: outcome,
+  }),
+  command(approvalRoutes.approve, {
+    name: 'sign',
+    summary: "Sign a vote, to be sent as the input of the task's approval signal. It needs no server",
+    fields: SignVote,
+    async run({ id, fields, flags }) {
+      const { signVote } = await import('../../domain/signed-vote.ts');
+      const vote = await signVote(await findKey(flags, 'approverKey'), id, fields);
+      print([flags.json ? JSON.stringify(vote) : vote]);
+      return undefined;
+    },
   }),
   command(approvalRoutes.reveal, { positional: ['field'], devKey: 'approverKey' }),
 ];

@@ -1,14 +1,17 @@
 import { z } from 'zod';
+import { ListEvents, type TaskEvent } from '../../domain/events.ts';
 import { Paging } from '../../domain/route.ts';
 import type { Api } from '../../domain/routes.ts';
 import type { Task } from '../../domain/tasks.ts';
 import { AwaitTask, ShowTask, StartTask, taskRoutes } from '../../domain/tasks.ts';
 import { withAllPages } from '../../domain/whole-task.ts';
 import { hasEnded } from '../../domain/words.ts';
+import { findServer } from '../connection.ts';
 import { switchFlag } from '../fields.ts';
 import { brief, toSeconds } from '../layout.ts';
 import { command, type Invocation } from '../route-command.ts';
 import { taskView, treeView } from '../task-views.ts';
+import { print } from '../terminal.ts';
 
 const POLL_MS = 30_000;
 
@@ -60,6 +63,11 @@ const asTask = {
     withAllPages(task, async (range) => (await api()).tasks.show(task.id, range), ShowTask.strip().parse(fields)),
 };
 
+function eventLine({ id, at, type, data: { agent, tool, operationId: _operationId, ...data } }: TaskEvent): string {
+  const fields = Object.entries(data).map(([name, value]) => `${name}=${brief(JSON.stringify(value))}`);
+  return [String(id).padStart(3), toSeconds(at), type, tool ?? agent, ...fields].filter(Boolean).join('  ');
+}
+
 export const taskCommands = [
   command(taskRoutes.start, {
     fields: StartTask.extend({ wait: switchFlag('wait until the task needs a person or has ended') }),
@@ -93,6 +101,20 @@ export const taskCommands = [
     run: async ({ api, id, fields }) => waitFor(await api(), id, fields),
     ...asTask,
     failure: waitFailure,
+  }),
+  command(taskRoutes.events, {
+    name: 'watch',
+    summary: "Print a task's events as they happen, until it has ended",
+    fields: ListEvents.pick({ after: true }),
+    async run({ id, fields, flags }) {
+      const { watchRemote } = await import('../../client/watch.ts');
+      for await (const event of watchRemote(await findServer(flags, 'apiKey'))(id, fields)) {
+        print([flags.json ? JSON.stringify(event) : eventLine(event)]);
+        if (event.type === 'task.ended' && event.data.error) process.exitCode = 1;
+        if (!process.stdout.writable) break;
+      }
+      return undefined;
+    },
   }),
   command(taskRoutes.cancel, asTask),
   command(taskRoutes.suspend, asTask),

@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { SEARCH_ATTRIBUTES } from '../../domain/protocol.ts';
 import { type LocalProcess, runProcess, startProcess } from './processes.ts';
 import {
   acceptsConnections,
@@ -49,7 +50,16 @@ export async function startTemporal(options: TemporalOptions = {}): Promise<Loca
   const command = await findTemporalCli();
   const dataDir = options.dataDir === undefined ? undefined : resolve(options.dataDir);
   if (dataDir) await mkdir(dataDir, { recursive: true, mode: 0o700 });
-  const commonArgs = ['server', 'start-dev', '--ip', LOOPBACK, ...storeArgs(dataDir), ...configArgs(options)];
+  const attributeArgs = Object.values(SEARCH_ATTRIBUTES).flatMap((name) => ['--search-attribute', `${name}=Keyword`]);
+  const commonArgs = [
+    'server',
+    'start-dev',
+    '--ip',
+    LOOPBACK,
+    ...storeArgs(dataDir),
+    ...configArgs(options),
+    ...attributeArgs,
+  ];
 
   return retryTakenPort(async () => {
     const port = options.port ?? (await freePort());

@@ -42,7 +42,7 @@ groups:
           summary: No worker has finished a sweep for {{ $value | humanizeDuration }}. Check the workers and the store.
 
       - alert: PalierManyUnknownOutcomes
-        expr: max by (agent) (increase(palier_unknown_outcomes_total[15m])) > 10
+        expr: max by (agent) (sum by (instance, agent) (increase(palier_unknown_outcomes_total[15m]))) > 10
         labels: { severity: ticket }
         annotations:
           summary: Writes of {{ $labels.agent }} keep timing out or losing their answers.

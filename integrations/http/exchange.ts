@@ -1,6 +1,7 @@
 import { NothingHappened, TryLater } from '../../domain/abstention.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { excerpter, NotSent, retryAfterIn } from '../adapters.ts';
+import { traceHeaders } from '../otel/spans.ts';
 import type { Values } from './address.ts';
 import { addressOf } from './address.ts';
 import { type Answer, answerIn, wordsIn } from './answer.ts';
@@ -77,7 +78,7 @@ async function prepare(target: HttpTarget, request: HttpRequest, { signal, write
   let excerpt = excerpter([]);
   const notSent = (error: unknown): string =>
     `${request.method} ${request.path} was not sent: ${excerpt(messageOf(error))}`;
-  const headers = new Headers({ accept: 'application/json' });
+  const headers = new Headers({ accept: 'application/json', ...traceHeaders() });
   try {
     const own = typeof target.headers === 'function' ? await target.headers() : target.headers;
     const given = { ...fieldsOf(own), ...fieldsOf(request.headers) };

@@ -5,6 +5,7 @@ import type { HttpServer, McpServer, StdioServer } from '../../config/mcp-server
 import { Abstention, NothingHappened, TryLater } from '../../domain/abstention.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { excerpter, NotSent } from '../adapters.ts';
+import { traceFields } from '../otel/spans.ts';
 import { Connection, isAnswer } from './connection.ts';
 import { changeIn, type Definition, type Listed } from './definitions.ts';
 import { causeIn, textIn } from './results.ts';
@@ -114,7 +115,8 @@ export class Upstream {
     // Given a definition, the SDK never sends a call again. Given an output schema, it would report a write that
     // happened as an error.
     const toolDefinition = { name: tool.name, inputSchema: tool.inputSchema } as Tool;
-    const params = { name: tool.name, arguments: input, ...(meta && { _meta: meta }) };
+    const _meta = { ...traceFields(), ...meta };
+    const params = { name: tool.name, arguments: input, ...(Object.keys(_meta).length > 0 && { _meta }) };
     const result = await connection
       .use((client) =>
         isDeferred

@@ -1,5 +1,5 @@
 import { storableText } from '../../domain/json.ts';
-import type { AlertNotice, ApprovalNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
+import type { AlertNotice, ApprovalNotice, EndNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
 import { inert } from '../../domain/text.ts';
 
 /** Slack refuses a field of more than 2,000 characters, and an entity takes up to five. */
@@ -71,6 +71,14 @@ function alertCard({ agent, owner, kind, category, taskId, message }: AlertNotic
   };
 }
 
+function endCard({ agent, status, code, taskId, startedBy, details }: EndNotice): Card {
+  return {
+    title: `A task of ${agent} has ended: ${status}`,
+    short: { Task: taskId, 'Started by': startedBy, Code: code },
+    long: { Objective: details?.objective, Output: JSON.stringify(details?.output), Error: details?.error },
+  };
+}
+
 function cardOf(notice: Notice): Card {
   switch (notice.type) {
     case 'approval.requested':
@@ -80,6 +88,8 @@ function cardOf(notice: Notice): Card {
       return waitCard(notice.data);
     case 'alert.raised':
       return alertCard(notice.data);
+    case 'task.ended':
+      return endCard(notice.data);
     case 'test':
       return { title: 'A test from Palier', short: { Channel: notice.data.channel } };
   }

@@ -18,6 +18,7 @@ import type { StepRow, VoteRow, WaitRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { addStep, move, noteStep, stopStep, typedCode } from '../tasks/steps.ts';
 import { closeWait, openWait } from '../tasks/waits.ts';
+import { requireInScope, type Scope } from '../viewer.ts';
 
 // An approval from its request to its end: what it binds, whose votes count, edits, and when it stops allowing a send.
 
@@ -58,6 +59,24 @@ export function namedApprovers(rights: Rights, category: string): NamedApprovers
 
 export function isAmong(named: NamedApprovers | undefined, { subject, groups = [] }: Omit<Actor, 'keyId'>): boolean {
   return !named || named.people.includes(subject) || named.groups.some((group) => groups.includes(group));
+}
+
+/** Refuses a person whom the policy does not name as an approver of the category. No role is exempt. */
+export function requireApproverOf(caller: Actor, rights: Rights, category: string): void {
+  const named = namedApprovers(rights, category);
+  if (!named || isAmong(named, caller)) return;
+  const who = [...named.people, ...named.groups.map((group) => `the group ${group}`)];
+  const listed = who.length > 10 ? `${who.slice(0, 10).join(', ')} and ${who.length - 10} more` : who.join(', ');
+  const hint = named.groups.length > 0 && caller.keyId !== null ? ' A key is in no group: use OpenID Connect.' : '';
+  throw new PalierError(
+    'forbidden',
+    `The policy leaves ${category} to ${listed}, and not to ${caller.subject}.${hint}`,
+  );
+}
+
+export function requireDecider(caller: Actor & Scope, change: TaskChange, approval: WaitRow): void {
+  requireInScope(caller, change.task.identity);
+  requireApproverOf(caller, change.rights, termsOf(approval).category);
 }
 
 /** Kept for the task, which has one approval open at a time, so that they also go with an editor's carried vote. */
@@ -291,7 +310,7 @@ export async function requirePending(change: TaskChange, id: string, digest?: st
 }
 
 /** Nobody vouches for what they could not be shown, even if a worker still has it in memory. */
-async function requireIntact({ tx, ledger, task }: TaskChange, approval: WaitRow): Promise<void> {
+export async function requireIntact({ tx, ledger, task }: TaskChange, approval: WaitRow): Promise<void> {
   const refs = Object.values(termsOf(approval).refs);
   const texts = await readPayloads(tx, ledger.keyring, refs);
   for (const ref of refs) if (ref) requirePayload(texts, ref);

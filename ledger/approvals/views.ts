@@ -8,19 +8,22 @@ import type { ApprovalStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { sameCallsAs } from '../operations/views.ts';
 import { fitPage, type MaybeRef } from '../page-size.ts';
-import type { WaitRow } from '../store/task-rows.ts';
+import type { TaskRow, WaitRow } from '../store/task-rows.ts';
 import { loadAncestors, loadAncestries } from '../tasks/views.ts';
 import { fetchPage, inScope, iso, loadViewer, type Scope, type Viewer } from '../viewer.ts';
 import { countingVotes, termsOf } from './approvals.ts';
 
-type ApprovalRow = WaitRow & { position: number; objectiveRef: string; startedBy: string; ancestors: string };
+type ApprovalRow = WaitRow & { position: number } & Pick<
+    TaskRow,
+    'workflowId' | 'objectiveRef' | 'startedBy' | 'ancestors'
+  >;
 
 function approvalsIn({ store }: Ledger, scope: Scope) {
   return store.db
     .selectFrom('waits')
     .innerJoin('tasks', 'tasks.id', 'waits.taskId')
     .selectAll('waits')
-    .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ancestors'])
+    .select(['tasks.workflowId', 'tasks.objectiveRef', 'tasks.startedBy', 'tasks.ancestors'])
     .where('waits.kind', '=', 'approval')
     .where(inScope(scope));
 }
@@ -75,6 +78,7 @@ async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[
       // With no worker running nothing records an expiry, but it holds all the same.
       status: row.status === 'pending' && row.deadlineAt <= now ? 'expired' : (row.status as ApprovalStatus),
       taskId,
+      workflowId: row.workflowId ?? taskId,
       operationId: String(row.operationId),
       objective: viewer.text(taskId, row.objectiveRef) ?? '',
       startedBy: row.startedBy,

@@ -2,6 +2,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Json, JsonObject } from '../../domain/json.ts';
 import { isObject } from '../../domain/json.ts';
 import type { Keyring } from '../../domain/keyring.ts';
+import { END_STATUSES } from '../../domain/lists.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Tx } from '../store/engine.ts';
 import { cursorAtEnd } from '../store/follow.ts';
@@ -18,6 +19,9 @@ export interface NewEntry {
   data: EntryData;
   refs?: EntryRefs;
 }
+
+/** The types of the entry with which a task ends. */
+export const END_ENTRIES = END_STATUSES.map((status) => `task.${status}`);
 
 /** Changes of rights form one chain. Each task has its own, so tasks never wait for each other's entries. */
 const RIGHTS_CHAIN = 'rights';

@@ -3,10 +3,12 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { CreateKey, Key } from '../../domain/keys.ts';
 import type { Page, Paging } from '../../domain/route.ts';
+import { publicKeyOf } from '../../domain/signed-vote.ts';
 import type { EntryData } from '../journal/journal.ts';
 import type { Ledger } from '../ledger.ts';
 import type { RightsChange } from '../rights/transaction.ts';
 import { maskedReason, signalTasks } from '../rights/transaction.ts';
+import { isOutage } from '../store/store.ts';
 import type { KeyRow } from '../store/tables.ts';
 import { fetchPage, iso, isoOrAbsent } from '../viewer.ts';
 
@@ -24,6 +26,7 @@ export async function storeKey(
   const row: KeyRow = {
     id: newId('key'),
     hash: change.ledger.keyring.digest('key', key),
+    publicKey: publicKeyOf(key),
     subject,
     roles: JSON.stringify(roles),
     agents: agents ? JSON.stringify(agents) : null,
@@ -55,6 +58,17 @@ export async function createKey(change: RightsChange, request: CreateKey, key: s
 
 export function findKey({ store, keyring }: Ledger, key: string): Promise<KeyRow | undefined> {
   return store.db.selectFrom('apiKeys').selectAll().where('hash', '=', keyring.digest('key', key)).executeTakeFirst();
+}
+
+/** The store never holds a key, so the public half of an older one can be had only when that key is used. */
+export async function learnPublicKey({ store }: Ledger, row: KeyRow, key: string): Promise<void> {
+  if (row.publicKey !== null) return;
+  const learn = store.db
+    .updateTable('apiKeys')
+    .set({ publicKey: publicKeyOf(key) })
+    .where('id', '=', row.id);
+  // A store that takes no writes still answers reads.
+  await learn.execute().catch((error: unknown) => (isOutage(error) ? undefined : Promise.reject(error)));
 }
 
 export async function hasAdminKey({ tx }: RightsChange): Promise<boolean> {

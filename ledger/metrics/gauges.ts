@@ -16,15 +16,15 @@ async function waits(ledger: Ledger): Promise<Sample[]> {
   const rows = await ledger.store.db
     .selectFrom('waits')
     .innerJoin('tasks', 'tasks.id', 'waits.taskId')
-    .select(['waits.kind', 'tasks.identity'])
+    .select(['waits.kind', 'tasks.identity', 'tasks.version'])
     .select(({ fn }) => [fn.countAll<number>().as('count'), fn.min('waits.createdAt').as('oldest')])
     .where('waits.kind', 'in', WAIT_KINDS)
     .where('waits.status', '=', 'pending')
-    .groupBy(['waits.kind', 'tasks.identity'])
+    .groupBy(['waits.kind', 'tasks.identity', 'tasks.version'])
     .execute();
-  return rows.flatMap(({ kind, identity: agent, count, oldest }): Sample[] => [
-    ['waits_open', { agent, kind }, count],
-    ['wait_oldest_seconds', { agent, kind }, secondsSince(ledger, oldest)],
+  return rows.flatMap(({ kind, identity: agent, version, count, oldest }): Sample[] => [
+    ['waits_open', { agent, version, kind }, count],
+    ['wait_oldest_seconds', { agent, version, kind }, secondsSince(ledger, oldest)],
   ]);
 }
 
@@ -64,6 +64,7 @@ async function attention(ledger: Ledger): Promise<Sample[]> {
 
 async function caps(ledger: Ledger): Promise<Sample[]> {
   const { items } = await listCaps(ledger, { subject: PALIER.subject, identities: undefined }, undefined);
+  const rights = await ledger.rights.read(ledger.store.db);
   return items.flatMap(({ id: cap, identity: agent, tool, ...use }) => {
     const measure = (unit: string, used: number, limit: number | undefined): Sample[] =>
       limit === undefined
@@ -72,7 +73,7 @@ async function caps(ledger: Ledger): Promise<Sample[]> {
             ['cap_used', { agent, cap, tool, unit }, used],
             ['cap_limit', { agent, cap, tool, unit }, limit],
           ];
-    const denials: Sample = ['cap_denials_total', { agent, cap }, 0];
+    const denials: Sample = ['cap_denials_total', { agent, version: rights.find(agent)?.version ?? '', cap }, 0];
     return [denials, ...measure('calls', use.usedCalls, use.calls), ...measure('amount', use.usedAmount, use.amount)];
   });
 }
@@ -85,16 +86,16 @@ async function agents(ledger: Ledger): Promise<Sample[]> {
   return rights.agents
     .filter(({ isActive }) => isActive)
     .flatMap((version): Sample[] => {
-      const agent = version.identity;
+      const agent = { agent: version.identity, version: version.version };
       const categories = new Set(
         version.tools.filter(({ effect }) => effect !== 'read').map(({ category }) => category),
       );
       const zeros = (category: string): Sample[] =>
-        ['requested', ...APPROVAL_OUTCOMES].map((status) => ['approvals_total', { agent, category, status }, 0]);
+        ['requested', ...APPROVAL_OUTCOMES].map((status) => ['approvals_total', { ...agent, category, status }, 0]);
       return [
-        ['worker_silence_seconds', { agent }, secondsSince(ledger, seenAt.get(version.fingerprint))],
-        ['agent_suspended', { agent }, Number(rights.suspensionOf(version) !== undefined)],
-        ['unknown_outcomes_total', { agent }, 0],
+        ['worker_silence_seconds', agent, secondsSince(ledger, seenAt.get(version.fingerprint))],
+        ['agent_suspended', agent, Number(rights.suspensionOf(version) !== undefined)],
+        ['unknown_outcomes_total', agent, 0],
         ...[...categories].flatMap(zeros),
       ];
     });

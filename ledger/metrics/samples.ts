@@ -1,4 +1,5 @@
-import { EndStatus, StepStatus, splitAgentName } from '../../domain/words.ts';
+import { StepStatus, splitAgentName } from '../../domain/words.ts';
+import { END_ENTRIES } from '../journal/journal.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
 import type { JournalRow } from '../store/tables.ts';
@@ -51,7 +52,7 @@ export type Sample = [name: FamilyName, labels: Labels, value: number];
 
 export const APPROVAL_OUTCOMES = ['approved', 'rejected', 'edited', 'expired', 'withdrawn'];
 const COURSES: Labels = { deny: 'denied', suspend: 'suspended', shadow: 'shadowed', keep: 'drafted', ask: 'approval' };
-const TASK_EVENTS = ['started', ...EndStatus.options].map((status) => `task.${status}`);
+const TASK_EVENTS = ['task.started', ...END_ENTRIES];
 const STEP_EVENTS = StepStatus.options.map((status) => `step.${status}`);
 
 type Row = Pick<JournalRow, 'at' | 'type' | 'taskId' | 'data'>;
@@ -75,7 +76,7 @@ async function lookUp(db: Db, entries: readonly Entry[]) {
   const counted = idsOf((entry) => TASK_EVENTS.includes(entry.type) && entry.taskId);
   const closed = idsOf((entry) => outcomeOf(entry) && entry.data.approvalId);
   const woken = idsOf((entry) => (entry.type === 'task.woken' || isFirstClaim(entry)) && entry.taskId);
-  const tasks = await db.selectFrom('tasks').select(['id', 'identity']).where('id', 'in', counted).execute();
+  const tasks = await db.selectFrom('tasks').select(['id', 'identity', 'version']).where('id', 'in', counted).execute();
   const waits = await db.selectFrom('waits').select(['id', 'createdAt']).where('id', 'in', closed).execute();
   const outbox = await db
     .selectFrom('bells')
@@ -85,7 +86,7 @@ async function lookUp(db: Db, entries: readonly Entry[]) {
     .execute();
   const wakes = outbox.filter(({ signal }) => signal === 'wake').sort((a, b) => a.createdAt - b.createdAt);
   return {
-    identities: new Map(tasks.map(({ id, identity }) => [id, identity])),
+    agents: new Map(tasks.map(({ id, ...agent }) => [id, agent])),
     askedAt: new Map(waits.map(({ id, createdAt }) => [id, createdAt])),
     approvedAt: new Map(outbox.map(({ ref, createdAt }) => [ref, createdAt])),
     rungAt: ({ taskId, at }: Entry) => wakes.findLast((row) => row.taskId === taskId && row.createdAt <= at)?.createdAt,
@@ -94,10 +95,10 @@ async function lookUp(db: Db, entries: readonly Entry[]) {
 type Known = Awaited<ReturnType<typeof lookUp>>;
 
 /** An agent can call a tool by any name, so only a registered one becomes a label. */
-function namesIn({ data }: Entry, rights: Rights): { agent: string; tool: string; category: string } {
-  const { identity: agent } = splitAgentName(String(data.agent));
+function namesIn({ data }: Entry, rights: Rights): Record<'agent' | 'version' | 'tool' | 'category', string> {
+  const { identity: agent, version = '' } = splitAgentName(String(data.agent));
   const tool = rights.find(String(data.agent))?.tools.find(({ name }) => name === data.tool);
-  return { agent, tool: tool?.name ?? '(unknown)', category: tool?.category ?? '(unknown)' };
+  return { agent, version, tool: tool?.name ?? '(unknown)', category: tool?.category ?? '(unknown)' };
 }
 
 function* samplesIn(entry: Entry, known: Known, rights: Rights): Generator<Sample> {
@@ -108,21 +109,24 @@ function* samplesIn(entry: Entry, known: Known, rights: Rights): Generator<Sampl
 
   if (type === 'alert.raised') yield ['alerts_total', { kind: String(data.kind) }, 1];
   if (type === 'task.woken') yield* since('wake_delay_seconds', { cause: 'prerequisite' }, known.rungAt(entry));
-  const identity = TASK_EVENTS.includes(type) && known.identities.get(String(entry.taskId));
-  if (identity) yield ['tasks_total', { agent: identity, status }, 1];
+  // A task may have changed hands since its start.
+  const owner =
+    TASK_EVENTS.includes(type) &&
+    (data.agent ? splitAgentName(String(data.agent)) : known.agents.get(String(entry.taskId)));
+  if (owner) yield ['tasks_total', { agent: owner.identity, version: String(owner.version), status }, 1];
   if (data.step === undefined || data.agent === undefined) return;
 
-  const { agent, tool, category } = namesIn(entry, rights);
+  const { agent, version, tool, category } = namesIn(entry, rights);
   const outcome = outcomeOf(entry);
   const approvalId = String(data.approvalId);
   if (type === 'step.judged')
-    yield ['decisions_total', { agent, tool, decision: COURSES[String(data.course)] ?? 'allowed' }, 1];
-  if (type === 'attempt.unknown') yield ['unknown_outcomes_total', { agent }, 1];
+    yield ['decisions_total', { agent, version, tool, decision: COURSES[String(data.course)] ?? 'allowed' }, 1];
+  if (type === 'attempt.unknown') yield ['unknown_outcomes_total', { agent, version }, 1];
   if (data.code === 'cap_exceeded' && type === 'step.denied')
-    yield ['cap_denials_total', { agent, cap: String(data.rule) }, 1];
-  if (data.operationId && STEP_EVENTS.includes(type)) yield ['operations_total', { agent, tool, status }, 1];
+    yield ['cap_denials_total', { agent, version, cap: String(data.rule) }, 1];
+  if (data.operationId && STEP_EVENTS.includes(type)) yield ['operations_total', { agent, version, tool, status }, 1];
   if (outcome || type === 'approval.requested')
-    yield ['approvals_total', { agent, category, status: outcome ?? status }, 1];
+    yield ['approvals_total', { agent, version, category, status: outcome ?? status }, 1];
   // One that is withdrawn may have been approved before, and nobody waited for it any longer.
   if (outcome && outcome !== 'withdrawn')
     yield* since('approval_wait_seconds', { status: outcome }, known.askedAt.get(approvalId));

@@ -1,13 +1,14 @@
 import { type Json, storableText } from '../../domain/json.ts';
-import type { AlertNotice, ApprovalNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
+import type { AlertNotice, ApprovalNotice, EndNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
 import { CONSOLE_PATH } from '../../domain/sessions.ts';
-import { agentName } from '../../domain/words.ts';
+import { agentName, type EndStatus } from '../../domain/words.ts';
 import { showAlert } from '../alerts/alerts.ts';
 import { namedApprovers } from '../approvals/approvals.ts';
 import { showApproval } from '../approvals/views.ts';
 import type { Ledger } from '../ledger.ts';
 import { PALIER } from '../ledger.ts';
 import type { NotificationRow } from '../store/tables.ts';
+import { showTask } from '../tasks/views.ts';
 import { iso, loadViewer } from '../viewer.ts';
 
 const EVERYTHING = { subject: PALIER.subject, identities: undefined };
@@ -34,6 +35,7 @@ async function approvalNotice(ledger: Ledger, id: string, hasDetails: boolean): 
   };
   return {
     ...{ id, agent, owner: await ownerOf(ledger, agent), taskId, operationId, tool, category, effect },
+    ...{ digest: approval.digest, workflowId: approval.workflowId },
     ...{ needed, approvers, expiresAt, details: hasDetails ? details : undefined },
     ...namedApprovers(await ledger.rights.read(ledger.store.db), category),
   };
@@ -68,6 +70,27 @@ async function alertNotice(ledger: Ledger, id: string): Promise<AlertNotice | un
   return { id, agent, owner: await ownerOf(ledger, agent), taskId, operationId, kind, category, message };
 }
 
+async function endNotice(ledger: Ledger, id: string, hasDetails: boolean): Promise<EndNotice> {
+  const task = await showTask(ledger, EVERYTHING, id, { fromStep: 0, maxSteps: 0 });
+  const { agent, useCase, startedBy, parentId, output, error } = task;
+  const details = {
+    objective: cut(task.objective),
+    output: JSON.stringify(output ?? null).length > INPUT_LENGTH ? undefined : (output as Json),
+    error: error && cut(error.message),
+  };
+  return {
+    ...{
+      id,
+      agent,
+      owner: await ownerOf(ledger, agent),
+      taskId: id,
+      status: task.status as EndStatus,
+      code: error?.code,
+    },
+    ...{ useCase, startedBy, parentId, details: hasDetails ? details : undefined },
+  };
+}
+
 /** Says what is so now, through the masked views. It gives nothing once a person has acted, or the time has run out. */
 export async function noticeFor(
   ledger: Ledger,
@@ -90,6 +113,10 @@ export async function noticeFor(
     case 'alert.raised': {
       const data = await alertNotice(ledger, id);
       return data && { type, timestamp, data: { ...data, url: `${home}alerts` } };
+    }
+    case 'task.ended': {
+      const data = await endNotice(ledger, id, hasDetails);
+      return { type, timestamp, data: { ...data, url: `${home}tasks/${encodeURIComponent(id)}` } };
     }
     case 'test':
       return { type, timestamp, data: { channel, url: home } };

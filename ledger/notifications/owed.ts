@@ -2,6 +2,7 @@ import type { Selectable } from 'kysely';
 import { newId } from '../../domain/ids.ts';
 import type { ChannelTerms, NotificationEvent } from '../../domain/notifications.ts';
 import { UNANNOUNCED_WAIT } from '../../domain/waits.ts';
+import { END_ENTRIES, finalPosition } from '../journal/journal.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Cursor } from '../store/follow.ts';
 import { cursorAtEnd, follow } from '../store/follow.ts';
@@ -14,6 +15,8 @@ export const FORGET_AFTER_MS = 7 * 86_400_000;
 interface Cursors {
   waits: Cursor;
   alerts: Cursor;
+  /** How far the journal has been read for the ends of tasks. Absent while the channel does not ask for them. */
+  ends?: number | undefined;
 }
 
 /** A new channel hears of what happens from now on, however much the store holds. A known one keeps its place. */
@@ -30,6 +33,14 @@ export async function registerChannel({ store, now }: Ledger, name: string, term
     .values({ name, cursors: JSON.stringify(cursors), ...latest })
     .onConflict((conflict) => conflict.column('name').doUpdateSet(latest))
     .execute();
+
+  const stored = await db.selectFrom('channels').select('cursors').where('name', '=', name).executeTakeFirstOrThrow();
+  const known: Cursors = JSON.parse(stored.cursors);
+  const ends = terms.events.includes('task.ended')
+    ? (known.ends ?? (await cursorAtEnd(db, 'journal')).position)
+    : undefined;
+  const unmoved = db.updateTable('channels').where((where) => where.and({ name, ...stored }));
+  if (ends !== known.ends) await unmoved.set({ cursors: JSON.stringify({ ...known, ends }) }).execute();
 }
 
 export async function markChannelsPresent({ store, now }: Ledger, names: readonly string[]): Promise<void> {
@@ -112,15 +123,35 @@ async function readNews({ store: { db }, now }: Ledger, cursors: Cursors) {
   };
 }
 
+/** The tasks that have ended since a position of the journal. Its index by type finds them among all its entries. */
+async function readEnds(ledger: Ledger, { events }: ChannelTerms, from: number | undefined) {
+  if (!events.includes('task.ended')) return { rows: [], position: undefined, hasMore: false };
+  const last = await finalPosition(ledger);
+  const rows = await ledger.store.db
+    .selectFrom('journal')
+    .innerJoin('tasks', 'tasks.id', 'journal.taskId')
+    .select(['journal.position', 'journal.at', 'tasks.id', 'tasks.identity', 'tasks.version'])
+    .where('journal.type', 'in', END_ENTRIES)
+    .where('journal.position', '>', from ?? last)
+    .where('journal.position', '<=', last)
+    .orderBy('journal.position')
+    .limit(BATCH)
+    .execute();
+  const hasMore = rows.length === BATCH;
+  return { rows, position: hasMore ? rows.at(-1)?.position : last, hasMore };
+}
+
 /**
- * Records what a channel is owed for the waits and alerts that it has not yet been read for, and says whether there
+ * Records what a channel is owed for the waits, alerts and ends that it has not yet been read for, and says whether there
  * are more. Those rows committed with their cause, and the cursors commit with the notifications, so none is lost or
  * recorded twice.
  */
 export async function recordOwed(ledger: Ledger, { name, terms: stored, cursors }: ChannelRow): Promise<boolean> {
   const terms: ChannelTerms = JSON.parse(stored);
-  const { waits, alerts } = await readNews(ledger, JSON.parse(cursors));
-  const moved = JSON.stringify({ waits: waits.cursor, alerts: alerts.cursor } satisfies Cursors);
+  const from: Cursors = JSON.parse(cursors);
+  const { waits, alerts } = await readNews(ledger, from);
+  const ends = await readEnds(ledger, terms, from.ends);
+  const moved = JSON.stringify({ waits: waits.cursor, alerts: alerts.cursor, ends: ends.position } satisfies Cursors);
   if (moved === cursors) return false;
 
   const raised = alerts.rows
@@ -129,7 +160,10 @@ export async function recordOwed(ledger: Ledger, { name, terms: stored, cursors 
       const about = { ...alert, category: alert.category ?? alert.stepCategory };
       return { event: 'alert.raised', about, at: alert.createdAt };
     });
-  const rows = [...waits.rows.flatMap((wait) => owedFor(wait, terms)), ...raised]
+  const ended = ends.rows.map(({ at, ...task }): Owed => {
+    return { event: 'task.ended', about: { ...task, taskId: task.id, category: null, createdAt: at }, at };
+  });
+  const rows = [...waits.rows.flatMap((wait) => owedFor(wait, terms)), ...raised, ...ended]
     .filter((owed) => isWanted(owed, terms))
     .map(({ event, about: { id: aboutId, taskId, identity, version }, at }) => {
       const status = event === 'approval.reminder' ? 'scheduled' : 'pending';
@@ -153,5 +187,5 @@ export async function recordOwed(ledger: Ledger, { name, terms: stored, cursors 
     const isOurs = await unmoved.set({ cursors: moved }).returning('name').executeTakeFirst();
     if (isOurs && rows.length > 0) await tx.insertInto('notifications').values(rows).execute();
   });
-  return waits.hasMore || alerts.hasMore;
+  return waits.hasMore || alerts.hasMore || ends.hasMore;
 }

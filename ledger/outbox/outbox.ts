@@ -1,13 +1,8 @@
-import type { Client, WorkflowExecutionStatusName, WorkflowOptions } from '@temporalio/client';
 import { isGrpcServiceError } from '@temporalio/client';
-import type { Logger } from 'pino';
 import { hasName, messageOf } from '../../domain/errors.ts';
-import { newId, taskQueueOf } from '../../domain/ids.ts';
+import { newId, spareWorkflowIdOf } from '../../domain/ids.ts';
 import type { Next } from '../../domain/protocol.ts';
-import { TASK_WORKFLOW, WORKFLOW_TASK_MS } from '../../domain/protocol.ts';
-import { agentName } from '../../domain/words.ts';
 import { raiseAlert } from '../alerts/alerts.ts';
-import type { Ledger } from '../ledger.ts';
 import { currentOperation } from '../operations/attempts.ts';
 import { releaseLock } from '../operations/locks.ts';
 import { giveUpInFlight } from '../operations/settlement.ts';
@@ -15,70 +10,20 @@ import type { Store } from '../store/store.ts';
 import { isOutage } from '../store/store.ts';
 import type { OutboxRow, TaskRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import { endTask } from '../tasks/ending.ts';
 import { stopFromTemporal } from '../tasks/signals.ts';
 import { isInFlight } from '../tasks/steps.ts';
 import { changeTask } from '../tasks/transaction.ts';
 import { suspend } from '../tasks/waits.ts';
 import { mayHaveRelatives } from '../teams/family.ts';
+import { latestRun, type Run, type Services, startRun, workflowIdOf } from './workflows.ts';
 
 // The outbox. A change that has to start or signal a workflow stores that duty as a row, in its own transaction. The
 // row is delivered as soon as that has committed, and by the sweep if that fails.
 
-/** What it takes to keep Temporal in step with the store. */
-export interface Services {
-  ledger: Ledger;
-  temporal: Client;
-  log: Logger;
-}
+export type { Services };
 
-const POLICIES = {
-  first: { workflowIdReusePolicy: 'REJECT_DUPLICATE', workflowIdConflictPolicy: 'FAIL' },
-  again: { workflowIdReusePolicy: 'ALLOW_DUPLICATE', workflowIdConflictPolicy: 'USE_EXISTING' },
-  instead: { workflowIdReusePolicy: 'ALLOW_DUPLICATE', workflowIdConflictPolicy: 'TERMINATE_EXISTING' },
-} as const satisfies Record<string, Partial<WorkflowOptions>>;
-
-export interface Run {
-  status: WorkflowExecutionStatusName;
-  queue: string;
-  /** False for another program's workflow, or another store's, under the same ID. */
-  isOurs: boolean;
-}
-
-async function latestRun({ temporal, ledger }: Services, taskId: string): Promise<Run | undefined> {
-  try {
-    const { status, taskQueue } = await temporal.workflow.getHandle(taskId).describe();
-    return { status: status.name, queue: taskQueue, isOurs: taskQueue.startsWith(taskQueueOf(ledger.storeId, '')) };
-  } catch (error) {
-    if (hasName(error, 'WorkflowNotFoundError')) return undefined;
-    throw error;
-  }
-}
-
-/** Starts a run of a task's workflow. Any number of runs may follow each other, since each only obeys the store. */
-async function startRun(
-  { temporal, ledger }: Services,
-  taskId: string,
-  how: keyof typeof POLICIES,
-  queue?: string,
-): Promise<void> {
-  const task = await ledger.store.db
-    .selectFrom('tasks')
-    .select(['identity', 'version', 'priority'])
-    .where('id', '=', taskId)
-    .executeTakeFirstOrThrow();
-  await temporal.workflow.start(TASK_WORKFLOW, {
-    workflowId: taskId,
-    args: [taskId],
-    taskQueue: queue ?? taskQueueOf(ledger.storeId, agentName(task)),
-    workflowTaskTimeout: WORKFLOW_TASK_MS,
-    ...(task.priority !== null && { priority: { priorityKey: task.priority } }),
-    ...POLICIES[how],
-  });
-}
-
-function signalRun({ temporal }: Services, { taskId, signal, ref }: OutboxRow): Promise<void> {
-  return temporal.workflow.getHandle(taskId).signal(signal, ref);
+function readTask({ ledger }: Services, taskId: string): Promise<TaskRow> {
+  return ledger.store.db.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirstOrThrow();
 }
 
 async function markDelivered({ ledger }: Services, { taskId, ref }: OutboxRow): Promise<void> {
@@ -102,17 +47,21 @@ const SHORTEST_RETENTION_MS = 86_400_000;
 
 /** Accounts for a task whose workflow is not running. `before` was read before Temporal was asked. */
 function accountFor(change: TaskChange, run: Run | undefined, before: Pick<TaskRow, 'hasRun' | 'sweptAt'>): void {
+  const { task, ledger } = change;
   if (run?.isOurs) {
     if (run.status !== 'COMPLETED') stopFromTemporal(change, run.status.toLowerCase().replace('_', ' '));
-  } else if (before.hasRun && !isLive(run) && change.now < before.sweptAt + SHORTEST_RETENTION_MS) {
+    return;
+  }
+  if (run && task.workflowId === null) {
+    task.workflowId = spareWorkflowIdOf(ledger.storeId, task.id);
+    change.note('workflow.renamed', { workflowId: task.workflowId });
+  }
+  if (!before.hasRun) return;
+  if (!isLive(run) && change.now < before.sweptAt + SHORTEST_RETENTION_MS) {
     change.note('workflow.replaced');
-  } else if (before.hasRun) {
+  } else {
     // Nobody has looked for so long that it may have been terminated, and then have expired. Only a person can tell.
     suspend(change, 'workflow_lost', "Temporal no longer knows this task's workflow. Resume the task, or cancel it.");
-  } else if (isLive(run)) {
-    const message =
-      'Another workflow with this ID is running in the Temporal namespace. Start the task under another ID.';
-    endTask(change, { status: 'failed', error: { code: 'id_in_use', message, retryable: false }, keep: true });
   }
 }
 
@@ -144,29 +93,26 @@ async function reportStall(change: TaskChange, due: Next): Promise<void> {
  */
 export async function reconcile(services: Services, taskId: string, { wake = true } = {}): Promise<boolean> {
   const { ledger } = services;
-  const before = await ledger.store.db
-    .selectFrom('tasks')
-    .select(['hasRun', 'sweptAt'])
-    .where('id', '=', taskId)
-    .executeTakeFirstOrThrow();
-  const run = await latestRun(services, taskId);
+  const before = await readTask(services, taskId);
+  const run = await latestRun(services, before);
   const isDriven = isLive(run) && run?.isOurs;
 
-  const { next } = await changeTask(ledger, taskId, async (change, due) => {
+  const { next, result: task } = await changeTask(ledger, taskId, async (change, due) => {
     change.task.sweptAt = change.now;
     const hasChanged = change.hasNotes;
     if (isDriven) await reportStall(change, due);
     else accountFor(change, run, before);
     if (isDriven && (wake || hasChanged)) change.signal('wake', newId('wake'));
+    return change.task;
   });
 
   const queue = 'queue' in next ? next.queue : undefined;
   if (!isDriven) {
-    if (next.do !== 'end' && !isLive(run)) await startRun(services, taskId, 'again', queue);
+    if (next.do !== 'end') await startRun(services, task, 'again', queue);
     return run === undefined && before.hasRun === 1;
   }
   // A run moves to another agent's queue by itself, unless no worker is left on its own to move it.
-  if (queue !== undefined && queue !== run?.queue) await startRun(services, taskId, 'instead', queue);
+  if (queue !== undefined && queue !== run?.queue) await startRun(services, task, 'instead', queue);
   return false;
 }
 
@@ -175,8 +121,14 @@ const DELIVERY_MS = 3000;
 const AT_ONCE = 8;
 
 async function send(services: Services, row: OutboxRow): Promise<void> {
+  const task = await readTask(services, row.taskId);
+  // Before a task's first run and after its last, its ID may be another program's, which must get no signal of Palier's.
+  const mayBeTaken = row.signal !== 'start' && (!task.hasRun || task.endedAt !== null);
+  if (mayBeTaken && (await latestRun(services, task))?.isOurs === false)
+    return void (await reconcile(services, task.id));
   try {
-    await (row.signal === 'start' ? startRun(services, row.taskId, 'first') : signalRun(services, row));
+    if (row.signal === 'start') await startRun(services, task, 'first');
+    else await services.temporal.workflow.getHandle(workflowIdOf(task)).signal(row.signal, row.ref);
   } catch (error) {
     if (!hasName(error, 'WorkflowNotFoundError') && !hasName(error, 'WorkflowExecutionAlreadyStartedError'))
       throw error;

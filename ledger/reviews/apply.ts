@@ -1,5 +1,6 @@
 import { PalierError } from '../../domain/errors.ts';
 import type { JsonObject } from '../../domain/json.ts';
+import { spanOf } from '../../domain/traces.ts';
 import type { Terms } from '../approvals/approvals.ts';
 import { editedCall, keepGroupsOfVoter, policyTerms, storeVote } from '../approvals/approvals.ts';
 import { requireUnpruned } from '../payloads.ts';
@@ -89,6 +90,7 @@ export async function applyDraft(change: TaskChange, draft: StepRow): Promise<vo
       },
       agent: rights.agent(draft.fingerprint),
       useCase: task.useCase,
+      traceparent: spanOf(task, { step: draft.seq }),
       objective: String(await change.open(task.objectiveRef)),
       input: await change.open(task.inputRef),
     },

@@ -60,8 +60,12 @@ export class Rights {
     return agent;
   }
 
+  findTool(step: { fingerprint: string; tool: string }): ToolManifest | undefined {
+    return this.#byFingerprint.get(step.fingerprint)?.tools.find(({ name }) => name === step.tool);
+  }
+
   tool(step: { fingerprint: string; tool: string }): ToolManifest {
-    const tool = this.agent(step.fingerprint).tools.find(({ name }) => name === step.tool);
+    const tool = this.findTool(step);
     if (!tool) throw new Error(`The agent ${step.fingerprint} has no tool ${step.tool}.`);
     return tool;
   }

@@ -10,6 +10,7 @@ import { consoleIndexes } from './migrations/006-console.ts';
 import { retention } from './migrations/007-retention.ts';
 import { locks } from './migrations/008-locks.ts';
 import { production } from './migrations/009-production.ts';
+import { platform } from './migrations/010-platform.ts';
 import type { Store } from './store.ts';
 
 type MetaName = 'schema' | 'store_id' | 'key_check' | 'rights_revision' | 'restore';
@@ -37,6 +38,7 @@ const MIGRATIONS: readonly string[] = [
   retention,
   locks,
   production,
+  platform,
 ];
 
 /** Brings the schema up to date, in one transaction, while other processes that start at the same time wait. */

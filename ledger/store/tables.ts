@@ -79,6 +79,8 @@ export interface GrantRow {
 export interface KeyRow {
   id: string;
   hash: string;
+  /** Checks the votes that are signed with the key. Null for a key from an older release that has not been used since. */
+  publicKey: string | null;
   subject: string;
   roles: string;
   agents: string | null;
@@ -272,7 +274,7 @@ export interface Tables {
   capCounts: { counter: string; resource: string; startAt: number; calls: number; amount: number };
   /** The tasks that Temporal knew and a restored store did not. */
   lostTasks: { id: string; startedAt: number };
-  leases: { name: 'sweep'; holder: string; expiresAt: number; finishedAt: number | null };
+  leases: { name: 'sweep' | 'traces'; holder: string; expiresAt: number; finishedAt: number | null };
   meta: { name: string; value: string };
   agents: Positioned<AgentRow>;
   agentSuspensions: AgentSuspensionRow;

@@ -33,6 +33,12 @@ export interface TaskRow {
   rootId: string | null;
   /** The drafted operation that this task exists to run, for its reviewer. */
   applies: string | null;
+  /** The tool that this task exists to call, for a workflow of the user's. */
+  tool: string | null;
+  /** Null unless somebody else's workflow had the task's own ID. */
+  workflowId: string | null;
+  /** The span under which the task's own goes, as W3C writes it. */
+  traceparent: string | null;
   status: TaskStatus;
   state: State;
   /** `unblocked` lasts until its workflow has woken; `finishing`, until its children and its mail are accounted for. */

@@ -2,7 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
-import { useCaseOf } from '../../domain/manifest.ts';
+import { useCaseOf, whyUnfit } from '../../domain/manifest.ts';
 import { storeMessage } from '../messages/messages.ts';
 import type { WaitRow } from '../store/task-rows.ts';
 import { acceptFailures } from '../teams/advance.ts';
@@ -104,6 +104,8 @@ export async function relaunchTask(change: TaskChange, to: AgentManifest, reason
   const { task, now } = change;
   requireOpen(change);
   useCaseOf(to, task.useCase);
+  const unfit = task.applies === null && whyUnfit(to, task.tool);
+  if (unfit) throw new PalierError('invalid_request', unfit);
   for (const wait of change.pending('question', 'suspension', 'handover')) closeWait(change, wait, 'answered');
   await reassign(change, to, 'relaunched', reason);
   if (task.deadlineAt <= now) task.deadlineAt = now + to.limits.deadlineMs;

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
-import type { AgentManifest } from '../../domain/manifest.ts';
+import { type AgentManifest, whyUnfit } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Actor } from '../ledger.ts';
 import { requireUnpruned } from '../payloads.ts';
@@ -24,7 +24,11 @@ interface NewTask {
   after: string[];
   onPrerequisiteFailure: 'fail' | 'run' | undefined;
   priority?: number | undefined;
+  /** The tool that it is to call, with its input, in place of an agent's decisions. */
+  tool?: string;
   parent?: TaskRow;
+  /** The span that it comes from. Default: its starter's. */
+  traceparent?: string | null;
   /** The drafted operation that it is to run, and the task that drafted it. */
   applies?: { operationId: string; from: TaskRow };
 }
@@ -52,6 +56,9 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
     },
     parentId: parent?.id ?? null,
     applies: spec.applies?.operationId ?? null,
+    tool: spec.tool ?? null,
+    workflowId: null,
+    traceparent: spec.traceparent ?? starter.traceparent ?? null,
     rootId: above ? rootOf(above) : null,
     ancestors: JSON.stringify(parent ? [...ancestorIdsOf(parent), parent.id] : []),
     status: isBlocked ? 'blocked' : 'running',
@@ -99,6 +106,8 @@ async function requireRoom({ tx }: TxContext, { identity, limits: { maxOpenTasks
 /** Adds a task, pinned to its agent's fingerprint. The caller holds the lock on its ID, and saves the change. */
 export async function createTask(context: TxContext, starter: Actor, spec: NewTask): Promise<TaskChange> {
   const { agent, after } = spec;
+  const unfit = !spec.applies && whyUnfit(agent, spec.tool ?? null);
+  if (unfit) throw new PalierError('invalid_request', unfit);
   if (!spec.parent && !spec.applies) await requireRoom(context, agent);
   const task = rowOf(spec, starter, context.ledger.now());
   task.doubtSince = await earlierLifeOf(context, task.id, spec.parent ?? spec.applies?.from);

@@ -116,6 +116,7 @@ export async function goOnWithoutAgent(change: TaskChange, reason: string, summa
   const canTakeOver =
     fallback?.useCases.includes(task.useCase) &&
     fallback.fingerprint !== agent.fingerprint &&
+    !fallback.takesCalls &&
     !rights.suspensionOf(fallback) &&
     task.fallbacks < MAX_FALLBACKS;
   // What a person has to answer or look into does not go away with the agent.

@@ -1,12 +1,12 @@
 import { operationIdOf } from '../../domain/ids.ts';
-import { agentName } from '../../domain/words.ts';
+import { agentName, type StepStatus } from '../../domain/words.ts';
 import type { Db } from '../store/engine.ts';
-import type { TaskRow } from '../store/task-rows.ts';
+import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import { ancestorsOf } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { endTask, failTask } from './ending.ts';
 import { handOver } from './holds.ts';
-import { isInFlight } from './steps.ts';
+import { addStep, isInFlight } from './steps.ts';
 
 /** Where a task's calls are judged, bounded and counted. */
 export interface Home {
@@ -17,7 +17,7 @@ export interface Home {
   draft?: { id: string; seq: number };
 }
 
-/** All that differs between an agent's task, an outside agent's, and one that applies a draft. */
+/** All that differs between an agent's task, an outside agent's, one that applies a draft, and a single call. */
 export interface TaskKind {
   /** Whether Palier asks an agent for the next decision. */
   asksAgent: boolean;
@@ -47,11 +47,15 @@ const APPLIED_DRAFT: TaskKind = {
   asksAgent: false,
   isReviewed: true,
   homeOf: ({ origin }) => origin as Home,
-  advance: endWithItsCall,
+  advance: advanceDraft,
 };
+
+/** Its starter has chosen its one call. */
+const SINGLE_CALL: TaskKind = { ...AGENT_TASK, asksAgent: false, advance: advanceCall };
 
 export function kindOf({ task, agent }: TaskChange): TaskKind {
   if (task.applies !== null) return APPLIED_DRAFT;
+  if (task.tool !== null) return SINGLE_CALL;
   return agent.outside ? OUTSIDE_TASK : AGENT_TASK;
 }
 
@@ -110,7 +114,7 @@ async function whyWithdrawn({ tx, task, home }: TaskChange): Promise<string | un
 }
 
 /** A task that applies a draft has one step, so it ends when that step does, or sooner if the draft is withdrawn. */
-async function endWithItsCall(change: TaskChange): Promise<void> {
+async function advanceDraft(change: TaskChange): Promise<void> {
   const { task, openStep } = change;
   if (task.ending) return;
   const message = openStep && !(await isInFlight(change, openStep)) && (await whyWithdrawn(change));
@@ -120,9 +124,34 @@ async function endWithItsCall(change: TaskChange): Promise<void> {
       error: { code: 'draft_withdrawn', message, retryable: false },
       keep: true,
     });
-  if (openStep || change.pending().length > 0) return;
-  const step = await change.step(operationIdOf(task.id, task.stepCount - 1));
-  if (step.status === 'executed' || step.status === 'verified')
+  const step = await closedCall(change);
+  if (step) await endWith(change, step, ['executed', 'verified']);
+}
+
+/** The last step, once nothing is open or pending. */
+async function closedCall(change: TaskChange): Promise<StepRow | undefined> {
+  const { task, openStep } = change;
+  if (task.ending || openStep || change.pending().length > 0) return undefined;
+  return change.step(operationIdOf(task.id, task.stepCount - 1));
+}
+
+async function endWith(change: TaskChange, step: StepRow, successes: readonly StepStatus[]): Promise<void> {
+  if (successes.includes(step.status))
     return endTask(change, { status: 'completed', output: await change.open(step.outputRef) });
   await failTask(change, step.errorCode ?? step.status, await change.quoteText(step.errorRef));
+}
+
+/** Whether a handover or a relaunch gave the step up. Each ends a turn, which a tool that fails with such a code does not. */
+async function wasDropped(change: TaskChange, step: StepRow): Promise<boolean> {
+  const codes = ['handed_over', 'reassigned', step.effect === 'read' && 'interrupted'];
+  if (!codes.includes(String(step.errorCode))) return false;
+  return (await change.allSteps()).filter(({ row }) => row.editedFrom === null).length <= change.task.turn;
+}
+
+async function advanceCall(change: TaskChange): Promise<void> {
+  const step = await closedCall(change);
+  if (!step) return;
+  // An agent would propose it again, and here there is none.
+  if (await wasDropped(change, step)) return void addStep(change, step.tool, await change.open(step.proposedRef));
+  await endWith(change, step, ['read', 'executed', 'verified', 'shadowed', 'drafted']);
 }

@@ -1,4 +1,5 @@
 import type { News, ReceivedSignal } from '../../domain/protocol.ts';
+import { recordSignedVote } from '../approvals/signed.ts';
 import { acknowledgeWake } from '../teams/advance.ts';
 import { acknowledgeStart, moveStart } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
@@ -30,17 +31,21 @@ export function stopFromTemporal(change: TaskChange, how: string): void {
   endTask(change, { status: 'cancelled', error, keep: false });
 }
 
-/** Records what the workflow was sent. A signal carries no authority: all that it can do is be journaled. */
+/** Records what the workflow was sent. A signal has no authority of its own: only a signed vote can change anything. */
 export async function recordSignals(change: TaskChange, news: News): Promise<void> {
   change.task.hasRun = 1;
   change.task.isUnserved = 0;
   await acknowledgeStart(change);
   acknowledgeWake(change);
   if (news.spawned) await moveStart(change, news.spawned, ['pending'], 'launched');
+  if (news.cancelled) stopFromTemporal(change, 'cancelled');
   for (const received of news.signals) {
+    if (received.vote !== undefined) {
+      await recordSignedVote(change, received.vote);
+      continue;
+    }
     const reason = await whyIgnored(change, received);
     if (reason)
       change.note('signal.ignored', { signal: received.signal, reason }, { ref: change.sealText(received.ref ?? '') });
   }
-  if (news.cancelled) stopFromTemporal(change, 'cancelled');
 }

@@ -34,23 +34,26 @@ async function requirePrerequisites(
   if (unknown) throw new PalierError('unknown_task', `${id} is to come after ${unknown}, and there is no such task.`);
 }
 
-/** Records a task and the duty to start its workflow. The store remembers an ID for good; Temporal does not. */
+/** Locks a new task's ID, and says whether this very request has taken it. The store remembers it for good; Temporal does not. */
+export async function isRepeated({ tx }: TxContext, { id, requestDigest }: Identified): Promise<boolean> {
+  tx.lock(`new:${id}`);
+  const known = await tx.selectFrom('tasks').select('requestDigest').where('id', '=', id).executeTakeFirst();
+  if (known && known.requestDigest !== requestDigest)
+    throw new PalierError('task_conflict', `The task ${id} exists, with another request. Choose another ID.`);
+  return known !== undefined;
+}
+
+/** Records a task and the duty to start its workflow. */
 async function recordTask(
   context: TxContext,
   starter: Starter,
   request: StartTask,
   identified: Identified,
 ): Promise<OutboxRow[]> {
-  const { tx, rights } = context;
-  const { id, requestDigest } = identified;
-  tx.lock(`new:${id}`);
-  const known = await tx.selectFrom('tasks').select('requestDigest').where('id', '=', id).executeTakeFirst();
-  if (known?.requestDigest === requestDigest) return [];
-  if (known) throw new PalierError('task_conflict', `The task ${id} exists, with another request. Choose another ID.`);
-
-  const agent = rights.require(request.agent);
+  if (await isRepeated(context, identified)) return [];
+  const agent = context.rights.require(request.agent);
   const after = [...new Set(request.after)];
-  await requirePrerequisites(context, starter, id, after);
+  await requirePrerequisites(context, starter, identified.id, after);
   const { objective, onPrerequisiteFailure, priority } = request;
   const asked = { objective, input: (request.input ?? null) as Json, after, onPrerequisiteFailure, priority };
   const change = await createTask(context, starter, {

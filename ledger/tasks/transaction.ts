@@ -5,6 +5,7 @@ import { weighErrors } from '../evidence/weigh.ts';
 import type { Actor, Ledger } from '../ledger.ts';
 import { PALIER } from '../ledger.ts';
 import { giveUpInFlight } from '../operations/settlement.ts';
+import { labelsOf } from '../outbox/workflows.ts';
 import { isDamage, unlessDamaged } from '../payloads.ts';
 import { signalHoldToDescendants } from '../teams/family.ts';
 import { advance } from './advance.ts';
@@ -51,7 +52,7 @@ export async function commit(change: TaskChange): Promise<Next> {
   await change.save();
   const { id, status } = change.task;
   if (status !== 'running' && status !== 'blocked') change.ledger.history.forget(id);
-  return { ...next, steps: change.task.stepCount };
+  return { ...next, steps: change.task.stepCount, labels: labelsOf(change.task) };
 }
 
 async function transact<Result>(

@@ -8,6 +8,7 @@ import type { SuspensionReason, TaskStatus } from '../../domain/words.ts';
 import { agentName, hasEnded, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { queueOf } from '../operations/views.ts';
+import { workflowIdOf } from '../outbox/workflows.ts';
 import { bytesOfEach, firstThatFit, fitPage, MAX_PAGE_ITEMS, type MaybeRef } from '../page-size.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { StepRow, TaskRow, WaitRow } from '../store/task-rows.ts';
@@ -255,6 +256,7 @@ export async function presentTask(ledger: Ledger, scope: Scope, outline: Outline
   return {
     ...summaryOf(task, viewer),
     fingerprint: task.fingerprint,
+    workflowId: workflowIdOf(task),
     prunedAt: task.prunedAt === null ? undefined : iso(task.prunedAt),
     input: viewer.value(id, task.inputRef) ?? null,
     steps: steps.map((step) => stepOf(step, rights, viewer)),

@@ -1,9 +1,11 @@
 import { newId, taskQueueOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { pickUseCase } from '../../domain/manifest.ts';
+import { pickUseCase, whyUnfit } from '../../domain/manifest.ts';
 import type { TeamInput } from '../../domain/teams.ts';
+import { spanOf } from '../../domain/traces.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
+import { labelsOf } from '../outbox/workflows.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import { createTask } from '../tasks/create.ts';
@@ -32,17 +34,20 @@ function beyondBounds({ task, agent, ancestors, rights }: TaskChange): ToolProgr
 /** The step stays open until the child's own workflow has said that it runs. */
 async function poll(change: TaskChange, step: StepRow, input: Input): Promise<ToolProgress> {
   const taskId = childIdOf(step, input);
-  const { start, identity, version, status } = await change.tx
+  const child = await change.tx
     .selectFrom('children')
     .innerJoin('tasks', 'tasks.id', 'children.childId')
-    .select(['children.start', 'tasks.identity', 'tasks.version', 'tasks.status'])
+    .select(['children.start', 'tasks.identity', 'tasks.version', 'tasks.useCase', 'tasks.status'])
     .where('childId', '=', taskId)
     .executeTakeFirstOrThrow();
-  const agent = agentName({ identity, version });
+  const { start, status } = child;
+  const agent = agentName(child);
   const started = { output: { taskId, agent } };
   if (start === 'acknowledged' || hasEnded(status)) return started;
   if (start === 'pending')
-    return { spawn: { do: 'spawn', taskId, childQueue: taskQueueOf(change.ledger.storeId, agent) } };
+    return {
+      spawn: { do: 'spawn', taskId, childQueue: taskQueueOf(change.ledger.storeId, agent), child: labelsOf(child) },
+    };
   if (change.now < Number(step.dueAt)) return {};
 
   if (!(await moveStart(change, taskId, ['launched'], 'abandoned'))) return started;
@@ -59,6 +64,8 @@ async function start(change: TaskChange, step: StepRow, input: Input): Promise<T
   if (bound) return bound;
   const agent = rights.find(input.agent);
   if (!agent) return failure('unknown_agent', `No agent ${input.agent} is registered.`);
+  const unfit = whyUnfit(agent, null);
+  if (unfit) return failure('unknown_agent', unfit);
   const useCase = pickUseCase(agent, input.useCase ?? agent.useCases.find((name) => name === task.useCase));
   if (!useCase)
     return failure('unknown_use_case', `${agentName(agent)} has the use cases ${agent.useCases.join(', ')}. Name one.`);
@@ -90,6 +97,7 @@ async function start(change: TaskChange, step: StepRow, input: Input): Promise<T
     requestDigest: step.id,
     teamId: task.teamId,
     parent: task,
+    traceparent: spanOf(task, { step: step.seq }),
   });
   await child.save();
   await tx

@@ -4,6 +4,7 @@ import { messageOf, PalierError, validate } from '../../domain/errors.ts';
 import { parseJson } from '../../domain/json.ts';
 import { Patience } from '../../domain/outside.ts';
 import { buildApi } from '../../domain/routes.ts';
+import { traceparentIn } from '../../domain/traces.ts';
 import type { ApiService } from '../../service/service.ts';
 import { bearerKeyOf, readBodyText } from '../requests.ts';
 import { screenCalls } from './screen.ts';
@@ -42,7 +43,10 @@ let loading: ReturnType<typeof load> | undefined;
 
 async function serve(service: ApiService, hosts: readonly string[], { req, env }: Context): Promise<Response> {
   requireKnownSite(req.raw.headers, (env as Partial<HttpBindings> | undefined)?.incoming?.socket.localAddress, hosts);
-  const caller = await service.authenticate(bearerKeyOf(req));
+  const caller = {
+    ...(await service.authenticate(bearerKeyOf(req))),
+    traceparent: traceparentIn(req.header('traceparent')),
+  };
   const { signal } = req.raw;
   const { outside } = buildApi((route, id, request) => service.answer({ caller, route, id, request, signal }));
   const offer = await outside.tools();

@@ -38,13 +38,13 @@ describe('roles', () => {
   // Written out here, and not read from the table of routes: a new route fails these tests until somebody places it.
   const OPEN_TO = {
     'starter approver owner auditor admin':
-      'tasks.list tasks.show tasks.wait tasks.tree messages.list agents.list inbox.list inbox.show teams.show sessions.link',
+      'tasks.list tasks.show tasks.wait tasks.events tasks.tree calls.show messages.list agents.list inbox.list inbox.show teams.show sessions.link',
     'approver owner auditor admin':
       'approvals.list approvals.show reviews.list reviews.show evidence.list evidence.curve drafts.list operations.list operations.show grants.list agents.evidence agents.certification alerts.list policy.show policy.explain caps.list',
-    'starter owner admin': 'tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete',
+    'starter owner admin': 'tasks.cancel tasks.suspend tasks.resume tasks.reply tasks.complete calls.undo',
     'approver owner admin': 'reviews.submit operations.take operations.resolve',
     'owner auditor admin': 'journal.show policy.check policy.diff policy.test notifications.list',
-    'starter admin': 'tasks.start plans.run',
+    'starter admin': 'tasks.start calls.start plans.run',
     'approver admin': 'approvals.approve approvals.reject approvals.reveal reviews.apply',
     'owner admin':
       'tasks.relaunch evidence.record drafts.remove operations.undo grants.add grants.revoke agents.certify agents.activate agents.suspend agents.reinstate alerts.acknowledge notifications.retry',

@@ -50,7 +50,7 @@ test('only an auditor of every agent reads the metrics', async () => {
 
 test('they count what happened once, whichever servers are asked and whenever', async () => {
   expect(await scrape()).toMatchObject({
-    'unknown_outcomes_total{agent=clerk}': 0,
+    'unknown_outcomes_total{agent=clerk,version=1}': 0,
     'operations_open{status=unknown}': 0,
   });
   const lose = () => Promise.reject(new Error('The line went dead'));
@@ -68,33 +68,33 @@ test('they count what happened once, whichever servers are asked and whenever', 
 
   const [first, ...others] = await Promise.all([...servers, ...servers].map(scrape));
   expect(first).toMatchObject({
-    'decisions_total{agent=clerk,tool=look,decision=allowed}': 1,
-    'decisions_total{agent=clerk,tool=move,decision=allowed}': 1,
-    'decisions_total{agent=clerk,tool=move,decision=denied}': 1,
-    'decisions_total{agent=clerk,tool=pay,decision=approval}': 2,
-    'approvals_total{agent=clerk,category=pay,status=requested}': 2,
-    'approvals_total{agent=clerk,category=pay,status=approved}': 1,
-    'approvals_total{agent=clerk,category=pay,status=rejected}': 0,
+    'decisions_total{agent=clerk,version=1,tool=look,decision=allowed}': 1,
+    'decisions_total{agent=clerk,version=1,tool=move,decision=allowed}': 1,
+    'decisions_total{agent=clerk,version=1,tool=move,decision=denied}': 1,
+    'decisions_total{agent=clerk,version=1,tool=pay,decision=approval}': 2,
+    'approvals_total{agent=clerk,version=1,category=pay,status=requested}': 2,
+    'approvals_total{agent=clerk,version=1,category=pay,status=approved}': 1,
+    'approvals_total{agent=clerk,version=1,category=pay,status=rejected}': 0,
     'approval_wait_seconds_bucket{le=900,status=approved}': 0,
     'approval_wait_seconds_bucket{le=3600,status=approved}': 1,
-    'waits_open{agent=clerk,kind=approval}': 1,
-    'waits_open{agent=clerk,kind=unknown_outcome}': 1,
-    'operations_total{agent=clerk,tool=pay,status=verified}': 1,
-    'operations_total{agent=clerk,tool=move,status=denied}': 1,
+    'waits_open{agent=clerk,version=1,kind=approval}': 1,
+    'waits_open{agent=clerk,version=1,kind=unknown_outcome}': 1,
+    'operations_total{agent=clerk,version=1,tool=pay,status=verified}': 1,
+    'operations_total{agent=clerk,version=1,tool=move,status=denied}': 1,
     'operations_open{status=unknown}': 1,
-    'unknown_outcomes_total{agent=clerk}': 1,
+    'unknown_outcomes_total{agent=clerk,version=1}': 1,
     'wake_delay_seconds_count{cause=approval}': 1,
     'wake_delay_seconds_count{cause=prerequisite}': 1,
-    'cap_denials_total{agent=clerk,cap=moves}': 1,
+    'cap_denials_total{agent=clerk,version=1,cap=moves}': 1,
     'cap_limit{agent=clerk,cap=moves,tool=move,unit=amount}': 50,
-    'tasks_total{agent=clerk,status=started}': 4,
-    'tasks_total{agent=clerk,status=completed}': 2,
+    'tasks_total{agent=clerk,version=1,status=started}': 4,
+    'tasks_total{agent=clerk,version=1,status=completed}': 2,
     'tasks_open{status=awaiting_approval}': 1,
     'alerts_total{kind=unknown_outcome}': 1,
     'alerts_open{kind=unknown_outcome}': 1,
     metrics_backlog_entries: 0,
   });
-  expect(first['wait_oldest_seconds{agent=clerk,kind=approval}']).toBeGreaterThanOrEqual(1000);
+  expect(first['wait_oldest_seconds{agent=clerk,version=1,kind=approval}']).toBeGreaterThanOrEqual(1000);
   expect(first['wake_delay_seconds_sum{cause=approval}']).toBeLessThan(1000);
   expect(Object.keys(first).join()).not.toContain('invented');
   const counters = (scraped) => Object.entries(scraped).filter(([name]) => /_(total|bucket|sum|count)\{/.test(name));

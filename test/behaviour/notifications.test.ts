@@ -52,6 +52,8 @@ beforeAll(async () => {
     channel('chat', { type: 'slack' }),
     channel('bare', { timeoutMs: 500, details: false, categories: ['move'], events: ['approval.requested'] }),
     channel('gone', { agents: ['unheard'], events: ['approval.requested', 'alert.raised'] }),
+    channel('ends', { events: ['task.ended'] }),
+    channel('chat-ends', { type: 'slack', events: ['task.ended'], details: false }),
     channel('brief', { agents: ['nobody'], retryForMs: 1000 }),
   ];
   rig.settings.publicUrl = server.url;
@@ -101,6 +103,20 @@ test.concurrent('an approval is announced, signed with each secret, and opening 
   });
   await fetch(body.data.url, { headers: { authorization: `Bearer ${rig.approver.key}` } });
   expect(await rig.admin.approvals.show(approval.id)).toMatchObject({ status: 'pending', approvers: [] });
+});
+
+test.concurrent('the end of a task goes once to the channels that ask for it', async () => {
+  const task = await rig.start([call('look', { pin: '471100' }), { fail: 'gave_up', detail: 'With 471100.' }]);
+  expect((await arrival('ends', task.id)).body).toMatchObject({
+    type: 'task.ended',
+    data: {
+      ...{ taskId: task.id, agent: 'clerk@1', status: 'failed', code: 'gave_up', startedBy: 'requester' },
+      ...{ url: `${server.url}/console/tasks/${task.id}`, details: { error: 'With [masked].' } },
+    },
+  });
+  const { body, raw } = await arrival('chat-ends', task.id);
+  expect([body.text, raw.includes('With')]).toEqual(['A task of clerk@1 has ended: failed', false]);
+  expect((await listed({ taskId: task.id })).map(({ channel }) => channel).sort()).toEqual(['chat-ends', 'ends']);
 });
 
 test.concurrent('it is tried again under one ID, follows no redirect, and leaves no secret behind', async () => {

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { signVote } from '../../domain/signed-vote.ts';
 import { ALLOW_ALL, refused, statuses, useRig } from '../support/rig.ts';
 import { allTeamTools, delegate, send, startPlan, startTeam, waitForTasks } from '../support/teams.ts';
 import { gate, until } from '../support/until.ts';
@@ -51,14 +52,60 @@ describe('starting a task', () => {
     expect(task.called('move.run')).toHaveLength(1);
   });
 
-  test('under the ID of a running foreign workflow fails and says why', async () => {
+  test("under the ID of somebody's workflow runs under another, and leaves that one alone", async () => {
     const id = `taken-${globalThis.STORE}-${Date.now()}`;
     const foreign = await rig.temporal.workflow.start('other', { workflowId: id, taskQueue: 'elsewhere' });
-    expect(await (await rig.start([], { id })).ends()).toMatchObject({
-      status: 'failed',
-      error: { code: 'id_in_use' },
-    });
+    const task = await rig.start([call('pay')], { id });
+    const approval = await task.approval();
+    expect(approval.workflowId).toBe(`_palier.${rig.service.ledger.storeId}.task.${id}`);
+    await rig.approve(approval);
+    expect(await task.ends()).toMatchObject({ status: 'completed', workflowId: approval.workflowId });
+    expect(await rig.temporal.workflow.getHandle(approval.workflowId).result()).toBe('completed');
+    expect((await foreign.fetchHistory()).events).toHaveLength(2);
     await foreign.terminate();
+  });
+
+  test('whose ID another workflow takes after its end can still be undone, with no signal to that one', async () => {
+    const task = await rig.start([call('move')]);
+    await task.workflow.result();
+    const foreign = await rig.temporal.workflow.start('other', { workflowId: task.id, taskQueue: 'elsewhere' });
+    await rig.admin.operations.undo((await task.show()).steps[0].operationId);
+    await task.reaches(({ steps }) => steps[0].status === 'compensated');
+    expect((await foreign.fetchHistory()).events).toHaveLength(2);
+    await foreign.terminate();
+  });
+});
+
+describe("Temporal's list", () => {
+  const queue = () => `TaskQueue STARTS_WITH 'palier.${rig.service.ledger.storeId}.'`;
+  const finds = (query, id) =>
+    until(async () => {
+      const found = [];
+      for await (const run of rig.temporal.workflow.list({ query: `${queue()} AND ${query}` }))
+        found.push(run.workflowId);
+      return found.includes(id) && found;
+    });
+
+  test('finds a task and its child by agent, version, use case and status, as those change', async () => {
+    const { lead, a } = await startTeam(world, rig, {
+      lead: [delegate('a'), waitForTasks, { fail: 'no' }],
+      a: [call('pay')],
+    });
+    const waiting =
+      "PalierAgent = 'clerk' AND PalierVersion = '1' AND PalierUseCase = 'auto' AND PalierStatus = 'awaiting_approval'";
+    expect(await finds(waiting, a.id)).not.toContain(lead.id);
+    for (const { workflow } of [lead, a])
+      expect(await (await workflow.describe()).staticSummary()).toBe('Palier task for `clerk@1`, use case `auto`');
+    await rig.approve(await a.approval());
+    expect(await finds("PalierStatus = 'failed'", lead.id)).not.toContain(a.id);
+  });
+
+  test('follows a task to its fallback', async () => {
+    const task = await rig.start(
+      ({ task }) => (task.agent === 'clerk@1' ? { ask: 'Well?' } : Promise.reject(new Error('503'))),
+      { agent: 'smart' },
+    );
+    await finds("PalierAgent = 'clerk' AND PalierStatus = 'awaiting_reply'", task.id);
   });
 });
 
@@ -87,6 +134,23 @@ describe('a signal', () => {
 
     await rig.approve(approval);
     expect(statuses(await task.ends())).toEqual(['verified']);
+  });
+
+  test('that carries a signed vote runs the call, even behind a flood, and counts once', async () => {
+    const [task, first] = await awaiting([call('pay'), call('pay', { amount: 11 })]);
+    const vote = await signVote(rig.approver.key, first.id, { digest: first.digest });
+    await rig.stopWorker();
+    await Promise.all(Array.from({ length: 101 }, () => task.workflow.signal('wake', 'noise')));
+    await task.workflow.signal('approval', `${vote}\n`);
+    await rig.startWorker();
+    await task.approval(first);
+    expect(await rig.admin.approvals.show(first.id)).toMatchObject({ status: 'approved', approvers: ['approver'] });
+
+    await task.workflow.signal('approval', vote);
+    await until(async () =>
+      (await task.journal('signal.ignored')).some(({ data }) => data.reason === 'repeated' && data.keyId),
+    );
+    expect(amountsPaid(task)).toEqual([10]);
   });
 
   test('that is repeated does not approve the next call', async () => {

@@ -82,7 +82,9 @@ test('a link from one server signs a browser in at the other, for both', async (
 test("each server counts what every worker did, and a worker gives Temporal's own metrics", async () => {
   for (const { url } of servers) {
     const response = await fetch(`${url}/metrics`, { headers: { authorization: `Bearer ${API_KEY}` } });
-    expect(await response.text()).toContain('palier_operations_total{agent="clerk",tool="pay",status="executed"} 1\n');
+    expect(await response.text()).toContain(
+      'palier_operations_total{agent="clerk",version="1",tool="pay",status="executed"} 1\n',
+    );
   }
   expect(await (await fetch(`http://127.0.0.1:${workers[0].metricsPort}/metrics`)).text()).toContain('temporal_');
 });

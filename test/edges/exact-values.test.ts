@@ -143,7 +143,7 @@ function parseFlags(schema, words) {
 
 async function byFlag(tool, value) {
   try {
-    await remoteApi(server.url, key).outside.call({
+    await remoteApi({ url: server.url, apiKey: key }).outside.call({
       tool,
       ...(await parseFlags(z.object({ input: z.unknown() }), ['--input', value])),
     });
@@ -294,5 +294,7 @@ test('/mcp lists what clients accept, answers to both names, and gives an image 
 });
 
 test("a client quotes what answered in Palier's place", async () => {
-  await expect(remoteApi(baseUrl, key).outside.tools()).rejects.toThrow('(HTTP 502). <h1>No healthy upstream</h1>');
+  await expect(remoteApi({ url: baseUrl, apiKey: key }).outside.tools()).rejects.toThrow(
+    '(HTTP 502). <h1>No healthy upstream</h1>',
+  );
 });

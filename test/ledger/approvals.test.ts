@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { signVote } from '../../domain/signed-vote.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, refused, statuses } from '../support/rig.ts';
-import { gate } from '../support/until.ts';
+import { gate, until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
@@ -290,5 +291,104 @@ describe('of an approval and a cancellation', () => {
     });
     for (const outcome of await Promise.all(races))
       expect(['approved,verified,1', 'withdrawn,failed,0']).toContain(outcome);
+  });
+});
+
+describe('a signed vote', () => {
+  const sign = ({ id, digest }, by = rig.approver, fields = {}) =>
+    signVote(by.key, id, { digest, ...fields }, rig.now());
+
+  /** Gives why it was ignored, or `counted`. */
+  async function send(task, vote) {
+    const heard = async () => (await task.journal()).filter(({ type }) => type.startsWith('signal.'));
+    const before = (await heard()).length;
+    await task.workflow.signal('approval', await vote);
+    return (await until(async () => (await heard())[before])).data.reason ?? 'counted';
+  }
+
+  test("counts as its signer's, once for each person, and neither it nor the journal holds the key or the input", async () => {
+    await terms({ approvers: 2 });
+    const [task, approval] = await awaiting([call('pay', { ref: 'orders/secret-7' })]);
+    const vote = await sign(approval);
+    const claims = JSON.parse(Buffer.from(vote.split('.')[1], 'base64url').toString());
+    expect(Object.keys(claims)).toEqual(['approval', 'digest', 'vote', 'jti', 'exp']);
+    expect(await send(task, vote)).toBe('counted');
+    expect(await send(task, vote)).toBe('repeated');
+    expect(await send(task, sign(approval, await rig.person('approver', ['approver'])))).toBe('already_voted');
+    expect(amountsPaid(task)).toEqual([]);
+
+    expect(await send(task, sign(approval, await rig.person('second', ['admin'])))).toBe('counted');
+    expect(statuses(await task.ends())).toEqual(['verified']);
+    expect((await task.journal('approval.voted')).map(({ actor }) => actor)).toEqual(['approver', 'second']);
+    expect(JSON.stringify(await task.journal())).not.toContain(vote.split('.')[2]);
+  });
+
+  test('can reject, and then no other opens the call again', async () => {
+    const [task, approval] = await awaiting([call('pay'), { ask: 'And now?' }]);
+    expect(await send(task, sign(approval, rig.approver, { reject: true }))).toBe('counted');
+    expect(await send(task, sign(approval))).toBe('approval_closed');
+    expect((await task.show()).steps).toMatchObject([
+      { status: 'rejected', error: { message: 'Rejected by approver.' } },
+    ]);
+  });
+
+  test('that breaks a rule changes nothing, and the journal says which', async () => {
+    const [[task, approval], [, other]] = [await awaiting(), await awaiting()];
+    const [head, claims, signature] = (await sign(approval, rig.approver, { reject: true })).split('.');
+    const turned = Buffer.from(Buffer.from(claims, 'base64url').toString().replace('reject', 'approve')).toString(
+      'base64url',
+    );
+    const revoked = async (keep) => {
+      const person = await rig.person('gone', ['approver']);
+      await rig.admin.keys.revoke(person.keyId, { keep });
+      return person;
+    };
+    const cases = [
+      ['bad_signature', [head, turned, signature].join('.')],
+      [
+        'bad_signature',
+        [Buffer.from('{"alg":"none","typ":"palier-vote+jwt"}').toString('base64url'), turned, ''].join('.'),
+      ],
+      ['unknown_key', sign(approval, { key: 'plr_made-up' })],
+      ['other_task', sign(other)],
+      ['stale_digest', sign({ ...approval, digest: other.digest })],
+      ['self_approval', sign(approval, await rig.person('requester', ['approver']))],
+      ['forbidden', sign(approval, await rig.person('reader', ['auditor', 'owner']))],
+      ['forbidden', sign(approval, await rig.person('elsewhere', ['approver'], { agents: ['other'] }))],
+      ['key_revoked', sign(approval, await revoked(false))],
+      ['key_revoked', sign(approval, await revoked(true))],
+    ];
+    for (const [reason, vote] of cases) expect(await send(task, vote)).toBe(reason);
+    const late = await sign(approval, rig.approver, { expiresInMs: 1000 });
+    rig.setClock(rig.now() + 2000);
+    expect(await send(task, late)).toBe('expired');
+    expect(await rig.admin.approvals.show(approval.id)).toMatchObject({ status: 'pending', approvers: [] });
+    expect(amountsPaid(task)).toEqual([]);
+  });
+
+  test('of somebody whom the policy does not name is spent, although the policy may name them later', async () => {
+    await terms({ people: ['treasurer'] });
+    const [task, approval] = await awaiting();
+    const vote = await sign(approval);
+    expect(await send(task, vote)).toBe('forbidden');
+    await terms({ people: ['approver'] });
+    expect(await send(task, vote)).toBe('repeated');
+    expect(await send(task, sign(approval))).toBe('counted');
+  });
+
+  test('with a key from an older release counts once that key has been used', async () => {
+    const person = await rig.person('veteran', ['approver']);
+    await rig.db.updateTable('apiKeys').set({ publicKey: null }).where('id', '=', person.keyId).execute();
+    const [task, approval] = await awaiting();
+    const vote = await sign(approval, person);
+    expect(await send(task, vote)).toBe('unknown_key');
+    await person.approvals.show(approval.id);
+    expect(await send(task, vote)).toBe('counted');
+  });
+
+  test('is not signed for a digest or an ID that was cut short', async () => {
+    const digest = 'a'.repeat(64);
+    await expect(signVote('key', `apr_${'0'.repeat(20)}`, { digest: digest.slice(1) })).rejects.toThrow('whole digest');
+    await expect(signVote('key', 'order-17', { digest })).rejects.toThrow('starts with apr_');
   });
 });

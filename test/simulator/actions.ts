@@ -1,9 +1,11 @@
+import { signVote } from '../../domain/signed-vote.ts';
 import { markPresent } from '../../ledger/agents/agents.ts';
 import { PALIER } from '../../ledger/ledger.ts';
 import { markRestored } from '../../ledger/restore.ts';
 import { sweep } from '../../worker/sweep.ts';
+import { clock } from './clock.ts';
 import { settle } from './settle.ts';
-import { AGENTS, CATEGORIES, PEOPLE, POLICIES, policySource, randomScript } from './setup.ts';
+import { AGENTS, CATEGORIES, PEOPLE, PIN, POLICIES, policySource, randomScript, WRITES } from './setup.ts';
 import { COMMIT_FAULTS } from './simulation.ts';
 import { CALL_FAULTS, SEND_FAULTS } from './target.ts';
 
@@ -116,6 +118,37 @@ export const ACTIONS = {
     async apply(sim, { task, by, after, script }) {
       const request = { id: task, agent: 'lead', objective: 'Work', input: { script }, after: after && [after] };
       await sim.request({ verb: 'start', task, by }, (api) => api.tasks.start(request));
+    },
+  },
+
+  /** A workflow of the user's makes one call. */
+  call: {
+    weight: 2,
+    draw: (random, { tasks, nextId, script }) =>
+      !script &&
+      tasks.filter(isOpen).length < MAX_OPEN_TASKS && {
+        ...{ task: nextId(), by: random.pick(['starter', 'both']), tool: random.pick(Object.keys(WRITES)) },
+        ...{ order: random.between(1, 3), amount: random.pick([5, 20, 500]) },
+      },
+    async apply(sim, { task, by, tool, order, amount }) {
+      await sim.request({ verb: 'start', task, by }, (api) =>
+        api.calls.start({ id: task, tool, input: { order, amount, pin: PIN } }),
+      );
+    },
+  },
+
+  /** It cancels a call that is open, and undoes one that has ended. */
+  undoCall: {
+    weight: 1.5,
+    draw(random, { tasks }) {
+      const task = random.pick(tasks.filter(({ tool }) => tool !== null));
+      return task && { task: task.id, by: task.startedBy };
+    },
+    async apply(sim, { task, by }) {
+      if (!(await sim.request({ verb: 'cancel', task, by, isUndo: true }, (api) => api.calls.undo(task)))) return false;
+      const asked = sim.record.requests.findLast((request) => request.isUndo && request.task === task);
+      sim.record.requests.push({ ...asked, verb: 'undo', id: asked.answer.operationId });
+      return ['undo of a call'];
     },
   },
 
@@ -285,6 +318,38 @@ export const ACTIONS = {
     },
     apply: async (sim, action) =>
       (await vote(sim, action)) && (action.rejects ? ['rejection'] : action.edit && ['edit']),
+  },
+
+  /** Its sender is not told whether it counted, so the checker takes any that is sound as cast, from now on. */
+  signedVote: {
+    weight: 6,
+    draw(random, { tasks }) {
+      const flaw = sometimes(random, 40, ['forged', 'expired']);
+      return about(random, withStatus(tasks, 'awaiting_approval'), {
+        by: random.pick(['first', 'second', 'both']),
+        flaw,
+      });
+    },
+    async apply(sim, { task, by, flaw }) {
+      const [seen] = (await sim.admin.approvals.list({ taskId: task, status: 'pending' })).items;
+      if (!seen) return false;
+      const { id: keyId, key } = sim.keys[by];
+      const at = clock.now - (flaw === 'expired' ? 2 * 3_600_000 : 0);
+      const vote = await signVote(flaw === 'forged' ? `${key}x` : key, seen.id, { digest: seen.digest }, at);
+      if (!flaw)
+        sim.record.requests.push({
+          verb: 'approve',
+          task,
+          by,
+          keyId,
+          seen,
+          answer: {},
+          from: sim.record.tick(),
+          to: Infinity,
+        });
+      sim.runs.get(task)?.signals.push({ signal: 'approval', ref: null, vote });
+      return [`${flaw ?? 'sound'} signed vote`];
+    },
   },
 
   cancel: steering(

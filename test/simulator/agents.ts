@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineAgent, defineTool, teamTools } from '../../index.ts';
+import { defineAgent, defineTool, defineWorkflowAgent, teamTools } from '../../index.ts';
 import { PIN, TIMEOUT_MS, WRITES } from './setup.ts';
 
 const Input = z.object({ order: z.int(), amount: z.number().optional(), pin: z.string().optional() });
@@ -58,12 +58,15 @@ export function configFor(target) {
     teamTools.waitForTasks(),
     teamTools.sendMessage(),
   ];
+  const limits = { suspendedMs: 10 * MINUTE_MS, deadlineMs: 180 * MINUTE_MS };
+  const own = tools.filter(({ builtIn }) => !builtIn);
+  const flow = defineWorkflowAgent({ identity: 'flow', version: '1', owner: 'owner', tools: own, limits });
   const agent = (fields) =>
     defineAgent({
       ...{ version: '1', owner: 'owner', tools, ...fields },
-      limits: { suspendedMs: 10 * MINUTE_MS, deadlineMs: 180 * MINUTE_MS, unreachableMs: 20_000 },
+      limits: { ...limits, unreachableMs: 20_000 },
       decide: (context) => target.read(() => nextDecision(context), { isDown: false }),
     });
-  const agents = [agent({ identity: 'lead', fallback: 'aide' }), agent({ identity: 'aide', quick: true })];
+  const agents = [agent({ identity: 'lead', fallback: 'aide' }), agent({ identity: 'aide', quick: true }), flow];
   return { environment: 'development', agents };
 }

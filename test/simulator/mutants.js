@@ -46,6 +46,13 @@ export const MUTANTS = {
     replace: ['now.factsRef === seen.factsRef &&', ''],
     finds: ['approval'],
   },
+  'expired-vote': {
+    script: ['refund_keyed 1'],
+    seed: 1,
+    file: 'ledger/approvals/signed.ts',
+    replace: ['vote.exp * 1000 <= change.now', 'false'],
+    finds: ['approval'],
+  },
   'early-resolution': {
     seed: 8,
     file: 'ledger/operations/controls.ts',

@@ -32,7 +32,11 @@ function drawing(seed, sim, script) {
   let started = 0;
   const mood = { sim, script, faultiness: random.pick([10, 30, 50]), nextId: () => `t${++started}` };
   return async () => {
-    const tasks = await sim.db.selectFrom('tasks').select(['id', 'status', 'startedBy']).orderBy('position').execute();
+    const tasks = await sim.db
+      .selectFrom('tasks')
+      .select(['id', 'status', 'startedBy', 'tool'])
+      .orderBy('position')
+      .execute();
     while (true) {
       const name = random.weighted(weights);
       const fields = await ACTIONS[name].draw(random, { ...mood, tasks });

@@ -151,7 +151,13 @@ export function buildRig(world, options, engine) {
     database = await (options.database ?? freshDatabase)();
     const address = process.env.TEST_TEMPORAL_ADDRESS;
     const log = createLogger('info', { write: (line) => logs.push(line) });
-    rig.settings = { databaseUrl: database.url, secretKey: SECRET_KEY, temporal: { address }, log, now };
+    rig.settings = {
+      databaseUrl: database.url,
+      secretKey: SECRET_KEY,
+      temporal: { address, namespace: options.namespace },
+      log,
+      now,
+    };
     rig.config = { environment, agents: agents() };
     rig.service = await openService(rig.settings);
     rig.db = rig.service.ledger.store.db;
@@ -183,7 +189,14 @@ export function buildRig(world, options, engine) {
 
 /** The rig on the run's Temporal server. Options beyond the rig's own go to the worker. */
 export function useRig(world, options = {}) {
-  const { agents: _agents, policy: _policy, environment: _environment, database: _database, ...tuning } = options;
+  const {
+    agents: _agents,
+    policy: _policy,
+    environment: _environment,
+    database: _database,
+    namespace,
+    ...tuning
+  } = options;
   let hasSchedules = false;
   let redelivery;
   let redelivering = Promise.resolve();
@@ -191,7 +204,18 @@ export function useRig(world, options = {}) {
   const rig = buildRig(world, options, {
     now: Date.now,
     async open() {
-      rig.temporal = new TemporalClient({ connection: await Connection.connect(rig.settings.temporal) });
+      const connection = await Connection.connect({ address: rig.settings.temporal.address });
+      rig.temporal = new TemporalClient({ connection, namespace });
+      if (namespace) {
+        const workflowExecutionRetentionPeriod = { seconds: 86_400 };
+        await connection.workflowService.registerNamespace({ namespace, workflowExecutionRetentionPeriod });
+        await until(() =>
+          rig.temporal.workflow
+            .getHandle('none')
+            .describe()
+            .catch(({ name }) => name === 'WorkflowNotFoundError'),
+        );
+      }
       // A busy Temporal can miss a delivery's deadline. Where the whole sweep does not run, this chore of it still has to.
       const redeliver = () => {
         redelivering = redelivering.then(() => deliverOutbox(rig.service, { from: 0, to: rig.now() - 5000 }, 100));

@@ -126,7 +126,7 @@ export class Runs extends Map {
         describe: async () => ({ status: { name: this.#find(taskId).status }, taskQueue: this.#find(taskId).queue }),
         signal: async (signal, ref = null) => {
           if (this.#find(taskId).status !== 'RUNNING') throw failure('WorkflowNotFoundError');
-          this.get(taskId).signals.push({ signal, ref });
+          this.get(taskId).signals.push(ref?.length > 200 ? { signal, ref: null, vote: ref } : { signal, ref });
           this.onChange();
         },
       }),

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Worker } from '@temporalio/worker';
 import { createLogger } from '../../config/log.ts';
+import { WORKFLOW_BUNDLE } from '../../worker/extensions.ts';
 import { installRuntime } from '../../worker/runtime.ts';
-import { WORKFLOW_BUNDLE } from '../../worker/worker.ts';
 import * as workflows from '../../workflows/index.ts';
 
 const folder = new URL('../histories/', import.meta.url);

@@ -91,9 +91,9 @@ export async function startStack(
   );
 
   const url = `http://${LOOPBACK}:${port}`;
-  const api = remoteApi(url, apiKey);
+  const api = remoteApi({ url, apiKey });
   const { key } = await api.keys.create({ subject: 'drill-approver', roles: ['approver'] });
   const command = async (name: string): Promise<boolean> =>
     (await site.node(name, [PALIER, name], env).exited).code === 0;
-  return { command, url, api, approver: remoteApi(url, key), temporal, store, server, proxy, workers };
+  return { command, url, api, approver: remoteApi({ url, apiKey: key }), temporal, store, server, proxy, workers };
 }

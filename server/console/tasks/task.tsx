@@ -24,7 +24,7 @@ function Controls({ task }: { task: Task }) {
   const isOpen = !hasEnded(task.status) && !task.ending;
   const maySteer = isOpen && (is('owner') || (is('starter') && task.startedBy === person.subject));
   const isHeld = task.status === 'suspended' || task.status === 'handed_over';
-  const workflow = `/namespaces/${encodeURIComponent(temporalNamespace)}/workflows/${encodeURIComponent(task.id)}`;
+  const workflow = `/namespaces/${encodeURIComponent(temporalNamespace)}/workflows/${encodeURIComponent(task.workflowId)}`;
   return (
     <div class="buttons">
       {temporalUiUrl && (

@@ -1,0 +1,118 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Call } from '../../domain/calls.ts';
+import { codeOf, ERROR_STATUS, isPalierError } from '../../domain/errors.ts';
+import { plainDigest } from '../../domain/keyring.ts';
+import type { Api } from '../../domain/routes.ts';
+import type { Task } from '../../domain/tasks.ts';
+import { hasEnded } from '../../domain/words.ts';
+import type { CallOutcome, CallRequest, KitActivities, Order, TaskOutcome, TaskRequest } from './protocol.ts';
+import { PENDING } from './protocol.ts';
+
+// Each attempt takes one look, and leaves the wait for the next to Temporal's retries. Every request that it makes is safe
+// to repeat, a start too, which therefore also brings back a task that a restored store has lost.
+
+/** The first attempt waits this long for a task that is at work, since many end at once. */
+const FIRST_WAIT_MS = 2000;
+const SHORTEST_PAUSE_MS = 1000;
+
+type Outcome = TaskOutcome | CallOutcome;
+
+/** It begins with the workflow's ID, so that people can find it. */
+function idOf({ request, place }: Order): string {
+  if (!place) return String(request.id);
+  const readable = place.workflowId
+    .replace(/[^\w.:-]+/g, '-')
+    .replace(/^[_.:-]+/, '')
+    .slice(0, 60);
+  return `${readable || 'workflow'}.${plainDigest([Context.current().info.namespace, place]).slice(0, 20)}`;
+}
+
+function taskOutcomeOf({ id, status, output = null, error }: Task): TaskOutcome | undefined {
+  return hasEnded(status) ? ((error ? { id, status, error } : { id, status, output }) as TaskOutcome) : undefined;
+}
+
+function callOutcomeOf({
+  id,
+  status,
+  operationId,
+  editedInput,
+  output = null,
+  verified,
+  error,
+}: Call): CallOutcome | undefined {
+  if (status === 'pending') return undefined;
+  return {
+    id,
+    status,
+    operationId,
+    editedInput,
+    ...(status === 'completed' ? { output, verified } : { error }),
+  } as CallOutcome;
+}
+
+/** A key that is being replaced, a full agent and an outage all pass. Any other refusal would be repeated for good. */
+function failureOf(error: unknown): unknown {
+  if (!isPalierError(error)) return error;
+  const { code: type, message } = error;
+  const mayPass = ERROR_STATUS[type] >= 500 || type === 'unauthenticated' || type === 'too_many_tasks';
+  return ApplicationFailure.create({ type, message, nonRetryable: !mayPass });
+}
+
+export function createKitActivities(api: Api, longestPauseMs: number): KitActivities {
+  async function attempt<Answer>(id: string, look: () => Promise<Answer | undefined>): Promise<Answer> {
+    const activity = Context.current();
+    const heartbeat = setInterval(() => activity.heartbeat(), 1500);
+    const answer = await look()
+      .catch((error: unknown) => Promise.reject(failureOf(error)))
+      .finally(() => clearInterval(heartbeat));
+    if (answer !== undefined) return answer;
+    // The pause grows by a tenth each time, so the answer is late by about a tenth of the wait.
+    const nextRetryDelay = Math.round(Math.min(SHORTEST_PAUSE_MS * 1.1 ** (activity.info.attempt - 1), longestPauseMs));
+    throw ApplicationFailure.create({
+      type: PENDING,
+      message: `Waiting for Palier's task ${id}.`,
+      category: 'BENIGN',
+      nextRetryDelay,
+    });
+  }
+
+  async function start({ kind, request }: Order, id: string): Promise<Outcome | undefined> {
+    if (kind === 'task') return taskOutcomeOf(await api.tasks.start({ ...(request as TaskRequest), id }));
+    return callOutcomeOf(await api.calls.start({ ...(request as CallRequest), id }));
+  }
+
+  async function waitBriefly({ kind }: Order, id: string): Promise<Outcome | undefined> {
+    if (Context.current().info.attempt > 1) return undefined;
+    const task = await api.tasks.wait(id, { timeoutMs: FIRST_WAIT_MS });
+    return kind === 'task' ? taskOutcomeOf(task) : callOutcomeOf(await api.calls.show(id));
+  }
+
+  async function cancel(order: Order, id: string): Promise<Outcome | null | undefined> {
+    const task = await api.tasks.show(id, { maxSteps: 0 }).catch(unless('not_found'));
+    if (!task) return null;
+    // This is refused if the ID is another request's, whose task must be left alone.
+    const outcome = await start(order, id);
+    if (outcome || task.ending) return outcome;
+    await api.tasks.cancel(id, { reason: 'The workflow that started it was cancelled.' }).catch(unless('task_closed'));
+    return waitBriefly(order, id);
+  }
+
+  return {
+    palierRun(order) {
+      const id = idOf(order);
+      return attempt(id, async () => (await start(order, id)) ?? waitBriefly(order, id));
+    },
+    palierCancel: (order) => attempt(idOf(order), () => cancel(order, idOf(order))),
+    palierUndo: (id, reason) =>
+      attempt(id, async () => {
+        const call = await api.calls.undo(id, { reason: reason ?? undefined });
+        // It ended between the request and the answer, and the next request undoes it.
+        return call.status === 'completed' ? undefined : callOutcomeOf(call);
+      }),
+  };
+}
+
+function unless(code: string): (error: unknown) => Promise<undefined> {
+  return async (error) => (codeOf(error) === code ? undefined : Promise.reject(error));
+}
