@@ -1,4 +1,5 @@
-import { findCall, showCall, startCall, undoCall } from '../ledger/calls/calls.ts';
+import { findCall, runnerOf, showCall, startCall, undoCall } from '../ledger/calls/calls.ts';
+import type { TaskRow } from '../ledger/store/task-rows.ts';
 import { changeTaskAsCaller, type Handlers } from './caller.ts';
 import { requireController } from './tasks.ts';
 
@@ -8,11 +9,16 @@ export const calls: Handlers<'calls'> = {
 
   async undo(context, { reason }) {
     const { ledger, caller } = context;
-    const { id } = await findCall(ledger, caller, context.id);
-    await changeTaskAsCaller(context, id, (change) => {
-      requireController(caller, change, false);
-      return undoCall(change, reason);
-    });
-    return showCall(ledger, caller, id);
+    const undo = (taskId: string): Promise<TaskRow> =>
+      changeTaskAsCaller(context, taskId, async (change) => {
+        requireController(caller, change, false);
+        await undoCall(change, reason);
+        return change.task;
+      });
+    const call = await undo((await findCall(ledger, caller, context.id)).id);
+    // Looked for only now, when no reviewer can apply its draft any more.
+    const { task } = await runnerOf(ledger, call);
+    if (task.id !== call.id) await undo(task.id);
+    return showCall(ledger, caller, call.id);
   },
 };

@@ -12,7 +12,7 @@ import type { TaskChange } from '../tasks/change.ts';
 import { cancelTask } from '../tasks/controls.ts';
 import { createTask } from '../tasks/create.ts';
 import { isRepeated } from '../tasks/start.ts';
-import { addStep, isWrite } from '../tasks/steps.ts';
+import { addStep, isWrite, noteStep } from '../tasks/steps.ts';
 import { commit, underRights } from '../tasks/transaction.ts';
 import { findTask } from '../tasks/views.ts';
 import { failureOf, loadViewer, requireInScope, type Scope, taskErrorOf } from '../viewer.ts';
@@ -64,8 +64,26 @@ export async function findCall(ledger: Ledger, scope: Scope, id: string): Promis
   const task = await findTask(ledger, scope, step?.taskId ?? id).catch((error: unknown) =>
     codeOf(error) === 'not_found' ? undefined : Promise.reject(error),
   );
+  if (task?.applies) return findCall(ledger, scope, task.applies);
   if (!task?.tool) throw new PalierError('not_found', `There is no governed call ${id}.`);
   return task;
+}
+
+/** The task that has the call in hand: its own, or the one by which a reviewer has applied its draft. */
+export async function runnerOf(
+  { store: { db } }: Ledger,
+  call: TaskRow,
+): Promise<{ task: TaskRow; isCorrected: boolean }> {
+  const applied =
+    call.ending === 'shadowed' &&
+    (await db
+      .selectFrom('reviews')
+      .innerJoin('tasks', 'tasks.id', 'reviews.appliedAs')
+      .selectAll('tasks')
+      .select('reviews.correctionRef')
+      .where('reviews.id', '=', operationIdOf(call.id, call.stepCount - 1))
+      .executeTakeFirst());
+  return applied ? { task: applied, isCorrected: applied.correctionRef !== null } : { task: call, isCorrected: false };
 }
 
 /** The step tells more than the task does: a write that was in flight when its task was cancelled may stand. */
@@ -93,7 +111,8 @@ function statusOf(task: TaskRow, step: StepRow): Call['status'] {
 }
 
 export async function showCall(ledger: Ledger, scope: Scope, id: string): Promise<Call> {
-  const task = await findCall(ledger, scope, id);
+  const call = await findCall(ledger, scope, id);
+  const { task, isCorrected } = await runnerOf(ledger, call);
   const { db } = ledger.store;
   const steps = await db.selectFrom('steps').selectAll().where('taskId', '=', task.id).orderBy('seq').execute();
   const step = steps[task.stepCount - 1] as StepRow;
@@ -106,24 +125,31 @@ export async function showCall(ledger: Ledger, scope: Scope, id: string): Promis
   const ended = (status === 'cancelled' || failed.errorCode === 'task_ended') && taskErrorOf(task, viewer);
   const error = ended ? { code: ended.code, message: ended.message } : failureOf(failed, viewer);
   return {
-    id: task.id,
+    id: call.id,
     agent: agentName(task),
     tool: step.tool,
     status,
     taskStatus: task.status,
     operationId: isWrite(step) ? step.id : undefined,
     verified: step.status === 'verified',
-    editedInput: steps.some(({ editedFrom }) => editedFrom !== null) ? viewer.value(task.id, step.inputRef) : undefined,
+    editedInput:
+      isCorrected || steps.some(({ editedFrom }) => editedFrom !== null)
+        ? viewer.value(task.id, step.inputRef)
+        : undefined,
     output: viewer.value(task.id, outputRef),
     error: status === 'pending' || status === 'completed' ? undefined : error,
   };
 }
 
-/** It may be asked again and again. A call that changed nothing is left as it is. */
+/** It may be asked again and again. A call that changed nothing stays so: its draft can no longer be applied. */
 export async function undoCall(change: TaskChange, reason: string | undefined): Promise<void> {
   const { task } = change;
   if (!task.ending) return cancelTask(change, reason, false);
   const step = await change.step(operationIdOf(task.id, task.stepCount - 1));
+  if (step.status === 'drafted' && task.keep) {
+    task.keep = 0;
+    noteStep(change, 'draft.withdrawn', step, {}, { reason: change.sealReason(reason) });
+  }
   if (!hasEnded(task.status) || step.status === 'compensation_failed') return;
   if (step.hasHappened) return undoOperation(change, step.id, { reason });
   if (statusOf(task, step) !== 'completed') return;

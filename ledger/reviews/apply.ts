@@ -18,10 +18,11 @@ import { storedReview } from './reviews.ts';
 export function whyNotApplicable(
   review: Pick<ReviewRow, 'status' | 'correctionRef'>,
   step: Pick<StepRow, 'status'>,
-  task: Pick<TaskRow, 'ending'>,
+  task: Pick<TaskRow, 'ending' | 'keep'>,
 ): string | undefined {
   if (step.status !== 'drafted') return `it is ${step.status}, and only a call that was kept as a draft can be`;
   if (task.ending === 'failed' || task.ending === 'cancelled') return `its task is ${task.ending}`;
+  if (task.ending && !task.keep) return 'the workflow that made the call has undone it';
   if (review.status === 'corrected' && review.correctionRef === null)
     return 'it needs correcting, and no input was given';
   return review.status === 'wrong' ? 'it was found wrong' : undefined;

@@ -13,7 +13,7 @@ function reviewsIn({ store }: Ledger, scope: Scope) {
     .innerJoin('tasks', 'tasks.id', 'reviews.taskId')
     .innerJoin('steps', 'steps.id', 'reviews.id')
     .selectAll('reviews')
-    .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ending'])
+    .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ending', 'tasks.keep'])
     .select(['steps.seq', 'steps.tool', 'steps.status as stepStatus', 'steps.amount', 'steps.hasHappened'])
     .select(['steps.inputRef', 'steps.factsRef', 'steps.previewRef', 'steps.outputRef', 'steps.resourceRef'])
     .where(inScope(scope));

@@ -151,6 +151,27 @@ describe('an undo', () => {
     await refused(sent.undo(), 'not_reversible');
   });
 
+  test('of a draft keeps a reviewer from applying it, and undoes it if one has', async () => {
+    const apply = async (call, input) =>
+      rig.approver.reviews.submit((await call.outcome()).operationId, {
+        verdict: input ? 'corrected' : 'correct',
+        input,
+        apply: true,
+      });
+    const withdrawn = await start('move', { useCase: 'draft' });
+    await withdrawn.outcome();
+    expect((await withdrawn.undo()).status).toBe('shadowed');
+    await expect(apply(withdrawn)).rejects.toThrow('has undone it');
+
+    const applied = await start('move', { useCase: 'draft' });
+    const { calls } = world.enter(`apply:${(await applied.outcome()).operationId}`, [], {});
+    await apply(applied, { amount: 3 });
+    const { operationId, ...outcome } = await applied.outcome();
+    expect(outcome).toMatchObject({ id: applied.id, status: 'completed', editedInput: { amount: 3 } });
+    expect((await applied.undo(operationId)).status).toBe('undone');
+    expect(calls.filter(({ name }) => name === 'move.undo')).toHaveLength(1);
+  });
+
   test('that fails gives its own error, and one of a call that never ran changes nothing', async () => {
     const call = await start('move', {
       hooks: { 'move.undo': () => Promise.reject(new NothingHappened('shipped', 'Too late.')) },
