@@ -10,6 +10,7 @@ import { createClient } from '../../client/client.ts';
 import { findPostgres, startPostgres } from '../../devtools/stack/postgres.ts';
 import { freePort, runProcess, startProcess } from '../../devtools/stack/processes.ts';
 import { answerOf, condaInstall, firstThatWorks, onPath } from '../../devtools/stack/programs.ts';
+import { SEARCH_ATTRIBUTES } from '../../domain/protocol.ts';
 import { BIN, background, run as runToEnd } from '../cli/palier.ts';
 import { freshDatabase } from '../support/databases.ts';
 
@@ -200,7 +201,7 @@ describe('outside a container', () => {
     }
   });
 
-  test('the namespace job creates its namespace, and can be repeated', async () => {
+  test('the namespace job creates its namespace with the search attributes, and can be repeated', async () => {
     const namespace = `compose-${randomBytes(4).toString('hex')}`;
     const address = process.env.TEST_TEMPORAL_ADDRESS;
     const job = {
@@ -216,9 +217,11 @@ describe('outside a container', () => {
     await runProcess(job);
     await runProcess(job);
     const connection = await Connection.connect({ address });
-    const described = await connection.workflowService
-      .describeNamespace({ namespace })
-      .finally(() => connection.close());
+    const [described, { customAttributes }] = await Promise.all([
+      connection.workflowService.describeNamespace({ namespace }),
+      connection.operatorService.listSearchAttributes({ namespace }),
+    ]).finally(() => connection.close());
+    expect(Object.keys(customAttributes).sort()).toEqual(Object.values(SEARCH_ATTRIBUTES).sort());
     expect(Number(described.config.workflowExecutionRetentionTtl.seconds)).toBe(30 * 86_400);
   });
 
