@@ -8,7 +8,7 @@ import { listRoutes, type NamedRoute } from '../domain/routes.ts';
 import { addConnectionFlags, type ConnectionFlags, connect, type DevKey } from './connection.ts';
 import { fieldsOf, optionOf, readFields } from './fields.ts';
 import { type Columns, details, table, wordsOf } from './layout.ts';
-import { jsonLines, print, tell } from './terminal.ts';
+import { fail, jsonLines, print, tell } from './terminal.ts';
 
 /** One use of a command. */
 export interface Invocation<Fields> {
@@ -116,9 +116,7 @@ async function perform(spec: RouteCommand, used: Command): Promise<void> {
   else show(spec, answer);
 
   const failure = spec.failure?.(answer, fields);
-  if (!failure) return;
-  tell([failure]);
-  process.exitCode = 1;
+  if (failure) fail(failure);
 }
 
 export function addRouteCommand(parent: Command, spec: RouteCommand): void {

@@ -24,6 +24,12 @@ export function tell(lines: readonly string[]): void {
   process.stderr.write(asText(lines));
 }
 
+/** Says why a command that has printed its answer counts as failed. */
+export function fail(why: string): void {
+  tell([why]);
+  process.exitCode = 1;
+}
+
 /** A reader that leaves early, as `head` does, is no failure, and must not stop a process that has children to end. */
 export function ignoreClosedPipes(): void {
   process.stderr.on('error', () => {});

@@ -92,6 +92,8 @@ export interface News {
   cancelled: boolean;
   /** The child whose workflow has just been started. */
   spawned?: string | undefined;
+  /** Temporal refused to start it, as it does if the ID is taken. */
+  wasRefused?: boolean | undefined;
 }
 
 export type TaskActivities = { [A in WorkKind]: (target: Target) => Promise<Answer> } & {

@@ -11,6 +11,8 @@ import { deriveSigningKey, publicHalfOf } from './keyring.ts';
 const TYPE = 'palier-vote+jwt';
 const ApprovalId = z.string().regex(/^apr_[0-9a-f]{20}$/, "must be an approval's ID, which starts with apr_");
 
+const Header = z.object({ typ: z.literal(TYPE), kid: z.string().regex(/^[\w-]{43}$/) });
+/** Anybody can sign with a key of their own, so all that is stored or looked up has a strict form. */
 const Claims = z.object({
   approval: ApprovalId,
   digest: z.string(),
@@ -49,10 +51,10 @@ export async function signVote(
 /** Gives nothing unless the text is a vote, signed with the key that it names. Whose key that is, only the store knows. */
 export async function readVote(text: string): Promise<SignedVote | undefined> {
   try {
-    const { typ, kid: publicKey = '' } = decodeProtectedHeader(text);
+    const publicKey = Header.parse(decodeProtectedHeader(text)).kid;
     const key = { kty: 'OKP', crv: 'Ed25519', x: publicKey };
     const { payload } = await compactVerify(text, key, { algorithms: ['EdDSA'] });
-    return typ === TYPE ? { ...Claims.parse(JSON.parse(Buffer.from(payload).toString())), publicKey } : undefined;
+    return { ...Claims.parse(JSON.parse(Buffer.from(payload).toString())), publicKey };
   } catch {
     return undefined;
   }

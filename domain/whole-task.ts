@@ -1,4 +1,5 @@
 import { LIMITS } from './limits.ts';
+import type { Api } from './routes.ts';
 import type { ShowTask, Task } from './tasks.ts';
 
 /** Fetches the steps, messages and failed children that did not fit `first`, which is the answer for `range`. */
@@ -23,4 +24,16 @@ export async function withAllPages(
     Object.assign(task, { nextStep, nextMessage, nextFailedChild });
   }
   return task;
+}
+
+/** The route gives a page of tasks, each with a page of steps. This follows both. */
+export async function wholeTree(api: Api, id: string, limit?: number): Promise<Task[]> {
+  const tree: Task[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await api.tasks.tree(id, { limit, cursor });
+    for (const task of page.items) tree.push(await withAllPages(task, (range) => api.tasks.show(task.id, range)));
+    cursor = page.next ?? undefined;
+  } while (cursor !== undefined);
+  return tree;
 }

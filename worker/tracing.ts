@@ -2,7 +2,7 @@ import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/
 import { messageOf } from '../domain/errors.ts';
 import type { EndedSpan } from '../domain/traces.ts';
 import { VERSION } from '../domain/version.ts';
-import { findProvider } from '../integrations/otel/provider.ts';
+import { findProvider, isOwn } from '../integrations/otel/provider.ts';
 import { emit, type Tracer } from '../integrations/otel/spans.ts';
 import type { Services } from '../ledger/outbox/outbox.ts';
 import { beginExport, exportSpans } from '../ledger/traces/export.ts';
@@ -28,13 +28,19 @@ export async function startTracing({ ledger, log }: Pick<Services, 'ledger' | 'l
   const fail = (error: unknown): undefined => {
     // The SDK rejects with the errors of all its processors.
     const cause = [error].flat().map(messageOf).join('; ');
-    if (!isFailing) log.warn({ cause }, 'Spans could not be exported; they will be tried again for an hour');
+    if (!isFailing) log.warn({ cause }, 'Spans could not be exported');
     isFailing = true;
   };
   const send = async (spans: EndedSpan[]): Promise<void> => {
     for (const span of spans) emit(tracer, span);
-    await provider.forceFlush?.();
-    isFailing = false;
+    try {
+      await provider.forceFlush?.();
+      isFailing = false;
+    } catch (error) {
+      // Another provider may have several exporters, and those that work would get every span again and again.
+      if (isOwn(provider)) throw error;
+      fail(error);
+    }
   };
   const exportAll = async (): Promise<void> => {
     // A failure is caught here, so that the lease is given back and another worker can try.

@@ -108,8 +108,10 @@ function relabel(labels: Labels | undefined): void {
   if (changed.length > 0) upsertSearchAttributes(changed);
 }
 
+type Spawned = Pick<News, 'spawned' | 'wasRefused'>;
+
 /** A child outlives this run, since continuing as new ends it. Cancellation reaches it through the store. */
-export async function spawn({ taskId, childQueue, child }: Spawn): Promise<void> {
+export async function spawn({ taskId, childQueue, child }: Spawn): Promise<Spawned> {
   try {
     await startChild(TASK_WORKFLOW, {
       workflowId: taskId,
@@ -120,8 +122,9 @@ export async function spawn({ taskId, childQueue, child }: Spawn): Promise<void>
       ...(child && { staticSummary: summaryOf(child) }),
       ...(child && isLabelled() && { typedSearchAttributes: attributesOf(child) }),
     });
+    return { spawned: taskId };
   } catch {
-    // It is running already, or it will not acknowledge its start, and then the agent is told.
+    return { spawned: taskId, wasRefused: true };
   }
 }
 
@@ -138,7 +141,7 @@ const SHORTEST_RUN_MS = 1000;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
 /** Asks the store what comes next. */
-type Look = (spawned?: string) => Promise<Answer>;
+type Look = (spawned?: Spawned) => Promise<Answer>;
 
 /** A decision changes nothing, so it is abandoned as soon as a signal shows that it is no longer wanted. */
 async function decide(
@@ -180,7 +183,7 @@ function isLong(moves: number, steps: number): boolean {
 }
 
 async function run(taskId: string, inbox: SignalInbox): Promise<string> {
-  const look: Look = (spawned) => inbox.report((news) => advance(taskId, { ...news, spawned }));
+  const look: Look = (spawned) => inbox.report((news) => advance(taskId, { ...news, ...spawned }));
   let next: Answer | undefined;
   let firstStep: number | undefined;
 
@@ -199,8 +202,7 @@ async function run(taskId: string, inbox: SignalInbox): Promise<string> {
       continue;
     }
     if (next.do === 'spawn') {
-      await spawn(next);
-      next = await look(next.taskId);
+      next = await look(await spawn(next));
       continue;
     }
     try {

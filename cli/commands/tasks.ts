@@ -4,14 +4,14 @@ import { Paging } from '../../domain/route.ts';
 import type { Api } from '../../domain/routes.ts';
 import type { Task } from '../../domain/tasks.ts';
 import { AwaitTask, ShowTask, StartTask, taskRoutes } from '../../domain/tasks.ts';
-import { withAllPages } from '../../domain/whole-task.ts';
+import { wholeTree, withAllPages } from '../../domain/whole-task.ts';
 import { hasEnded } from '../../domain/words.ts';
 import { findServer } from '../connection.ts';
 import { switchFlag } from '../fields.ts';
 import { brief, toSeconds } from '../layout.ts';
 import { command, type Invocation } from '../route-command.ts';
 import { taskView, treeView } from '../task-views.ts';
-import { print } from '../terminal.ts';
+import { fail, print } from '../terminal.ts';
 
 const POLL_MS = 30_000;
 
@@ -42,18 +42,6 @@ function waitFailure(task: Task, { until }: Waiting): string | false {
   if (task.status === 'failed') return `The task failed (${task.error?.code}).`;
   if (task.status === 'cancelled') return 'The task was cancelled.';
   return !isReached(task, until) && `The time ran out, and the task is still ${task.status}.`;
-}
-
-/** The route gives a page of tasks, each with a page of steps. This follows both. */
-async function wholeTree(api: Api, id: string, limit: number): Promise<Task[]> {
-  const tree: Task[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await api.tasks.tree(id, { limit, cursor });
-    for (const task of page.items) tree.push(await withAllPages(task, (range) => api.tasks.show(task.id, range)));
-    cursor = page.next ?? undefined;
-  } while (cursor !== undefined);
-  return tree;
 }
 
 /** For each command that answers with a task. It gives the steps that were asked for, however many pages they take. */
@@ -106,13 +94,14 @@ export const taskCommands = [
     name: 'watch',
     summary: "Print a task's events as they happen, until it has ended",
     fields: ListEvents.pick({ after: true }),
-    async run({ id, fields, flags }) {
+    async run({ api, id, fields, flags }) {
       const { watchRemote } = await import('../../client/watch.ts');
       for await (const event of watchRemote(await findServer(flags, 'apiKey'))(id, fields)) {
         print([flags.json ? JSON.stringify(event) : eventLine(event)]);
-        if (event.type === 'task.ended' && event.data.error) process.exitCode = 1;
-        if (!process.stdout.writable) break;
+        if (!process.stdout.writable) return undefined;
       }
+      const failure = waitFailure(await (await api()).tasks.show(id, { maxSteps: 0 }), { until: 'ended' });
+      if (failure) fail(failure);
       return undefined;
     },
   }),

@@ -59,7 +59,10 @@ await onStage(new URL('./palier.config.js', import.meta.url), async (stage) => {
     taskQueue: 'orders',
     args: ['1001'],
   });
-  const waiting = await firstMatch(temporal, "PalierAgent = 'orders' AND PalierStatus = 'awaiting_approval'");
+  const waiting = await firstMatch(
+    temporal,
+    "PalierAgent = 'orders' AND PalierStatus = 'awaiting_approval' AND ExecutionStatus = 'Running'",
+  );
   console.log(`\n1. The workflow order-1001 has run its task. Temporal lists ${waiting} as awaiting approval.`);
   console.log(`2. The team's worker gets ${await stage.kill(own)}, and another starts.`);
   await startOwnWorker();

@@ -3,6 +3,13 @@ import { PalierError } from '../../domain/errors.ts';
 
 export type Provider = TracerProvider & { forceFlush?(): Promise<void> };
 
+let own: Provider | undefined;
+
+/** Whether Palier made it, and so knows that it has one exporter. */
+export function isOwn(provider: Provider): boolean {
+  return provider === own;
+}
+
 function registered(): Provider | undefined {
   const global: Provider & { getDelegate?(): Provider } = trace.getTracerProvider();
   const provider = global.getDelegate?.() ?? global;
@@ -48,7 +55,12 @@ export async function findProvider(): Promise<Provider | undefined> {
     .merge(resourceFromAttributes({ 'service.name': 'palier' }))
     .merge(detectResources({ detectors: [envDetector] }));
   // Another worker of this process may have got there first.
-  if (!registered())
-    new NodeTracerProvider({ resource, spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())] }).register();
-  return registered();
+  if (registered()) return registered();
+  const provider = new NodeTracerProvider({
+    resource,
+    spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())],
+  });
+  provider.register();
+  own = provider;
+  return own;
 }

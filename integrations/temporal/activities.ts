@@ -4,9 +4,17 @@ import type { Call } from '../../domain/calls.ts';
 import { codeOf, ERROR_STATUS, isPalierError } from '../../domain/errors.ts';
 import { plainDigest } from '../../domain/keyring.ts';
 import type { Api } from '../../domain/routes.ts';
-import type { Task } from '../../domain/tasks.ts';
-import { hasEnded } from '../../domain/words.ts';
-import type { CallOutcome, CallRequest, KitActivities, Order, TaskOutcome, TaskRequest } from './protocol.ts';
+import type { Step, Task } from '../../domain/tasks.ts';
+import { wholeTree } from '../../domain/whole-task.ts';
+import type {
+  CallOutcome,
+  CallRequest,
+  KitActivities,
+  Order,
+  StandingWrite,
+  TaskOutcome,
+  TaskRequest,
+} from './protocol.ts';
 import { PENDING } from './protocol.ts';
 
 // Each attempt takes one look, and leaves the wait for the next to Temporal's retries. Every request that it makes is safe
@@ -15,6 +23,7 @@ import { PENDING } from './protocol.ts';
 /** The first attempt waits this long for a task that is at work, since many end at once. */
 const FIRST_WAIT_MS = 2000;
 const SHORTEST_PAUSE_MS = 1000;
+const MAX_STANDING = 100;
 
 type Outcome = TaskOutcome | CallOutcome;
 
@@ -28,8 +37,19 @@ function idOf({ request, place }: Order): string {
   return `${readable || 'workflow'}.${plainDigest([Context.current().info.namespace, place]).slice(0, 20)}`;
 }
 
-function taskOutcomeOf({ id, status, output = null, error }: Task): TaskOutcome | undefined {
-  return hasEnded(status) ? ((error ? { id, status, error } : { id, status, output }) as TaskOutcome) : undefined;
+function standingIn({ id: taskId, steps }: Task): StandingWrite[] {
+  const stands = ({ status, error }: Step): boolean =>
+    ['executed', 'verified', 'compensation_failed'].includes(status) ||
+    (status === 'failed' && error?.code === 'verification_failed');
+  return steps
+    .filter(stands)
+    .flatMap(({ call: tool, operationId }) => (operationId ? { taskId, tool, operationId } : []));
+}
+
+async function taskOutcomeOf(api: Api, { id, status, output = null, error }: Task): Promise<TaskOutcome | undefined> {
+  if (status === 'completed' || status === 'shadowed') return { id, status, output };
+  if ((status !== 'failed' && status !== 'cancelled') || !error) return undefined;
+  return { id, status, error, standing: (await wholeTree(api, id)).flatMap(standingIn).slice(0, MAX_STANDING) };
 }
 
 function callOutcomeOf({
@@ -78,14 +98,14 @@ export function createKitActivities(api: Api, longestPauseMs: number): KitActivi
   }
 
   async function start({ kind, request }: Order, id: string): Promise<Outcome | undefined> {
-    if (kind === 'task') return taskOutcomeOf(await api.tasks.start({ ...(request as TaskRequest), id }));
+    if (kind === 'task') return taskOutcomeOf(api, await api.tasks.start({ ...(request as TaskRequest), id }));
     return callOutcomeOf(await api.calls.start({ ...(request as CallRequest), id }));
   }
 
   async function waitBriefly({ kind }: Order, id: string): Promise<Outcome | undefined> {
     if (Context.current().info.attempt > 1) return undefined;
     const task = await api.tasks.wait(id, { timeoutMs: FIRST_WAIT_MS });
-    return kind === 'task' ? taskOutcomeOf(task) : callOutcomeOf(await api.calls.show(id));
+    return kind === 'task' ? taskOutcomeOf(api, task) : callOutcomeOf(await api.calls.show(id));
   }
 
   async function cancel(order: Order, id: string): Promise<Outcome | null | undefined> {
@@ -94,7 +114,11 @@ export function createKitActivities(api: Api, longestPauseMs: number): KitActivi
     // This is refused if the ID is another request's, whose task must be left alone.
     const outcome = await start(order, id);
     if (outcome || task.ending) return outcome;
-    await api.tasks.cancel(id, { reason: 'The workflow that started it was cancelled.' }).catch(unless('task_closed'));
+    await api.tasks
+      .cancel(id, {
+        reason: `The workflow ${Context.current().info.workflowExecution?.workflowId}, which waited for it, was cancelled.`,
+      })
+      .catch(unless('task_closed'));
     return waitBriefly(order, id);
   }
 

@@ -7,10 +7,17 @@ import type { StartTask, Task } from '../../domain/tasks.ts';
 export type TaskRequest = z.input<typeof StartTask>;
 export type CallRequest = z.input<typeof StartCall>;
 
+/** A write of a task, or of a descendant, that happened and was not undone. */
+export interface StandingWrite {
+  taskId: string;
+  tool: string;
+  operationId: string;
+}
+
 /** `output` and `error` are masked, as in every answer of the API. */
 export type TaskOutcome<Output = unknown> = { id: string } & (
   | { status: 'completed' | 'shadowed'; output: Output; error?: undefined }
-  | { status: 'failed' | 'cancelled'; error: NonNullable<Task['error']>; output?: undefined }
+  | { status: 'failed' | 'cancelled'; error: NonNullable<Task['error']>; standing: StandingWrite[]; output?: undefined }
 );
 
 export type CallOutcome<Output = unknown> = Pick<Call, 'id' | 'operationId' | 'editedInput'> &
@@ -42,5 +49,5 @@ export interface KitActivities {
 }
 
 export const PENDING = 'palier_pending';
-/** How long one request may take. An attempt makes at most five. */
+/** How long one request may take. An attempt makes a few. */
 export const REQUEST_MS = 10_000;

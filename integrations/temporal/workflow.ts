@@ -47,6 +47,11 @@ function orderOf(kind: Order['kind'], name: string, request: Order['request']): 
   return { kind, request: JSON.parse(JSON.stringify(request)), place };
 }
 
+function leftNothing(outcome: TaskOutcome | CallOutcome): boolean {
+  if ('standing' in outcome && outcome.standing.length > 0) return false;
+  return outcome.status === 'cancelled' || outcome.status === 'undone';
+}
+
 async function run(kind: Order['kind'], name: string, request: Order['request']): Promise<TaskOutcome | CallOutcome> {
   const order = orderOf(kind, name, request);
   const scope = CancellationScope.current();
@@ -58,12 +63,11 @@ async function run(kind: Order['kind'], name: string, request: Order['request'])
     if (!scope.consideredCancelled) throw error;
     const outcome = await CancellationScope.nonCancellable(() => answerOf(() => palierCancel(order)));
     // If the cancellation came too late, the caller has to learn what was done.
-    const isStopped = outcome === null || outcome.status === 'cancelled' || outcome.status === 'undone';
-    return isStopped ? scope.cancelRequested : outcome;
+    return outcome === null || leftNothing(outcome) ? scope.cancelRequested : outcome;
   }
 }
 
-/** Starts a task, and waits until it has ended. A cancellation cancels the task, and is thrown once that has undone its writes. */
+/** Starts a task, and waits until it has ended. A cancellation cancels the task, and is thrown if no write of it stands. */
 export function runTask<Output = unknown>(request: TaskRequest): Promise<TaskOutcome<Output>> {
   return run('task', String(request?.agent).replace(/@.*/, ''), request ?? {}) as Promise<TaskOutcome<Output>>;
 }

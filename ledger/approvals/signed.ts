@@ -14,8 +14,8 @@ import { approve, reject, requireDecider, requireIntact } from './approvals.ts';
 const REFUSALS = ['forbidden', 'self_approval', 'approval_closed', 'stale_digest', 'already_voted'];
 
 /** A vote has one use even if it is refused, or whoever reads the history could send it again when the rules have changed. */
-async function spend({ tx, task, now }: TaskChange, { jti }: SignedVote, key: Key): Promise<boolean> {
-  const heard = { taskId: task.id, signal: 'approval', ref: `${key.id}:${jti}` } as const;
+async function spend({ tx, task, now }: TaskChange, { jti, publicKey }: SignedVote): Promise<boolean> {
+  const heard = { taskId: task.id, signal: 'approval', ref: `${publicKey}:${jti}` } as const;
   const row = await tx
     .insertInto('bells')
     .values({ ...heard, createdAt: now, deliveredAt: now, heardAt: now })
@@ -26,16 +26,19 @@ async function spend({ tx, task, now }: TaskChange, { jti }: SignedVote, key: Ke
 }
 
 /** Counts the vote, or says why not. */
-async function count(change: TaskChange, vote: SignedVote, key: Key): Promise<string | undefined> {
+async function count(change: TaskChange, vote: SignedVote, key: Key | undefined): Promise<string | undefined> {
   const { approval: id, digest } = vote;
   const asked = change.tx.selectFrom('waits').select('taskId').where('id', '=', id);
   if ((await asked.executeTakeFirst())?.taskId !== change.task.id) return 'other_task';
-  if (!(await spend(change, vote, key))) return 'repeated';
+  if (!(await spend(change, vote))) return 'repeated';
+  if (!key) return 'unknown_key';
   if (key.revokedAt !== undefined) return 'key_revoked';
   if (vote.exp * 1000 <= change.now) return 'expired';
   if (!key.roles.includes('approver') && !key.roles.includes('admin')) return 'forbidden';
 
   const approval = await change.wait(id);
+  // A restored store has forgotten which votes it has counted, and Temporal's history still holds them.
+  if (vote.vote === 'approve' && approval.createdAt <= (change.rights.restore?.at ?? 0)) return 'store_restored';
   if (vote.vote === 'approve' && !(await unlessDamaged(() => requireIntact(change, approval).then(() => true))))
     return 'damaged';
   const voter = { subject: key.subject, keyId: key.id, identities: key.agents };
@@ -63,7 +66,6 @@ export async function recordSignedVote(change: TaskChange, text: string): Promis
     .selectAll()
     .where('publicKey', '=', vote.publicKey)
     .executeTakeFirst();
-  if (!row) return ignore('unknown_key', { approvalId: vote.approval });
-  const reason = await count(change, vote, keyView(row));
-  if (reason) ignore(reason, { approvalId: vote.approval, keyId: row.id, subject: row.subject });
+  const reason = await count(change, vote, row && keyView(row));
+  if (reason) ignore(reason, { approvalId: vote.approval, keyId: row?.id, subject: row?.subject });
 }

@@ -110,13 +110,28 @@ function statusOf(task: TaskRow, step: StepRow): Call['status'] {
   }
 }
 
+/** A write that was open in a backup, and was closed with no lookup, may have run in the time that the store has forgotten. */
+async function doubtAbout({ store: { db }, rights }: Ledger, step: StepRow): Promise<Call['error']> {
+  if (step.hasHappened || step.isOpen || !(await rights.read(db)).restore) return undefined;
+  const alert = await db
+    .selectFrom('alerts')
+    .select('message')
+    .where((where) => where.and({ kind: 'unverified', taskId: step.taskId, operationId: step.id }))
+    .executeTakeFirst();
+  return alert && { code: 'store_restored', message: alert.message };
+}
+
 export async function showCall(ledger: Ledger, scope: Scope, id: string): Promise<Call> {
   const call = await findCall(ledger, scope, id);
   const { task, isCorrected } = await runnerOf(ledger, call);
   const { db } = ledger.store;
-  const steps = await db.selectFrom('steps').selectAll().where('taskId', '=', task.id).orderBy('seq').execute();
-  const step = steps[task.stepCount - 1] as StepRow;
-  const status = statusOf(task, step);
+  const last = db
+    .selectFrom('steps')
+    .selectAll()
+    .where('id', '=', operationIdOf(task.id, task.stepCount - 1));
+  const step = await last.executeTakeFirstOrThrow();
+  const doubt = hasEnded(task.status) ? await doubtAbout(ledger, step) : undefined;
+  const status = doubt ? 'failed' : statusOf(task, step);
   const undo = db.selectFrom('operations').selectAll().where('id', '=', undoIdOf(step.id));
   const failed = status === 'undo_failed' ? await undo.executeTakeFirstOrThrow() : step;
   const outputRef = step.outputRef ?? task.outputRef;
@@ -132,12 +147,9 @@ export async function showCall(ledger: Ledger, scope: Scope, id: string): Promis
     taskStatus: task.status,
     operationId: isWrite(step) ? step.id : undefined,
     verified: step.status === 'verified',
-    editedInput:
-      isCorrected || steps.some(({ editedFrom }) => editedFrom !== null)
-        ? viewer.value(task.id, step.inputRef)
-        : undefined,
+    editedInput: isCorrected || step.editedFrom !== null ? viewer.value(task.id, step.inputRef) : undefined,
     output: viewer.value(task.id, outputRef),
-    error: status === 'pending' || status === 'completed' ? undefined : error,
+    error: status === 'pending' || status === 'completed' ? undefined : (doubt ?? error),
   };
 }
 

@@ -57,7 +57,9 @@ export async function eventsAfter(ledger: Ledger, scope: Scope, taskId: string, 
 
   const refsOfRow = (row: JournalRow): string[] => shownRefs(row).map(([, ref]) => ref);
   const { rows } = await firstThatFit(ledger, found.slice(0, PAGE), refsOfRow);
-  const viewer = await loadViewer(ledger, [taskId], [task.errorRef, ...rows.flatMap(refsOfRow)]);
+  // It may have ended since it was read.
+  const ended = rows.some(({ type }) => END_ENTRIES.includes(type)) ? await findTask(ledger, scope, taskId) : task;
+  const viewer = await loadViewer(ledger, [taskId], [ended.errorRef, ...rows.flatMap(refsOfRow)]);
   const items = rows.map((row): TaskEvent => {
     const fields = Object.entries(fieldsOf(row.data) ?? {}).filter(
       ([name]) => FIELDS.includes(name) || APPROVAL_FIELDS.includes(name),
@@ -74,7 +76,7 @@ export async function eventsAfter(ledger: Ledger, scope: Scope, taskId: string, 
     return {
       ...event,
       type: 'task.ended',
-      data: { status: row.type.slice('task.'.length), ...event.data, error: taskErrorOf(task, viewer) },
+      data: { status: row.type.slice('task.'.length), ...event.data, error: taskErrorOf(ended, viewer) },
     };
   });
   return { items, isOver: isOver && rows.length === found.length };

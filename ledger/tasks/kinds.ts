@@ -145,13 +145,15 @@ async function endWith(change: TaskChange, step: StepRow, successes: readonly St
 async function wasDropped(change: TaskChange, step: StepRow): Promise<boolean> {
   const codes = ['handed_over', 'reassigned', step.effect === 'read' && 'interrupted'];
   if (!codes.includes(String(step.errorCode))) return false;
-  return (await change.allSteps()).filter(({ row }) => row.editedFrom === null).length <= change.task.turn;
+  return (await change.allSteps()).filter(({ row }) => row.status !== 'edited').length <= change.task.turn;
 }
 
 async function advanceCall(change: TaskChange): Promise<void> {
   const step = await closedCall(change);
   if (!step) return;
-  // An agent would propose it again, and here there is none.
-  if (await wasDropped(change, step)) return void addStep(change, step.tool, await change.open(step.proposedRef));
-  await endWith(change, step, ['read', 'executed', 'verified', 'shadowed', 'drafted']);
+  if (!(await wasDropped(change, step)))
+    return endWith(change, step, ['read', 'executed', 'verified', 'shadowed', 'drafted']);
+  // An agent would propose it again, and here there is none. An edit stays one, and is judged as one.
+  const edited = step.editedFrom === null ? undefined : await change.step(operationIdOf(step.taskId, step.editedFrom));
+  addStep(change, step.tool, await change.open(step.proposedRef), edited);
 }

@@ -1,3 +1,4 @@
+import { newId } from '../../domain/ids.ts';
 import type { News, ReceivedSignal } from '../../domain/protocol.ts';
 import { recordSignedVote } from '../approvals/signed.ts';
 import { acknowledgeWake } from '../teams/advance.ts';
@@ -38,6 +39,8 @@ export async function recordSignals(change: TaskChange, news: News): Promise<voi
   await acknowledgeStart(change);
   acknowledgeWake(change);
   if (news.spawned) await moveStart(change, news.spawned, ['pending'], 'launched');
+  // The outbox finds out whose workflow has the ID, and starts the child under another if need be.
+  if (news.spawned && news.wasRefused) change.signal('wake', newId('wake'), news.spawned);
   if (news.cancelled) stopFromTemporal(change, 'cancelled');
   for (const received of news.signals) {
     if (received.vote !== undefined) {

@@ -107,7 +107,7 @@ test.concurrent('a workflow gets the end of a task and of each call as a value, 
   ]);
   expect(await run.result()).toMatchObject([
     { id: expect.stringMatching(`^order-${run.order}\\.`), status: 'completed', output: 7 },
-    { status: 'failed', error: { code: 'no' } },
+    { status: 'failed', error: { code: 'no' }, standing: [] },
     { status: 'denied', error: { rule: 'never' } },
     { status: 'completed', verified: false, output: { pin: '[masked]' } },
     { status: 'undone' },
@@ -163,6 +163,17 @@ test.concurrent('a cancellation reaches the task, and is thrown once that has un
   await run.cancel();
   expect([await run.refusal(), run.effects()]).toEqual(['CancelledFailure', ['move', 'undo']]);
   expect((await rig.admin.tasks.show(taskId)).status).toBe('cancelled');
+});
+
+test.concurrent('a cancellation is not thrown while a write of the task stands', async () => {
+  const run = await play(({ task }) => [task('pay', { ask: 'More?' })]);
+  const approval = await run.approval();
+  await rig.approve(approval);
+  await until(async () => (await rig.admin.tasks.show(approval.taskId)).question);
+  await run.cancel();
+  expect(await run.result()).toMatchObject([
+    { status: 'cancelled', standing: [{ tool: 'pay', operationId: approval.operationId }] },
+  ]);
 });
 
 test.concurrent('a cancellation that comes too late gives the outcome', async () => {

@@ -14,17 +14,11 @@ import { until } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const spans = [];
-const collector = { isDown: false, refusals: 0 };
-const exporter = {
-  export(batch, done) {
-    if (collector.isDown) collector.refusals += 1;
-    else spans.push(...batch);
-    done({ code: Number(collector.isDown), error: collector.isDown && new Error('The collector is down') });
-  },
-  shutdown: async () => {},
-};
-const provider = new NodeTracerProvider({ spanProcessors: [new BatchSpanProcessor(exporter)] });
-provider.register();
+const exporter = (send) =>
+  new BatchSpanProcessor({ export: (batch, done) => done(send(batch)), shutdown: async () => {} });
+const working = exporter((batch) => spans.push(...batch) && { code: 0 });
+const broken = exporter(() => ({ code: 1, error: new Error('The collector is down') }));
+new NodeTracerProvider({ spanProcessors: [working, broken] }).register();
 const tracer = trace.getTracer('test');
 
 const requests = [];
@@ -92,7 +86,7 @@ async function traceOf({ id }) {
   const top = await until(() =>
     spans.find(({ name, attributes }) => name.startsWith('invoke_agent') && attributes['palier.task.id'] === id),
   );
-  await provider.forceFlush();
+  await working.forceFlush();
   const all = spans.filter((span) => span.spanContext().traceId === top.spanContext().traceId);
   const below = (parent, indent) =>
     all
@@ -191,7 +185,7 @@ test("a model's call has its span, and the user's interceptors and plugins see P
   expect([...intercepted]).toEqual(expect.arrayContaining(['interceptor decide', 'plugin decide']));
 });
 
-test("a caller's choice not to sample holds, and spans wait for a collector that is down", async () => {
+test("a caller's choice not to sample holds, and a broken exporter costs a working one nothing", async () => {
   const server = await listen(rig.service, { host: '127.0.0.1', port: 0 });
   const start = async (id, traceparent) => {
     world.enter(id, [call('look')], {});
@@ -204,12 +198,9 @@ test("a caller's choice not to sample holds, and spans wait for a collector that
     await rig.admin.tasks.wait(id, { until: 'ended' });
   };
   const [quiet, loud] = ['1', '2'].map((digit) => digit.repeat(32));
-  collector.isDown = true;
   await start(`quiet-${Date.now()}`, `00-${quiet}-${'a'.repeat(16)}-00`);
   await start(`loud-${Date.now()}`, `00-${loud}-${'a'.repeat(16)}-01`);
   await server.close();
-  await until(() => collector.refusals > 1);
-  collector.isDown = false;
   const namesIn = (traceId) => spans.filter((span) => span.spanContext().traceId === traceId).map(({ name }) => name);
   await until(() => namesIn(loud).includes('invoke_agent clerk'));
   expect([
@@ -218,5 +209,5 @@ test("a caller's choice not to sample holds, and spans wait for a collector that
       .sort(),
     namesIn(quiet),
   ]).toEqual([['execute_tool look', 'invoke_agent clerk', 'policy look'], []]);
-  expect(rig.logs.filter((line) => line.includes('The collector is down'))).toHaveLength(1);
+  expect(rig.logs.filter((line) => line.includes('The collector is down')).length).toBeGreaterThan(0);
 });

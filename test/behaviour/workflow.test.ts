@@ -65,6 +65,16 @@ describe('starting a task', () => {
     await foreign.terminate();
   });
 
+  test("as a child, under the ID of somebody's workflow, needs no sweep either", async () => {
+    const asking = gate();
+    const { lead, a } = await startTeam(world, rig, { lead: [() => asking.pass(), waitForTasks], a: [] });
+    const foreign = await rig.temporal.workflow.start('other', { workflowId: a.id, taskQueue: 'elsewhere' });
+    asking.open(delegate('a'));
+    expect([(await lead.ends()).status, (await a.show()).status]).toEqual(['completed', 'completed']);
+    expect((await foreign.fetchHistory()).events).toHaveLength(2);
+    await foreign.terminate();
+  });
+
   test('whose ID another workflow takes after its end can still be undone, with no signal to that one', async () => {
     const task = await rig.start([call('move')]);
     await task.workflow.result();

@@ -54,6 +54,10 @@ describe('task', () => {
     expect((await json('task resume held')).status).not.toBe('suspended');
     await text('task cancel held --keep');
     expect(await cli('task wait held --until ended')).toMatchObject(failure('was cancelled'));
+    expect(await cli('task watch held')).toMatchObject({
+      ...failure('was cancelled'),
+      stdout: expect.stringMatching(/^ +1 .* task\.started {2}clerk@1[\s\S]* task\.ended {2}status="cancelled".*\n$/),
+    });
 
     await paused('manual', { handOver: 'Too hard' });
     await text('task complete manual --output {"by":"hand"}');

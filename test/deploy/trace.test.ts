@@ -29,9 +29,11 @@ async function serve(handler) {
 }
 
 test('a vote by signal runs a call with no server, and its trace is whole across a killed worker', async () => {
-  let exported = '';
+  let [exported, requests] = ['', 0];
   const collector = await serve(async (request, response) => {
     const body = await text(request);
+    // Down until the task has ended.
+    if (requests < 2) return void response.writeHead(500).end();
     exported += body;
     spans.push(
       ...JSON.parse(body).resourceSpans.flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans)),
@@ -39,12 +41,15 @@ test('a vote by signal runs a call with no server, and its trace is whole across
     response.end('{}');
   });
   const provider = new NodeTracerProvider({
-    spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter({ url: `${collector}/v1/traces` }))],
+    spanProcessors: [
+      new BatchSpanProcessor(new OTLPTraceExporter({ url: `${collector}/v1/traces` }), {
+        scheduledDelayMillis: 600_000,
+      }),
+    ],
   });
   provider.register();
   const tracer = trace.getTracer('test');
 
-  let requests = 0;
   const target = await serve(async (request, response) => {
     tracer.startSpan('POST /refunds', {}, propagation.extract(context.active(), request.headers)).end();
     if (++requests === 1) await Promise.all([worker.kill(), worker.exited]);
@@ -86,7 +91,7 @@ test('a vote by signal runs a call with no server, and its trace is whole across
 
   const cli = await findTemporalCli();
   const temporal = (...args) => run(cli, ['workflow', ...args, '--address', address]);
-  const query = "PalierAgent = 'clerk' AND PalierStatus = 'awaiting_approval'";
+  const query = "PalierAgent = 'clerk' AND PalierStatus = 'awaiting_approval' AND ExecutionStatus = 'Running'";
   await until(async () => (await temporal('list', '--query', query)).stdout.includes(id));
   const sign = async (by) =>
     (await palier(['approval', 'sign', approval.id, '--digest', approval.digest, '--key', by, '--json'])).stdout;

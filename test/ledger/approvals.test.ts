@@ -1,5 +1,9 @@
+import { CompactSign } from 'jose';
 import { z } from 'zod';
-import { signVote } from '../../domain/signed-vote.ts';
+import { deriveSigningKey } from '../../domain/keyring.ts';
+import { publicKeyOf, signVote } from '../../domain/signed-vote.ts';
+import { PALIER } from '../../ledger/ledger.ts';
+import { markRestored } from '../../ledger/restore.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, refused, statuses } from '../support/rig.ts';
 import { gate, until } from '../support/until.ts';
@@ -343,12 +347,20 @@ describe('a signed vote', () => {
       await rig.admin.keys.revoke(person.keyId, { keep });
       return person;
     };
+    const underOddName = (rename) =>
+      new CompactSign(Buffer.from(turned, 'base64url'))
+        .setProtectedHeader({ alg: 'EdDSA', typ: 'palier-vote+jwt', kid: rename(publicKeyOf('any')) })
+        .sign(deriveSigningKey('any', 'vote'));
     const cases = [
       ['bad_signature', [head, turned, signature].join('.')],
       [
         'bad_signature',
         [Buffer.from('{"alg":"none","typ":"palier-vote+jwt"}').toString('base64url'), turned, ''].join('.'),
       ],
+      ...(await Promise.all([(kid) => `${kid}\0`, (kid) => [[kid]]].map(underOddName))).map((vote) => [
+        'bad_signature',
+        vote,
+      ]),
       ['unknown_key', sign(approval, { key: 'plr_made-up' })],
       ['other_task', sign(other)],
       ['stale_digest', sign({ ...approval, digest: other.digest })],
@@ -383,7 +395,21 @@ describe('a signed vote', () => {
     const vote = await sign(approval, person);
     expect(await send(task, vote)).toBe('unknown_key');
     await person.approvals.show(approval.id);
-    expect(await send(task, vote)).toBe('counted');
+    expect(await send(task, vote)).toBe('repeated');
+    expect(await send(task, sign(approval, person))).toBe('counted');
+  });
+
+  test('does not approve what was asked before a restore, which has forgotten the votes that were used', async () => {
+    const [task, approval] = await awaiting();
+    await markRestored(rig.service.ledger, PALIER);
+    try {
+      expect(await send(task, sign(approval))).toBe('store_restored');
+      expect(await send(task, sign(approval, rig.approver, { reject: true }))).toBe('counted');
+      const [later, asked] = await awaiting();
+      expect(await send(later, sign(asked))).toBe('counted');
+    } finally {
+      await rig.db.deleteFrom('meta').where('name', '=', 'restore').execute();
+    }
   });
 
   test('is not signed for a digest or an ID that was cut short', async () => {

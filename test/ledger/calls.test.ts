@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { defineConfig, defineWorkflowAgent, NothingHappened, teamTools } from '../../index.ts';
+import { PALIER } from '../../ledger/ledger.ts';
+import { markRestored } from '../../ledger/restore.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { ALLOW_ALL, refused, statuses, taskHandle } from '../support/rig.ts';
 import { delegate } from '../support/teams.ts';
@@ -126,6 +128,22 @@ test('a call that a handover or a relaunch dropped is proposed again', async () 
   expect([statuses(await held.show()), held.called('pay.run').length]).toEqual([['failed', 'failed', 'verified'], 1]);
 });
 
+test('an edit that was dropped comes back as one, so no grant stands in for the second look that it needs', async () => {
+  await rig.usePolicy(`${ALLOW_ALL}  - { id: large, decision: require_approval, tools: [move], when: amount > 100 }`);
+  const call = await start('move', {
+    input: { amount: 120 },
+    hooks: { 'move.facts': ({ amount }) => ({ fee: amount / 10 }) },
+  });
+  const first = await call.approval();
+  await rig.approve(first, { input: { amount: 50 } });
+  const second = await call.approval(first);
+  await rig.admin.tasks.relaunch(call.id, { agent: 'orders@2' });
+  const third = await call.approval(second);
+  expect([third.input.amount, call.called('move.run')]).toEqual([50, []]);
+  await rig.approve(third);
+  expect(await call.outcome()).toMatchObject({ status: 'completed', editedInput: { amount: 50 } });
+});
+
 describe('an undo', () => {
   test('is for its starter and its owner, by either ID, and runs once', async () => {
     const call = await start('move');
@@ -181,4 +199,13 @@ describe('an undo', () => {
     const shadowed = await start('move', { useCase: 'shadow' });
     expect(await shadowed.outcome()).toEqual(await shadowed.undo());
   });
+});
+
+test('a call that was open in a backup is not said never to have run', async () => {
+  const call = await start('pay');
+  await call.approval();
+  await markRestored(rig.service.ledger, PALIER);
+  const outcome = await call.undo();
+  await rig.db.deleteFrom('meta').where('name', '=', 'restore').execute();
+  expect(outcome).toMatchObject({ status: 'failed', error: { code: 'store_restored' } });
 });

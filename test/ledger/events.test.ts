@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, request as httpRequest } from 'node:http';
 import { createClient } from '../../index.ts';
+import { beginExport, exportSpans } from '../../ledger/traces/export.ts';
 import { listen } from '../../server/server.ts';
 import { openService } from '../../service/service.ts';
 import { useLedger } from '../support/ledger-rig.ts';
@@ -148,4 +149,25 @@ test('a watcher whose key is revoked gets no further event, and one that is abor
     type: 'task.ended',
     data: { status: 'completed', output: 'finished' },
   });
+});
+
+test('the spans of the journal are sent again until that has worked, and then never', async () => {
+  const { ledger } = rig.service;
+  await beginExport(ledger);
+  const task = await rig.start([call('pay')]);
+  await task.approval();
+  await rig.db
+    .updateTable('tasks')
+    .set({ traceparent: `00-${'1'.repeat(32)}-${'a'.repeat(16)}-01` })
+    .where('id', '=', task.id)
+    .execute();
+  const names = [];
+  const exported = () => exportSpans(ledger, async (spans) => void names.push(spans.map(({ name }) => name).join()));
+  await expect(exportSpans(ledger, () => Promise.reject(new Error('Down')))).rejects.toThrow('Down');
+  await exported();
+  await rig.approve(await task.approval());
+  await task.ends();
+  await exported();
+  await exported();
+  expect(names).toEqual(['policy pay', 'approval pay,attempt pay,execute_tool pay,verify pay,invoke_agent clerk']);
 });

@@ -10,6 +10,7 @@ const KEPT = [
 /** Removes the settings of the developer's shell, so that no test can reach a real deployment. */
 export default function cleanEnvironment() {
   for (const name of Object.keys(process.env)) {
-    if (/^(PALIER_|TEMPORAL_|PG[A-Z]+$)/.test(name) && !KEPT.includes(name)) delete process.env[name];
+    if (/^(PALIER_|TEMPORAL_|OTEL_|TRACEPARENT$|PG[A-Z]+$)/.test(name) && !KEPT.includes(name))
+      delete process.env[name];
   }
 }
