@@ -99,7 +99,7 @@ async function record(services, temporal, save) {
     const runId = await story(id);
     save(`task-${id}`, await temporal.workflow.getHandle(id, id === 'long' ? runId : undefined).fetchHistory());
   }
-  for (const type of ['sweep', 'upkeep', 'certify', 'notify']) {
+  for (const type of ['upkeep', 'certify', 'notify']) {
     const query = `WorkflowType = '${type}' AND ExecutionStatus = 'Completed'`;
     const { workflowId } = await until(async () => {
       for await (const run of temporal.workflow.list({ query })) return run;

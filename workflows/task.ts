@@ -7,6 +7,7 @@ import {
   patched,
   proxyActivities,
   proxyLocalActivities,
+  setCurrentDetails,
   setHandler,
   startChild,
   upsertSearchAttributes,
@@ -102,7 +103,10 @@ function isLabelled(): boolean {
 }
 
 function relabel(labels: Labels | undefined): void {
-  if (!labels || !isLabelled()) return;
+  if (!labels) return;
+  // A run's summary does not pass to its successor.
+  setCurrentDetails(`${summaryOf(labels)}: ${labels.status}`);
+  if (!isLabelled()) return;
   const { typedSearchAttributes: shown } = workflowInfo();
   const changed = attributesOf(labels).filter(({ key, value }) => shown.get(key) !== value);
   if (changed.length > 0) upsertSearchAttributes(changed);

@@ -1,13 +1,13 @@
 import { NothingHappened, TryLater } from '../../domain/abstention.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { excerpter, NotSent, retryAfterIn } from '../adapters.ts';
-import { traceHeaders } from '../otel/spans.ts';
+import { traceFields } from '../otel/spans.ts';
 import type { Values } from './address.ts';
 import { addressOf } from './address.ts';
 import { type Answer, answerIn, wordsIn } from './answer.ts';
 import { encodeBody, kindOf } from './body.ts';
 import { isBadCertificate, neverConnected } from './never-sent.ts';
-import { patientFetch } from './patient-fetch.ts';
+import { patientFetchWith } from './patient-fetch.ts';
 
 export type StatusMeaning = 'nothing_happened' | 'try_later' | 'unknown';
 
@@ -78,7 +78,7 @@ async function prepare(target: HttpTarget, request: HttpRequest, { signal, write
   let excerpt = excerpter([]);
   const notSent = (error: unknown): string =>
     `${request.method} ${request.path} was not sent: ${excerpt(messageOf(error))}`;
-  const headers = new Headers({ accept: 'application/json', ...traceHeaders() });
+  const headers = new Headers({ accept: 'application/json' });
   try {
     const own = typeof target.headers === 'function' ? await target.headers() : target.headers;
     const given = { ...fieldsOf(own), ...fieldsOf(request.headers) };
@@ -106,7 +106,7 @@ async function prepare(target: HttpTarget, request: HttpRequest, { signal, write
 /** A write follows no redirect: servers send one, even a 307, after they have done the work. */
 async function respond(what: string, { url, init, excerpt }: Prepared, isWrite: boolean): Promise<Response> {
   for (let hops = 0; ; hops += 1) {
-    const response = await patientFetch(url, init).catch((error: Error) => {
+    const response = await patientFetchWith(traceFields(), url, init).catch((error: Error) => {
       const message = `${what} failed: ${excerpt(messageOf(error.cause ?? error))}`;
       if (neverConnected(error.cause)) throw new TryLater('unreachable', message);
       throw isBadCertificate(error.cause) ? new NotSent(message) : new Error(message);

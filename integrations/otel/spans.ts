@@ -1,6 +1,5 @@
-import { hasSubscribers } from 'node:diagnostics_channel';
 import type { Attributes, Context, Span, SpanOptions, Tracer } from '@opentelemetry/api';
-import { context, propagation, ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, INVALID_SPANID, propagation, ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
 import { type EndedSpan, idsIn, toTraceparent } from '../../domain/traces.ts';
 
 export type { Tracer };
@@ -15,16 +14,10 @@ function end(span: Span, error: string | undefined, at?: Date): void {
   span.end(at);
 }
 
-/** Gives a task whose starter was in no trace a trace of its own, which the provider's sampler decides on. */
-export function beginTrace(tracer: Tracer, task: { id: string; identity: string; createdAt: number }): string | null {
-  const startTime = new Date(task.createdAt);
-  const span = tracer.startSpan(`start_task ${task.identity}`, {
-    root: true,
-    startTime,
-    attributes: { 'palier.task.id': task.id },
-  });
-  span.end(startTime);
-  return trace.isSpanContextValid(span.spanContext()) ? toTraceparent(span.spanContext()) : null;
+/** Gives a task whose starter was in no trace a trace of its own. The span only asks the sampler, and is never ended. */
+export function beginTrace(tracer: Tracer, task: { identity: string }): string | null {
+  const ids = tracer.startSpan(`invoke_agent ${task.identity}`, { root: true }).spanContext();
+  return trace.isSpanContextValid(ids) ? toTraceparent({ ...ids, spanId: INVALID_SPANID }) : null;
 }
 
 /** Runs code so that its own spans, and the requests that it makes, go under the given span. */
@@ -60,13 +53,17 @@ export function traced<Result>(
 }
 
 export function emit(tracer: Tracer, { name, own, parent, from, to, error, attributes }: EndedSpan): void {
+  // The API can choose neither a span's ID nor a root's trace. So a root starts under itself, and both are then set in
+  // the fields that the SDK exports.
+  const isRoot = idsIn(parent).spanId === INVALID_SPANID;
   const span = tracer.startSpan(
     name,
     { startTime: new Date(from), attributes: attributes as Attributes },
-    contextOf(parent),
+    contextOf(isRoot ? own : parent),
   );
-  // The API has no way to choose a span's ID. The SDK exports the one in this object.
-  if (span.isRecording()) span.spanContext().spanId = idsIn(own).spanId;
+  if (!span.isRecording()) return;
+  span.spanContext().spanId = idsIn(own).spanId;
+  if (isRoot) Object.assign(span, { parentSpanContext: undefined, parentSpanId: undefined });
   end(span, error, new Date(to));
 }
 
@@ -75,9 +72,4 @@ export function traceFields(): Record<string, string> {
   const fields = {};
   propagation.inject(context.active(), fields);
   return fields;
-}
-
-/** The same for a request by `fetch`, unless that is instrumented: it would add a second header, and spoil both. */
-export function traceHeaders(): Record<string, string> {
-  return hasSubscribers('undici:request:create') ? {} : traceFields();
 }

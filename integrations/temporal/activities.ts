@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Call } from '../../domain/calls.ts';
-import { codeOf, ERROR_STATUS, isPalierError } from '../../domain/errors.ts';
+import { codeOf, ERROR_STATUS, isPalierError, PalierError } from '../../domain/errors.ts';
 import { plainDigest } from '../../domain/keyring.ts';
 import type { Api } from '../../domain/routes.ts';
 import type { Step, Task } from '../../domain/tasks.ts';
@@ -71,12 +71,17 @@ function callOutcomeOf({
   } as CallOutcome;
 }
 
-/** A key that is being replaced, a full agent and an outage all pass. Any other refusal would be repeated for good. */
+/** What an operator can put right is waited out, since the task goes on meanwhile. */
+const MAY_PASS = ['unauthenticated', 'forbidden', 'too_many_tasks'];
+
 function failureOf(error: unknown): unknown {
   if (!isPalierError(error)) return error;
   const { code: type, message } = error;
-  const mayPass = ERROR_STATUS[type] >= 500 || type === 'unauthenticated' || type === 'too_many_tasks';
-  return ApplicationFailure.create({ type, message, nonRetryable: !mayPass });
+  return ApplicationFailure.create({
+    type,
+    message,
+    nonRetryable: ERROR_STATUS[type] < 500 && !MAY_PASS.includes(type),
+  });
 }
 
 export function createKitActivities(api: Api, longestPauseMs: number): KitActivities {
@@ -98,8 +103,12 @@ export function createKitActivities(api: Api, longestPauseMs: number): KitActivi
   }
 
   async function start({ kind, request }: Order, id: string): Promise<Outcome | undefined> {
-    if (kind === 'task') return taskOutcomeOf(api, await api.tasks.start({ ...(request as TaskRequest), id }));
-    return callOutcomeOf(await api.calls.start({ ...(request as CallRequest), id }));
+    const started = await (kind === 'task'
+      ? api.tasks.start({ ...(request as TaskRequest), id })
+      : api.calls.start({ ...(request as CallRequest), id }));
+    if (started.id !== id)
+      throw new PalierError('unavailable', "The answer is not Palier's. Check palierPlugin's url.");
+    return 'steps' in started ? taskOutcomeOf(api, started) : callOutcomeOf(started);
   }
 
   async function waitBriefly({ kind }: Order, id: string): Promise<Outcome | undefined> {

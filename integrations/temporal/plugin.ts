@@ -15,7 +15,7 @@ import { REQUEST_MS } from './protocol.ts';
 
 const Options = z.strictObject({
   /** Palier's server. Default: `PALIER_URL`. */
-  url: z.string('is required, or else PALIER_URL'),
+  url: z.string('is required, or else PALIER_URL').refine((url) => !/\/v1\/?$/.test(url), 'must not end in /v1'),
   /** A key with the role `starter`. Default: `PALIER_API_KEY`. It stays in the worker. */
   apiKey: z.string('is required, or else PALIER_API_KEY').min(1),
   /** The longest pause between two looks at an open task. Default: 30 seconds. */

@@ -37,7 +37,7 @@ export interface TaskRow {
   tool: string | null;
   /** Null unless somebody else's workflow had the task's own ID. */
   workflowId: string | null;
-  /** The span under which the task's own goes, as W3C writes it. */
+  /** The span under which the task's own goes, as W3C writes it. Its span ID is all zeros if the task began the trace. */
   traceparent: string | null;
   status: TaskStatus;
   state: State;

@@ -1,13 +1,17 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { SimplePlugin } from '@temporalio/plugin';
 import { MockLanguageModelV3 } from 'ai/test';
 import { z } from 'zod';
-import { createClient, defineAgent, httpTool } from '../../index.ts';
+import { createClient, defineAgent, httpTool, mcpTools } from '../../index.ts';
 import { listen } from '../../server/server.ts';
+import { scratch } from '../stack/scratch.ts';
 import { useRig } from '../support/rig.ts';
 import { allTeamTools, delegate, startTeam, waitForTasks } from '../support/teams.ts';
 import { until } from '../support/until.ts';
@@ -156,26 +160,25 @@ test('a task with no caller begins a trace, which holds its child, a lost answer
     a: { script: [call('keyed')], hooks: { 'keyed.run': run, 'keyed.undo': () => tracer.startSpan('own').end() } },
   });
   expect((await traceOf(lead)).outline).toBe(`
-start_task clerk
-  invoke_agent clerk !gave_up
-    execute_tool delegate
-      invoke_agent clerk
-        execute_tool keyed
+invoke_agent clerk !gave_up
+  execute_tool delegate
+    invoke_agent clerk
+      execute_tool keyed
+        attempt keyed
+        attempt keyed !tool_error
+        policy keyed
+        undo keyed
           attempt keyed
-          attempt keyed !tool_error
-          policy keyed
-          undo keyed
-            attempt keyed
-              own
-      policy delegate
-    execute_tool wait_for_tasks
-      policy wait_for_tasks`);
+            own
+    policy delegate
+  execute_tool wait_for_tasks
+    policy wait_for_tasks`);
 });
 
 test("a model's call has its span, and the user's interceptors and plugins see Palier's work", async () => {
   const task = await rig.start([], { agent: 'thinker' });
   const { outline, named } = await traceOf(task);
-  expect(outline).toBe('\nstart_task thinker\n  invoke_agent thinker\n    decide thinker\n      chat small-1');
+  expect(outline).toBe('\ninvoke_agent thinker\n  decide thinker\n    chat small-1');
   expect(named('chat small-1').attributes).toMatchObject({
     'gen_ai.provider.name': 'acme',
     'gen_ai.usage.input_tokens': 12,
@@ -210,4 +213,34 @@ test("a caller's choice not to sample holds, and a broken exporter costs a worki
     namesIn(quiet),
   ]).toEqual([['execute_tool look', 'invoke_agent clerk', 'policy look'], []]);
   expect(rig.logs.filter((line) => line.includes('The collector is down')).length).toBeGreaterThan(0);
+});
+
+test('a target gets one traceparent, whether or not something else listens to fetch or adds its own', async () => {
+  const { run } = rig.config.agents[0].tools.find(({ name }) => name === 'post');
+  const sentWith = (listener) =>
+    tracer.startActiveSpan('attempt', async (span) => {
+      subscribe('undici:request:create', listener);
+      await run({}, { operationId: 'op_1', signal: new AbortController().signal }).finally(() =>
+        unsubscribe('undici:request:create', listener),
+      );
+      return requests.pop().traceparent.replace(span.spanContext().spanId, 'SPAN');
+    });
+  expect(await sentWith(() => {})).toMatch(/^00-\w{32}-SPAN-01$/);
+  expect(await sentWith(({ request }) => request.addHeader('traceparent', 'theirs'))).toBe('theirs');
+});
+
+test('an MCP tool passes the span on in _meta', async () => {
+  const folder = scratch();
+  writeFileSync(join(folder, 'tools.json'), JSON.stringify([{ name: 'get', inputSchema: { type: 'object' } }]));
+  const upstream = fileURLToPath(new URL('../mcp/upstream.js', import.meta.url));
+  const tools = await mcpTools({
+    command: process.execPath,
+    args: [upstream, folder],
+    tools: { get: { effect: 'read' } },
+  });
+  const { traceId, spanId } = await tracer.startActiveSpan('step', async (span) => {
+    await tools[0].run({}, { signal: new AbortController().signal }).finally(tools.close);
+    return span.spanContext();
+  });
+  expect(readFileSync(join(folder, 'log'), 'utf8')).toContain(`"meta":{"traceparent":"00-${traceId}-${spanId}-01"`);
 });

@@ -116,6 +116,8 @@ describe("Temporal's list", () => {
       { agent: 'smart' },
     );
     await finds("PalierAgent = 'clerk' AND PalierStatus = 'awaiting_reply'", task.id);
+    const { currentDetails } = await task.workflow.query('__temporal_workflow_metadata');
+    expect(currentDetails).toBe('Palier task for `clerk@1`, use case `auto`: awaiting_reply');
   });
 });
 
