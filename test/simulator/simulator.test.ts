@@ -51,7 +51,8 @@ test(
   async () => {
     const failure = async (...more) =>
       (await simulate('--without', 'edited-facts', '--actions', 60, '--postgres', 0, ...more)).totals[0].failure;
-    const whole = await failure('--no-shrink');
+    // The search begins just before a seed that shows the fault.
+    const whole = await failure('--no-shrink', '--from', 76);
     expect(await failure('--no-shrink', '--from', whole.seed)).toEqual(whole);
     const { actions } = await failure('--from', whole.seed);
     expect(actions.length).toBeLessThan(whole.actions.length / 3);

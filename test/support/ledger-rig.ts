@@ -82,7 +82,7 @@ async function startWorker(runs, settings, config, tick) {
  * skips to the next timer while a test waits and nothing else is going on.
  */
 export function useLedger(world, options = {}) {
-  let time = Date.now();
+  let time;
   let worker;
   const runs = new Runs(() => rig.now());
 
@@ -100,6 +100,9 @@ export function useLedger(world, options = {}) {
     return true;
   };
 
+  beforeAll(() => {
+    time = Date.now();
+  });
   const rig = buildRig(world, options, {
     now: () => time,
     async open() {
