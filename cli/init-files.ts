@@ -9,7 +9,7 @@ const TOTAL_CENTS = new Map([
   ['1002', 1500],
   ['1003', 90_000],
 ]);
-const EVENTS = new URL('./orders.jsonl', import.meta.url);
+const EVENTS = process.env.ORDERS_FILE ?? new URL('./orders.jsonl', import.meta.url);
 
 type OrderEvent = { operationId: string; orderId: string; type: 'flagged' | 'unflagged' | 'refunded' };
 
@@ -163,8 +163,40 @@ cases:
     rule: no-large-refunds
 `;
 
+const TEST = `// Tests the agent, its tools and the policy together, with no server. With Palier installed in this folder: node --test
+import assert from 'node:assert/strict';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { createTestPalier } from 'palier/testing';
+
+test('an approved refund is paid once, even if its answer is lost', async (t) => {
+  // The orders of this test, apart from those that you try by hand.
+  const folder = mkdtempSync(join(tmpdir(), 'orders-'));
+  process.env.ORDERS_FILE = join(folder, 'orders.jsonl');
+  t.after(() => rmSync(folder, { recursive: true }));
+  const palier = await createTestPalier('palier.config.ts');
+  t.after(palier.close);
+  await palier.grant('support', { orders: 'auto', refund: 'approval' });
+
+  const task = await palier.run({ agent: 'support', objective: 'Refund order 1001', input: { orderId: '1001' } });
+  assert.equal((await palier.approval(task)).amount, 4200);
+
+  palier.loseAnswer('refund_order');
+  const { status, steps } = await palier.approve(task);
+  assert.deepEqual([status, ...steps.map((step) => step.status)], ['completed', 'read', 'verified', 'verified']);
+  assert.equal(readFileSync(process.env.ORDERS_FILE, 'utf8').match(/refunded/g).length, 1);
+});
+`;
+
 /** What `palier init` writes, by file name. */
-export const STARTER_FILES = { 'palier.config.ts': CONFIG, 'policy.yaml': POLICY, 'policy.cases.yaml': CASES };
+export const STARTER_FILES = {
+  'palier.config.ts': CONFIG,
+  'policy.yaml': POLICY,
+  'policy.cases.yaml': CASES,
+  'palier.test.mjs': TEST,
+};
 
 /** The commands that take the agent above to its first approval. */
 export const STARTER_TASK = [

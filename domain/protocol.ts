@@ -44,6 +44,16 @@ export interface ReceivedSignal {
   vote?: string;
 }
 
+const ID = /^[\w.:-]{1,200}$/;
+const SIGNED = /^\s{0,2}(ey[\w-]{1,300}\.[\w-]{1,600}\.[\w-]{0,200})\s{0,2}$/;
+
+export function signalOf(signal: SignalName, payload: unknown): ReceivedSignal {
+  if (typeof payload !== 'string') return { signal, ref: null };
+  if (ID.test(payload)) return { signal, ref: payload };
+  const vote = signal === 'approval' && SIGNED.exec(payload)?.[1];
+  return vote ? { signal, ref: null, vote } : { signal, ref: null };
+}
+
 export type WorkKind = 'decide' | 'read' | 'propose' | 'execute' | 'verify' | 'undo';
 
 /** Work that calls the user's code. */

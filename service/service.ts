@@ -197,13 +197,16 @@ async function translated<Result>(
   }
 }
 
-export async function openService(options: ServiceOptions = {}): Promise<ApiService> {
+/** `standIn` takes the place of Temporal, for the test kit. */
+export async function openService(options: ServiceOptions = {}, standIn?: Client): Promise<ApiService> {
   const { log = createLogger(), now } = options;
   const settings = resolveSettings(options);
   const ledger = await openLedger({ ...settings, now });
   const skew = describeSkew(ledger);
   if (skew) log.warn(`This machine's clock ${skew}`);
-  const link = linkTemporal(settings.temporal);
+  const link = standIn
+    ? { client: standIn, check: async () => {}, close: async () => {} }
+    : linkTemporal(settings.temporal);
   const services = connectOutbox({ ledger, log, temporal: link.client });
   let isClosing = false;
 

@@ -28,6 +28,7 @@ import {
   CALLS_PER_ACTIVITY,
   SEARCH_ATTRIBUTES,
   SIGNALS,
+  signalOf,
   summaryOf,
   TASK_WORKFLOW,
   WORKFLOW_TASK_MS,
@@ -61,8 +62,6 @@ export function perform(taskId: string, work: Work): Promise<Answer> {
 
 /** Past this many unread signals, further ones still wake the workflow but are not journaled, unless they are votes. */
 const MAX_SIGNALS = 100;
-const ID = /^[\w.:-]{1,200}$/;
-const SIGNED = /^\s{0,2}(ey[\w-]{1,300}\.[\w-]{1,600}\.[\w-]{0,200})\s{0,2}$/;
 
 /** Collects signals and a cancellation. Most say only that the store is worth another look. */
 export class SignalInbox {
@@ -72,10 +71,8 @@ export class SignalInbox {
   constructor() {
     for (const signal of SIGNALS) {
       setHandler(defineSignal<[unknown]>(signal), (payload) => {
-        const ref = typeof payload === 'string' && ID.test(payload) ? payload : null;
-        const vote = signal === 'approval' && typeof payload === 'string' && !ref && SIGNED.exec(payload)?.[1];
-        if (vote) this.#signals.push({ signal, ref, vote });
-        else if (this.#signals.length < MAX_SIGNALS) this.#signals.push({ signal, ref });
+        const received = signalOf(signal, payload);
+        if (received.vote || this.#signals.length < MAX_SIGNALS) this.#signals.push(received);
       });
     }
     CancellationScope.current().cancelRequested.catch(() => {

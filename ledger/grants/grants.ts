@@ -112,8 +112,8 @@ export async function storeGrant(
   return { ...grant, replaces: replaced?.id };
 }
 
-/** Signs a tier. This is the only way up, and it takes a person. */
-export async function addGrant(change: RightsChange, request: AddGrant): Promise<GrantRow> {
+/** Signs a tier. This is the only way up, and it takes a person. Only the test kit, on its own store, gives `grounds`. */
+export async function addGrant(change: RightsChange, request: AddGrant, grounds?: Grounds): Promise<GrantRow> {
   const agent = change.rights.require(request.agent);
   const { category, tier, maxAmount = null, keepTier } = request;
   const useCase = useCaseOf(agent, request.useCase);
@@ -124,7 +124,7 @@ export async function addGrant(change: RightsChange, request: AddGrant): Promise
   if (keepTier && (request.override === undefined || agent.environment !== 'development'))
     throw new PalierError('invalid_request', 'keepTier: is only for an override in the environment development.');
 
-  const { evidence, override } = await groundsFor(change, agent, { ...request, useCase });
+  const { evidence, override } = grounds ?? (await groundsFor(change, agent, { ...request, useCase }));
   const standing = change.rights.standingGrant(agent, useCase, category);
   // Signing the same tier anew wipes none of the errors that it has run up.
   const watchedFrom = standing?.tier === tier ? standing.watchedFrom : change.now;
@@ -138,8 +138,8 @@ export async function addGrant(change: RightsChange, request: AddGrant): Promise
     keepTier: keepTier ? 1 : 0,
   });
   const data = { grantId: grant.id, agent: agentName(agent), fingerprint: agent.fingerprint, replaces: grant.replaces };
-  const grounds = { evidence: evidence === null ? undefined : JSON.parse(evidence), keepTier };
-  change.note('grant.added', { ...data, ...terms, ...grounds, expiresAt: request.expiresAt });
+  const basis = { evidence: evidence === null ? undefined : JSON.parse(evidence), keepTier };
+  change.note('grant.added', { ...data, ...terms, ...basis, expiresAt: request.expiresAt });
   return grant;
 }
 

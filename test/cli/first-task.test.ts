@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { childrenOf, isAlive } from '../stack/process-table.ts';
 import { scratch } from '../stack/scratch.ts';
 import { until } from '../support/until.ts';
-import { BIN, background, devIn, palier, run, startDev } from './palier.ts';
+import { BIN, background, devIn, palier, ROOT, run, startDev } from './palier.ts';
 
 // One project lives through these tests, in order.
 const home = scratch();
@@ -47,6 +47,18 @@ test('the commands that init and dev print lead from an empty folder to an appro
     'verified',
   ]);
   expect(readFileSync(join(cwd, 'orders.jsonl'), 'utf8').match(/refunded/g)).toHaveLength(1);
+});
+
+test('the test that init writes passes once Palier is installed, and leaves the orders alone', async () => {
+  const orders = readFileSync(join(cwd, 'orders.jsonl'), 'utf8');
+  const modules = join(cwd, 'node_modules');
+  mkdirSync(modules);
+  symlinkSync(ROOT, join(modules, 'palier'));
+  const result = await run(process.execPath, ['--test', '--test-reporter=tap'], { cwd }).finally(() =>
+    rmSync(modules, { recursive: true }),
+  );
+  expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining('# pass 1') });
+  expect(readFileSync(join(cwd, 'orders.jsonl'), 'utf8')).toBe(orders);
 });
 
 test('the state is private, and git ignores all of it', async () => {

@@ -20,7 +20,7 @@ const orders = (fields) =>
   });
 const rig = useLedger(world, {
   agents: () => [
-    orders({ limits: { suspendedMs: 60_000 } }),
+    orders({ limits: { suspendedMs: 3_600_000 } }),
     orders({ version: '2' }),
     orders({ identity: 'stock', tools: [world.tool('note', 'draft')] }),
     world.agent({ tools: [...world.usualTools(), teamTools.delegate({ agents: ['orders'] })] }),
@@ -119,6 +119,7 @@ test('a call that a handover or a relaunch dropped is proposed again', async () 
   const held = await start('pay');
   const first = await held.approval();
   await rig.admin.tasks.suspend(held.id);
+  rig.setClock(rig.now() + 3_600_000);
   await held.is('handed_over');
   await rig.admin.tasks.resume(held.id);
   const second = await held.approval(first);

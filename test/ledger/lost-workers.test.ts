@@ -1,9 +1,9 @@
+import { attemptActivity, serve } from '../../devtools/testing/worker.ts';
 import { taskQueueOf } from '../../domain/ids.ts';
 import { openLedger } from '../../ledger/ledger.ts';
 import { changeTask } from '../../ledger/tasks/transaction.ts';
 import { useLedger } from '../support/ledger-rig.ts';
 import { statuses } from '../support/rig.ts';
-import { attemptActivity, serve } from '../support/runs.ts';
 import { call, createWorld } from '../support/world.ts';
 
 // The drill `crashing-tool` does this with real processes, and with other tasks beside.

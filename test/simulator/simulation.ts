@@ -1,5 +1,7 @@
 import { createTaskActivities } from '../../activities/activities.ts';
 import { createLogger } from '../../config/log.ts';
+import { Runs } from '../../devtools/testing/runs.ts';
+import { attemptActivity, NO_ISOLATION } from '../../devtools/testing/worker.ts';
 import { taskQueueOf } from '../../domain/ids.ts';
 import { buildApi } from '../../domain/routes.ts';
 import { connectOutbox } from '../../ledger/outbox/outbox.ts';
@@ -7,7 +9,6 @@ import { HistoryCache } from '../../ledger/tasks/history.ts';
 import { openService } from '../../service/service.ts';
 import { registerConfig } from '../../worker/register.ts';
 import { SECRET_KEY } from '../support/databases.ts';
-import { attemptActivity, NO_ISOLATION, Runs } from '../support/runs.ts';
 import { configFor } from './agents.ts';
 import { Attempt, CRASH, currentAttempt } from './attempt.ts';
 import { clock, START } from './clock.ts';
@@ -44,8 +45,7 @@ export class Simulation {
     };
     sim.log = createLogger('error', { write });
     const settings = { databaseUrl, secretKey: SECRET_KEY, temporal: { address: '127.0.0.1:1' }, log: sim.log };
-    sim.service = await openService({ ...settings, now: () => clock.now });
-    Object.assign(sim.service.temporal, sim.runs.client);
+    sim.service = await openService({ ...settings, now: () => clock.now }, sim.runs.client);
     sim.db = sim.service.ledger.store.db;
     sim.admin = sim.#api(() => ({ subject: 'root', keyId: null, roles: ['admin'] }));
     sim.versions = await registerConfig(sim.service.ledger, configFor(sim.target), sim.log);
