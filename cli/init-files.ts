@@ -9,12 +9,12 @@ const TOTAL_CENTS = new Map([
   ['1002', 1500],
   ['1003', 90_000],
 ]);
-const EVENTS = process.env.ORDERS_FILE ?? new URL('./orders.jsonl', import.meta.url);
+const file = () => process.env.ORDERS_FILE ?? new URL('./orders.jsonl', import.meta.url);
 
 type OrderEvent = { operationId: string; orderId: string; type: 'flagged' | 'unflagged' | 'refunded' };
 
 function events(): OrderEvent[] {
-  const lines = existsSync(EVENTS) ? readFileSync(EVENTS, 'utf8').split('\\n').slice(0, -1) : [];
+  const lines = existsSync(file()) ? readFileSync(file(), 'utf8').split('\\n').slice(0, -1) : [];
   return lines.map((line) => JSON.parse(line));
 }
 
@@ -30,7 +30,7 @@ function readOrder(orderId: string) {
 function record(type: OrderEvent['type'], orderId: string, operationId: string): OrderEvent {
   readOrder(orderId);
   const event = { operationId, orderId, type };
-  appendFileSync(EVENTS, JSON.stringify(event) + '\\n');
+  appendFileSync(file(), JSON.stringify(event) + '\\n');
   return event;
 }
 

@@ -38,6 +38,9 @@ export const OtherWrite = z
   .describe("Another task's write, and when it was proposed. It has no IDs if your key may not see that task.");
 export type OtherWrite = z.infer<typeof OtherWrite>;
 
+/** The warning on a write that was open in a backup, and was closed without being looked up. */
+export const MAY_HAVE_RUN = 'It may have run before the restore (store_restored).';
+
 export const Step = z.object({
   index: z.int(),
   call: z.string(),

@@ -1,3 +1,4 @@
+import { MAY_HAVE_RUN } from '../domain/tasks.ts';
 import { raiseAlert } from './alerts/alerts.ts';
 import type { Actor, Ledger } from './ledger.ts';
 import type { Restore } from './rights/rights.ts';
@@ -67,11 +68,12 @@ export function forgottenSpan({ rights: { restore }, task }: TaskChange, operati
 }
 
 /** A write that was open in the backup may have run since. If it closes before it was looked up, a person has to look. */
-export async function alertIfForgotten(change: TaskChange, step: StepRow, operation: OperationRow): Promise<void> {
+export async function alertIfForgotten(change: TaskChange, step: StepRow, operation: OperationRow): Promise<boolean> {
   const { restore } = change.rights;
-  if (!restore || step.createdAt > restore.at || operation.errorCode === 'did_not_happen') return;
+  if (!restore || step.createdAt > restore.at || operation.errorCode === 'did_not_happen') return false;
   const couldNotRun = (step.status === 'shadowed' || step.status === 'drafted') && operation.status === 'proposed';
-  if (couldNotRun || !forgottenSpan(change, operation)) return;
-  const message = `${step.tool} was open in the backup, and has ended as ${step.status} without being looked up. It may have run before the restore (store_restored).`;
+  if (couldNotRun || !forgottenSpan(change, operation)) return false;
+  const message = `${step.tool} was open in the backup, and has ended as ${step.status} without being looked up. ${MAY_HAVE_RUN}`;
   await raiseAlert(change, { kind: 'unverified', occasion: step.id, operationId: step.id, message });
+  return true;
 }

@@ -16,6 +16,7 @@ import { wholeTree, withAllPages } from '../../domain/whole-task.ts';
 import { DurationMs, Subject, type TaskStatus, type Tier } from '../../domain/words.ts';
 import { addGrant } from '../../ledger/grants/grants.ts';
 import { changeRights } from '../../ledger/rights/transaction.ts';
+import type { Caller } from '../../service/caller.ts';
 import { type ApiService, openService } from '../../service/service.ts';
 import { Runs } from './runs.ts';
 import { driveRuns, serve, type TestWorker } from './worker.ts';
@@ -38,12 +39,14 @@ export interface Vote {
 /** A task, or its ID. */
 type Which = string | { id: string };
 
-/** Each method that changes something returns once every task has ended, or waits for a person or for another task. */
+/** Each method that changes something returns once every task has ended, or waits for a person or another task, or has paused for long. */
 export interface TestPalier {
   /** The whole API, as the admin `starter`. Call `settle` after changing something through it. */
   client: Api;
-  /** The same as another person, who has every role. */
+  /** The same as another person, who is an admin too. */
   as(subject: string): Api;
+  /** The routes of an outside agent, under a new key of its own. */
+  asAgent(agent: string): Promise<Api['outside']>;
   /** Gives tiers by category, with no evidence and in any environment. */
   grant(
     agent: string,
@@ -74,12 +77,14 @@ const NEEDS_NOBODY: TaskStatus[] = ['running', 'blocked', 'completed', 'shadowed
 
 type Losses = Map<string, ('answer' | 'request')[]>;
 
-function lossy(tool: Tool, losses: Losses): Tool {
+function lossy(tool: Tool, losses: Losses, closing: AbortSignal): Tool {
   if (tool.builtIn) return tool;
   losses.set(tool.name, losses.get(tool.name) ?? []);
   return {
     ...tool,
     async run(input, context) {
+      // A write that begins after its worker was told to stop would be waited for.
+      closing.throwIfAborted();
       const lost = losses.get(tool.name)?.shift();
       if (!lost) return tool.run(input, context);
       if (lost === 'answer') await Promise.allSettled([(async () => tool.run(input, context))()]);
@@ -93,10 +98,11 @@ interface Parts {
   worker: TestWorker;
   clock: { aheadMs: number };
   losses: Losses;
+  closing: AbortSignal;
 }
 
 /** Skips the pauses between tries, which would otherwise be waited out. It never skips to a deadline. */
-async function settle({ service: { ledger }, worker, clock }: Parts): Promise<void> {
+async function settle({ service: { ledger }, worker, clock, closing }: Parts): Promise<void> {
   const retrying = ledger.store.db
     .selectFrom('tasks')
     .select('wakeAt')
@@ -105,6 +111,7 @@ async function settle({ service: { ledger }, worker, clock }: Parts): Promise<vo
     .where('status', 'in', NEEDS_NOBODY);
   for (let skippedMs = 0; ; ) {
     await worker.idle();
+    closing.throwIfAborted();
     const next = await retrying.orderBy('wakeAt').executeTakeFirst();
     const pauseMs = Math.max(1, Number(next?.wakeAt) - ledger.now());
     skippedMs += pauseMs;
@@ -114,7 +121,12 @@ async function settle({ service: { ledger }, worker, clock }: Parts): Promise<vo
 }
 
 function methodsOf(parts: Parts): Omit<TestPalier, 'close'> {
-  const { service, clock, losses } = parts;
+  const { service, clock, losses, closing } = parts;
+  const apiOf = (caller: Caller): Api =>
+    buildApi(async (route, id, request) => {
+      closing.throwIfAborted();
+      return service.answer({ caller, route, id, request });
+    });
   const as = (name: string): Api => {
     const caller = {
       subject: validate(Subject, name, 'subject'),
@@ -122,9 +134,13 @@ function methodsOf(parts: Parts): Omit<TestPalier, 'close'> {
       roles: ['admin'],
       identities: undefined,
     } as const;
-    return buildApi((route, id, request) => service.answer({ caller, route, id, request }));
+    return apiOf(caller);
   };
   const client = as('starter');
+  async function asAgent(agent: string): Promise<Api['outside']> {
+    const { key } = await client.outside.key({ agent, subject: 'starter' });
+    return apiOf(await service.authenticate(key)).outside;
+  }
   const idOf = (task: Which): string => (typeof task === 'string' ? task : task.id);
   const show = async (task: Which): Promise<Task> =>
     withAllPages(await client.tasks.show(idOf(task)), (range) => client.tasks.show(idOf(task), range));
@@ -161,7 +177,7 @@ function methodsOf(parts: Parts): Omit<TestPalier, 'close'> {
     };
 
   return {
-    ...{ client, as, show, approval, approve: vote('approve'), reject: vote('reject') },
+    ...{ client, as, asAgent, show, approval, approve: vote('approve'), reject: vote('reject') },
     ...{ loseAnswer: lose('answer'), loseRequest: lose('request'), settle: () => settle(parts) },
     run: async (request) => settled(await client.tasks.start(request)),
     reply: async (task, message) => settled(await client.tasks.reply(idOf(task), { message })),
@@ -185,7 +201,11 @@ function methodsOf(parts: Parts): Omit<TestPalier, 'close'> {
 export async function createTestPalier(config?: Config | string, options: TestOptions = {}): Promise<TestPalier> {
   const given = typeof config === 'object' ? defineConfig(config) : await loadConfig(config);
   const losses: Losses = new Map();
-  const agents = given.agents.map((agent) => ({ ...agent, tools: agent.tools.map((tool) => lossy(tool, losses)) }));
+  const closing = new AbortController();
+  const agents = given.agents.map((agent) => ({
+    ...agent,
+    tools: agent.tools.map((tool) => lossy(tool, losses, closing.signal)),
+  }));
   const clock = { aheadMs: options.now === undefined ? 0 : new Date(options.now).getTime() - Date.now() };
   if (Number.isNaN(clock.aheadMs)) throw new PalierError('invalid_config', `now: ${options.now} is no time.`);
   const now = (): number => Date.now() + clock.aheadMs;
@@ -196,6 +216,7 @@ export async function createTestPalier(config?: Config | string, options: TestOp
   let service: ApiService | undefined;
   let worker: TestWorker | undefined;
   async function close(): Promise<void> {
+    closing.abort(new PalierError('unavailable', 'This test Palier has been closed.'));
     await worker?.stop();
     await service?.close();
     await rm(dir, { recursive: true, force: true });
@@ -204,7 +225,7 @@ export async function createTestPalier(config?: Config | string, options: TestOp
     const settings = { databaseUrl: `sqlite:${join(dir, 'palier.db')}`, secretKey: randomBytes(32).toString('hex') };
     service = await openService({ ...settings, log, now }, runs.client);
     worker = driveRuns(runs, await serve(service.ledger, { ...given, agents }, log));
-    return { ...methodsOf({ service, worker, clock, losses }), close };
+    return { ...methodsOf({ service, worker, clock, losses, closing: closing.signal }), close };
   } catch (error) {
     await close();
     throw error;

@@ -4,7 +4,7 @@ import type { Call } from '../../domain/calls.ts';
 import { codeOf, ERROR_STATUS, isPalierError, PalierError } from '../../domain/errors.ts';
 import { plainDigest } from '../../domain/keyring.ts';
 import type { Api } from '../../domain/routes.ts';
-import type { Step, Task } from '../../domain/tasks.ts';
+import { MAY_HAVE_RUN, type Step, type Task } from '../../domain/tasks.ts';
 import { wholeTree } from '../../domain/whole-task.ts';
 import type {
   CallOutcome,
@@ -38,8 +38,9 @@ function idOf({ request, place }: Order): string {
 }
 
 function standingIn({ id: taskId, steps }: Task): StandingWrite[] {
-  const stands = ({ status, error }: Step): boolean =>
+  const stands = ({ status, error, warning = '' }: Step): boolean =>
     ['executed', 'verified', 'compensation_failed'].includes(status) ||
+    (status !== 'compensated' && warning.includes(MAY_HAVE_RUN)) ||
     (status === 'failed' && error?.code === 'verification_failed');
   return steps
     .filter(stands)
@@ -72,15 +73,17 @@ function callOutcomeOf({
 }
 
 /** What an operator can put right is waited out, since the task goes on meanwhile. */
-const MAY_PASS = ['unauthenticated', 'forbidden', 'too_many_tasks'];
+const MAY_PASS = ['unauthenticated', 'too_many_tasks'];
 
 function failureOf(error: unknown): unknown {
   if (!isPalierError(error)) return error;
   const { code: type, message } = error;
+  // A start lacks only a role or an agent. A cancellation or an undo may be of another subject's task, for good.
+  const lacksRight = type === 'forbidden' && Context.current().info.activityType === 'palierRun';
   return ApplicationFailure.create({
     type,
     message,
-    nonRetryable: ERROR_STATUS[type] < 500 && !MAY_PASS.includes(type),
+    nonRetryable: ERROR_STATUS[type] < 500 && !MAY_PASS.includes(type) && !lacksRight,
   });
 }
 

@@ -7,7 +7,7 @@ import type { StartTask, Task } from '../../domain/tasks.ts';
 export type TaskRequest = z.input<typeof StartTask>;
 export type CallRequest = z.input<typeof StartCall>;
 
-/** A write of a task, or of a descendant, that happened and was not undone. */
+/** A write of a task, or of a descendant, that happened and was not undone, or that a restore has left in doubt. */
 export interface StandingWrite {
   taskId: string;
   tool: string;

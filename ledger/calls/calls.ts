@@ -3,6 +3,7 @@ import { codeOf, PalierError } from '../../domain/errors.ts';
 import { newId, operationIdOf, undoIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { type AgentManifest, useCaseOf } from '../../domain/manifest.ts';
+import { MAY_HAVE_RUN } from '../../domain/tasks.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { Actor, Ledger } from '../ledger.ts';
 import { undoOperation } from '../operations/controls.ts';
@@ -110,17 +111,6 @@ function statusOf(task: TaskRow, step: StepRow): Call['status'] {
   }
 }
 
-/** A write that was open in a backup, and was closed with no lookup, may have run in the time that the store has forgotten. */
-async function doubtAbout({ store: { db }, rights }: Ledger, step: StepRow): Promise<Call['error']> {
-  if (step.hasHappened || step.isOpen || !(await rights.read(db)).restore) return undefined;
-  const alert = await db
-    .selectFrom('alerts')
-    .select('message')
-    .where((where) => where.and({ kind: 'unverified', taskId: step.taskId, operationId: step.id }))
-    .executeTakeFirst();
-  return alert && { code: 'store_restored', message: alert.message };
-}
-
 export async function showCall(ledger: Ledger, scope: Scope, id: string): Promise<Call> {
   const call = await findCall(ledger, scope, id);
   const { task, isCorrected } = await runnerOf(ledger, call);
@@ -130,7 +120,8 @@ export async function showCall(ledger: Ledger, scope: Scope, id: string): Promis
     .selectAll()
     .where('id', '=', operationIdOf(task.id, task.stepCount - 1));
   const step = await last.executeTakeFirstOrThrow();
-  const doubt = hasEnded(task.status) ? await doubtAbout(ledger, step) : undefined;
+  const isInDoubt = hasEnded(task.status) && !step.hasHappened && step.warning?.includes(MAY_HAVE_RUN);
+  const doubt = isInDoubt ? { code: 'store_restored', message: MAY_HAVE_RUN } : undefined;
   const status = doubt ? 'failed' : statusOf(task, step);
   const undo = db.selectFrom('operations').selectAll().where('id', '=', undoIdOf(step.id));
   const failed = status === 'undo_failed' ? await undo.executeTakeFirstOrThrow() : step;

@@ -5,6 +5,7 @@ import type { Json } from '../../domain/json.ts';
 import type { Settlement, ToolManifest } from '../../domain/manifest.ts';
 import { createMasker, MASK, rememberSecrets, unguessable } from '../../domain/masking.ts';
 import type { Next, WorkKind } from '../../domain/protocol.ts';
+import { MAY_HAVE_RUN } from '../../domain/tasks.ts';
 import type { Hook, StepEvent } from '../../domain/transitions.ts';
 import { mayRun, nextState } from '../../domain/transitions.ts';
 import type { StepStatus } from '../../domain/words.ts';
@@ -170,7 +171,7 @@ export async function stopStep(change: TaskChange, step: StepRow, status: StopSt
   if (status === 'shadowed' || status === 'drafted') change.task.hasShadowed = 1;
   if (isWrite(step)) {
     const operation = await change.operation(step.id);
-    await alertIfForgotten(change, step, operation);
+    if (await alertIfForgotten(change, step, operation)) addWarning(step, MAY_HAVE_RUN);
     if (operation.status !== 'failed') await withdrawApproval(change, step, step.errorCode ?? status);
     operation.status = operation.attempt > 0 || operation.status === 'failed' ? 'failed' : 'stopped';
     operation.settledAt = change.now;

@@ -204,6 +204,11 @@ test.concurrent.each([
   expect(await (await play(moves)).refusal()).toBe(code);
 });
 
+test.concurrent("the undo of another subject's call is refused, and not waited out", async () => {
+  const { id } = await rig.admin.calls.start({ tool: 'move', input: { order: 'theirs' } });
+  expect(await (await play(() => [{ undo: id }])).refusal()).toBe('forbidden');
+});
+
 test.concurrent('each run of a Schedule starts a task of its own', async () => {
   const objective = `Tidy ${randomUUID()}`;
   const schedule = await temporal.schedule.create({

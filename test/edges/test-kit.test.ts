@@ -1,11 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MockLanguageModelV3 } from 'ai/test';
+import { z } from 'zod';
 import { createTestPalier } from '../../devtools/testing/palier.ts';
-import { defineAgent } from '../../index.ts';
+import { defineAgent, defineOutsideAgent, defineTool } from '../../index.ts';
 import { scratch } from '../stack/scratch.ts';
 import { ALLOW_ALL, statuses } from '../support/rig.ts';
 import { allTeamTools, bySteps, delegate, waitForTasks } from '../support/teams.ts';
+import { gate } from '../support/until.ts';
 import { call, createWorld } from '../support/world.ts';
 
 const world = createWorld();
@@ -110,4 +112,23 @@ test("a mock model's call meets the policy at the time that the test has set", a
     output: 'Denied.',
     steps: [{ status: 'denied', error: { rule: 'night' } }],
   });
+});
+
+test('an outside agent sends its calls in', async () => {
+  const ping = defineTool({ name: 'ping', effect: 'read', input: z.object({}), run: () => 'pong' });
+  await open({ agent: defineOutsideAgent({ identity: 'editor', version: '1', owner: 'lead', tools: [ping] }) });
+  expect(await (await palier.asAgent('editor')).call({ tool: 'ping', input: {} })).toMatchObject({ output: 'pong' });
+});
+
+test('closing does not wait for a write that hangs', async () => {
+  const hung = gate();
+  await open({
+    agent: world.agent({ useCases: ['default'], tools: [world.tool('move', 'reversible', { timeoutMs: 3_600_000 })] }),
+  });
+  await palier.grant('clerk', { move: 'auto' });
+  world.enter('hung', [call('move')], { 'move.run': hung.pass });
+  const running = palier.run({ id: 'hung', agent: 'clerk', objective: 'Work' }).catch(({ message }) => message);
+  await hung.reached;
+  await palier.close();
+  expect(await running).toBe('This test Palier has been closed.');
 });
