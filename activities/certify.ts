@@ -1,5 +1,5 @@
 import type { Agent, DecideContext } from '../config/agent.ts';
-import { checkDecision, isUnusable } from '../config/decision.ts';
+import { askAgent, isUnusable } from '../config/decision.ts';
 import type { CheckedDecision, PastStep } from '../domain/decision.ts';
 import { describeIssues } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
@@ -18,9 +18,13 @@ import { copy, guarded, invoke } from './invoke.ts';
 
 /** Asks an agent for the decisions of one made-up task, in order, and checks them as a real task does. It runs no tool. */
 export function createRehearsal(agent: Agent): (context: DecideContext) => Promise<CheckedDecision> {
-  return agent.model
-    ? createModelRehearsal(agent)
-    : async (context) => checkDecision(agent, await agent.decide(context));
+  if (agent.model) return createModelRehearsal(agent);
+  let kept: { state?: Json } = {};
+  return async (context) => {
+    const { state, ...decision } = await askAgent(agent, { ...context, ...copy(kept) });
+    if (state !== undefined) kept = { state };
+    return decision;
+  };
 }
 
 const MAX_CALLS = 100;

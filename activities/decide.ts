@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Known } from '../config/agent.ts';
-import { checkDecision } from '../config/decision.ts';
+import { askAgent, checkInput } from '../config/decision.ts';
 import type { Tool } from '../config/tool.ts';
 import type { CheckedDecision } from '../domain/decision.ts';
 import { offeredTools } from '../domain/manifest.ts';
@@ -33,8 +33,19 @@ async function readSituation(change: TaskChange): Promise<Shown & { known: Known
   const { messages, newIds } = await readMailbox(change);
   const prerequisites = await resultsOf(change, await prerequisitesOf(change));
   const children = await resultsOf(change, await childrenOf(change));
+  const { stateRef } = change.task;
+  const kept = stateRef && { state: await change.open(stateRef) };
   return {
-    known: { task, objective: task.objective, input: copy(task.input), steps, messages, prerequisites, children },
+    known: {
+      ...kept,
+      task,
+      objective: task.objective,
+      input: copy(task.input),
+      steps,
+      messages,
+      prerequisites,
+      children,
+    },
     newMail: newIds,
     hasChildAtWork: children.some(({ status }) => !hasEnded(status)),
   };
@@ -110,6 +121,11 @@ async function decideByModel(
   const { known, conversation } = question;
   const { answers, room } = conversation;
   const { agent, manifest, tracer } = served;
+  const checked = agent.input && (await invoke(() => checkInput(agent, known), manifest.limits.decisionMs));
+  const shown = { newMail: question.newMail, hasChildAtWork: false };
+  if (checked && checked.kind !== 'answered') return recordingOf(served, checked, shown, taskId, at);
+  if (checked && 'instead' in checked.value)
+    return recordingOf(served, { kind: 'answered', value: checked.value.instead }, shown, taskId, at);
   const ask = (): Promise<Outcome<ModelReply>> =>
     invoke((signal) => askModel(agent, { known, answers, room, signal }), manifest.limits.decisionMs);
   const outcome = await deciding(served, taskId, () => traced(tracer, chatSpan(manifest, taskId), ask));
@@ -128,10 +144,7 @@ async function decideByModel(
 
 async function ask({ agent, manifest }: ServedAgent, known: Known): Promise<Outcome<CheckedDecision>> {
   const tools = offeredTools(manifest.tools);
-  const answer = await invoke(
-    async (signal) => checkDecision(agent, await agent.decide({ ...known, tools, signal })),
-    manifest.limits.decisionMs,
-  );
+  const answer = await invoke((signal) => askAgent(agent, { ...known, tools, signal }), manifest.limits.decisionMs);
   return answer.kind === 'abstained'
     ? { kind: 'answered', value: { abstain: answer.reason, detail: answer.message } }
     : answer;
@@ -139,7 +152,16 @@ async function ask({ agent, manifest }: ServedAgent, known: Known): Promise<Outc
 
 async function decideByCode(served: ServedAgent, shown: Shown & { known: Known }, at: number): Promise<Recording> {
   const taskId = shown.known.task.id;
-  const answer = await deciding(served, taskId, () => ask(served, shown.known));
+  return recordingOf(served, await deciding(served, taskId, () => ask(served, shown.known)), shown, taskId, at);
+}
+
+function recordingOf(
+  served: ServedAgent,
+  answer: Outcome<CheckedDecision>,
+  shown: Shown,
+  taskId: string,
+  at: number,
+): Promise<Recording> {
   return storing(served, answer.kind === 'answered' ? answer.value : undefined, async (change, due) => {
     if (!isDue(due, 'decide', at)) return;
     if (answer.kind === 'answered') return recordDecision(change, answer.value, shown);

@@ -1,4 +1,5 @@
 import { trace } from '@opentelemetry/api';
+import type { Config } from '../config/config.ts';
 import type { SignVote } from '../domain/approvals.ts';
 import { validate } from '../domain/errors.ts';
 import { type Api, buildApi } from '../domain/routes.ts';
@@ -8,6 +9,7 @@ import { Subject } from '../domain/words.ts';
 import type { Caller } from '../service/caller.ts';
 import type { ServiceOptions } from '../service/service.ts';
 import { remoteApi } from './remote.ts';
+import type { AgentsOf, TypedTasks } from './typed.ts';
 import { type Watch, watchRemote, watchStore } from './watch.ts';
 
 export interface ClientOptions extends ServiceOptions {
@@ -31,6 +33,11 @@ export type Client = Api & {
   close(): Promise<void>;
 };
 
+/** The client of a config: it starts only that config's agents, with their inputs, and knows their outputs. */
+export type ClientOf<Of extends Config> = [AgentsOf<Of>] extends [never]
+  ? Client
+  : Omit<Client, 'tasks'> & { tasks: Omit<Client['tasks'], 'start' | 'show' | 'wait'> & TypedTasks<AgentsOf<Of>> };
+
 function clientOf(api: Api, watch: Watch, apiKey: string | undefined, close: Client['close']): Client {
   const sign: Client['approvals']['sign'] = (id, request) => signVote(apiKey, id, request);
   return { ...api, tasks: { ...api.tasks, watch }, approvals: { ...api.approvals, sign }, close };
@@ -42,8 +49,7 @@ export function activeTraceparent(): string | undefined {
   return span && traceparentIn(toTraceparent(span));
 }
 
-/** A client of a Palier server, or one that works on the store and Temporal directly. Both have the same methods. */
-export async function createClient(options: ClientOptions = {}): Promise<Client> {
+async function openClient(options: ClientOptions): Promise<Client> {
   const { env } = process;
   const url = options.url ?? (options.databaseUrl || env.PALIER_DATABASE_URL ? undefined : env.PALIER_URL);
   if (url) {
@@ -61,4 +67,9 @@ export async function createClient(options: ClientOptions = {}): Promise<Client>
       return service.answer({ caller: { ...caller, traceparent: activeTraceparent() }, route, id, request, signal });
     });
   return clientOf(apiWith(), watchStore(apiWith), options.apiKey, () => service.close());
+}
+
+/** A client of a Palier server, or one that works on the store and Temporal directly. Both have the same methods. */
+export function createClient<Of extends Config = Config>(options: ClientOptions = {}): Promise<ClientOf<Of>> {
+  return openClient(options) as Promise<ClientOf<Of>>;
 }

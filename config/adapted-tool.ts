@@ -1,9 +1,5 @@
 import type { Found, OutputContext, Settling, Tool, ToolContext } from './tool.ts';
-
-type Awaitable<Value> = Value | PromiseLike<Value>;
-
-// biome-ignore lint/suspicious/noExplicitAny: only the other side knows the shape of what it takes and gives
-export type Untyped = any;
+import type { Awaitable } from './typing.ts';
 
 /** A tool's functions, each given a way to `Reach` the system that the tool stands for. */
 export interface Hooks<Input, Facts, Output, Reach> {
@@ -20,3 +16,19 @@ export interface Hooks<Input, Facts, Output, Reach> {
 /** What an operator says of a tool whose `run` an adapter supplies. */
 export type AdaptedTool<Input, Facts, Output, Reach> = Hooks<Input, Facts, Output, Reach> &
   Omit<Tool<Input, Facts, Output>, 'run' | 'builtIn' | keyof Hooks<Input, Facts, Output, Reach>>;
+
+/** What an operator adds to a framework's tool, which has its own schema and its own code. */
+export type Declaration<Input, Facts, Output> = Omit<
+  Tool<Input, Facts, Output>,
+  'name' | 'input' | 'run' | 'builtIn'
+> & {
+  /** Default: the tool's own. */
+  name?: string;
+} & ({ effect: 'read' | 'irreversible' } | { compensate: object });
+
+/** Gives the last of the results that a tool streams, or its only one. */
+export async function finalResult(result: unknown): Promise<unknown> {
+  let last = await result;
+  if (Symbol.asyncIterator in Object(last)) for await (last of last as AsyncIterable<unknown>);
+  return last;
+}

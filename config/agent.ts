@@ -8,14 +8,18 @@ import type { TaskResult } from '../domain/teams.ts';
 import { AgentName, DurationMs, Name, Subject } from '../domain/words.ts';
 import type { Model, ModelSettings } from './model.ts';
 import { ModelSettingsShape, ModelShape } from './model.ts';
-import type { TaskInfo, Tool } from './tool.ts';
+import type { NamedTool, TaskInfo, Tool } from './tool.ts';
 import { Callback, CallMs, ToolShape, ZodSchema } from './tool.ts';
+import type { Awaitable, Demand, InputOf, OutputOf, Unless, Untyped, WrongDecisions } from './typing.ts';
 
 /** All that an agent knows when it decides. Nothing in it is masked but the text of errors. */
 export interface DecideContext {
   task: TaskInfo;
   objective: string;
+  /** Parsed by the agent's `input`, if it has one. */
   input: Json;
+  /** The last `state` that one of this agent's decisions had. */
+  state?: Json | undefined;
   steps: PastStep[];
   messages: Message[];
   /** The results of the tasks that this one came after, and how its children stand. */
@@ -36,11 +40,15 @@ export interface Agent {
   /** Decides in place of `decide`. Its provider and ID are part of the fingerprint. */
   model?: Model;
   modelSettings?: ModelSettings;
+  /** Takes a model's plain answer that asks something as `task_ask`, where it would otherwise end the task. */
+  plainQuestions?: boolean;
   /** Part of the fingerprint: the model's prompt, or the one that `decide` uses, so that changing it takes a new version. */
   instructions?: string;
   /** Default: `['default']`. */
   useCases?: string[];
   limits?: Partial<AgentLimits>;
+  /** What a task's input must hold. */
+  input?: z.ZodType;
   /** What `done` must hold. */
   output?: z.ZodType;
   /** Whether a failed task's reversible operations are undone. Default: `undo`. */
@@ -122,7 +130,9 @@ const AgentFields = z.strictObject({
     })
     .partial()
     .optional(),
+  input: ZodSchema.optional(),
   output: ZodSchema.optional(),
+  plainQuestions: z.boolean().optional(),
   onFailure: z.enum(['undo', 'keep']).optional(),
   fallback: AgentName.optional(),
   outside: z.strictObject({ idleMs: DurationMs, resendWindowMs: DurationMs }).optional(),
@@ -136,7 +146,8 @@ export const AgentShape = AgentFields.superRefine((agent, context) => {
   const hasDecide = typeof agent.decide === 'function' && agent.decide.name !== decidedByModel.name;
   if (agent.model === undefined) {
     if (!hasDecide) refuse('decide', 'is required, unless the agent has a model');
-    if (agent.modelSettings) refuse('modelSettings', 'is for an agent with a model');
+    for (const field of ['modelSettings', 'plainQuestions'] as const)
+      if (agent[field]) refuse(field, 'is for an agent with a model');
     for (const limit of ['tokensPerTask', 'tokensPerDay', 'contextTokens'] as const) {
       if (agent.limits?.[limit] !== undefined) refuse(`limits.${limit}`, 'is for an agent with a model');
     }
@@ -148,8 +159,48 @@ export const AgentShape = AgentFields.superRefine((agent, context) => {
   if (agent.outside) refuse('model', 'is not for an outside agent, which decides by itself');
 });
 
+/** An agent whose name, input and output the compiler knows, so that it can type a client. */
+export interface TypedAgent<_Identity extends string, _Version extends string, _Input, _Output> extends Agent {}
+
+/** A list that is not written out in place can be added to, so it may hold any name. */
+type NamesOf<Tools extends Tool[]> = number extends Tools['length']
+  ? string
+  : {
+      [At in keyof Tools]: Tools[At] extends NamedTool<infer Named, Untyped, Untyped, Untyped> ? Named : string;
+    }[number];
+
+type Allowed<Names, Output> =
+  { call: Names } | { done: Output } | Exclude<Decision, { call: string } | { done: unknown }>;
+
+/** The context of an agent that has an `input`. Name it to give `state` a type too. */
+export interface TypedContext<Input, State = Json> extends Omit<DecideContext, 'input' | 'state'> {
+  input: Input;
+  state?: State | undefined;
+}
+
+interface Deciding<Input, Decided> extends Omit<Agent, 'decide' | 'tools'> {
+  decide(context: TypedContext<Input>): Awaitable<Decided | Decision>;
+}
+
 /** Checks an agent's definition at once. */
-export function defineAgent(agent: Agent | ModelAgent): Agent {
+export function defineAgent<
+  Identity extends string = string,
+  Version extends string = string,
+  Tools extends Tool[] | [] = Tool[],
+  Input extends z.ZodType | undefined = undefined,
+  Output extends z.ZodType | undefined = undefined,
+  const Decided extends Decision = Decision,
+  Fine extends Unless<WrongDecisions<Decided, NamesOf<Tools>, InputOf<Output>>> = Untyped,
+>(
+  definition: (Deciding<OutputOf<Input, Json>, Decided> | Omit<ModelAgent, 'tools'>) & {
+    identity: Identity;
+    version: Version;
+    tools: Tools;
+    input?: Input;
+    output?: Output;
+  } & Demand<Fine, { decide(context: never): Awaitable<Allowed<NamesOf<Tools>, InputOf<Output>>> }>,
+): TypedAgent<Identity, Version, InputOf<Input>, OutputOf<Output>> {
+  const agent = definition as Agent | ModelAgent;
   validate(AgentShape, agent, `Agent ${JSON.stringify(agent?.identity ?? '')}`, 'invalid_config');
   return agent.decide ? agent : { ...agent, decide: decidedByModel };
 }

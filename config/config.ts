@@ -38,8 +38,13 @@ const ConfigShape = z.strictObject({
     }),
 });
 
+/** A config whose agents the compiler knows, for `createClient<typeof config>()`. */
+export interface TypedConfig<_Agents extends Agent[]> extends Config {}
+
 /** Checks a config at once. */
-export function defineConfig(config: Config): Config {
+export function defineConfig<Agents extends Agent[] | [] = Agent[]>(
+  config: Omit<Config, 'agents'> & { agents: Agents },
+): TypedConfig<Agents> {
   validate(ConfigShape, config, 'The config', 'invalid_config');
   return config;
 }

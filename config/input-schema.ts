@@ -1,5 +1,10 @@
-import type { z } from 'zod';
-import { hasName } from '../domain/errors.ts';
+import { z } from 'zod';
+import { hasName, messageOf, PalierError } from '../domain/errors.ts';
+import { isObject } from '../domain/json.ts';
+import { inputFromSchema } from '../domain/json-schema.ts';
+import type { Awaitable } from './typing.ts';
+
+// The schemas that a tool's input can be given as, and what none of them may hold.
 
 type Schema = z.core.$ZodType;
 
@@ -78,5 +83,61 @@ export function whyNotJson(schema: Schema): string | undefined {
     // A lazy part names a schema that is declared further down. The tool is checked again with its agent.
     if (hasName(error, 'ReferenceError')) return undefined;
     throw error;
+  }
+}
+
+type Step = PropertyKey | { readonly key: PropertyKey };
+
+interface Validated {
+  readonly value?: unknown;
+  readonly issues?: readonly { readonly message: string; readonly path?: readonly Step[] | undefined }[] | undefined;
+}
+
+/** A Standard Schema that can also give its JSON Schema, as those of ArkType, Valibot and others can. */
+export interface StandardSchema<Output = unknown> {
+  readonly '~standard': {
+    readonly types?: { readonly output: Output } | undefined;
+    readonly validate: (value: unknown) => Awaitable<Validated>;
+    readonly jsonSchema: { readonly input: (options: { target: 'draft-2020-12' }) => object };
+  };
+}
+
+export interface JsonSchema {
+  readonly type: string | readonly string[];
+  readonly [keyword: string]: unknown;
+}
+
+/** An input that another library parses, and that agents are shown as `schema`. */
+export function parsedBy(validate: (value: unknown) => Awaitable<Validated>, schema: object): z.ZodType {
+  const parsed = z.unknown().transform((input, context) => {
+    const report = ({ value, issues }: Validated): unknown => {
+      if (!issues) return value;
+      for (const { message, path = [] } of issues.length > 0 ? issues : [{ message: 'is invalid' }])
+        context.addIssue({
+          code: 'custom',
+          message,
+          path: path.map((step) => (typeof step === 'object' ? step.key : step)),
+        });
+      return z.NEVER;
+    };
+    const result = validate(input);
+    return 'then' in result ? Promise.resolve(result).then(report) : report(result);
+  });
+  const { id: _id, ...shown } = JSON.parse(JSON.stringify(schema));
+  return parsed.meta(shown);
+}
+
+/** Anything that is no schema is left as it is, to be refused by name. */
+export function asZod(schema: unknown, what: string): unknown {
+  const { _zod, '~standard': standard, type } = Object(schema);
+  try {
+    if (_zod) return schema;
+    if (standard && !standard.jsonSchema)
+      throw new Error('it must be a zod 4 schema, or a Standard Schema that can give its JSON Schema');
+    if (standard)
+      return parsedBy((value) => standard.validate(value), standard.jsonSchema.input({ target: 'draft-2020-12' }));
+    return isObject(schema) && (typeof type === 'string' || Array.isArray(type)) ? inputFromSchema(schema) : schema;
+  } catch (error) {
+    throw new PalierError('invalid_config', `${what}: input: ${messageOf(error)}`);
   }
 }

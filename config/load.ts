@@ -23,12 +23,16 @@ export function findConfig(file?: string): string {
 
 /** A config gets the running Palier, and its zod where the config's project has none, so it needs no install. */
 function aliasesFor(path: string): Record<string, string> {
-  const palier = inPackage('dist/index.js');
+  const { exports } = createRequire(import.meta.url)(inPackage('package.json'));
+  const entries = Object.entries<{ default?: string }>(exports).flatMap(([name, { default: file }]) =>
+    file ? [[`palier${name.slice(1)}`, inPackage(file)]] : [],
+  );
+  const palier = Object.fromEntries(entries);
   try {
     createRequire(path).resolve('zod');
-    return { palier };
+    return palier;
   } catch {
-    return { palier, zod: dirname(createRequire(import.meta.url).resolve('zod/package.json')) };
+    return { ...palier, zod: dirname(createRequire(import.meta.url).resolve('zod/package.json')) };
   }
 }
 

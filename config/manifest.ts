@@ -13,6 +13,11 @@ export function schemaOf(schema: z.ZodType): JsonObject {
   return JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' })));
 }
 
+/** A task that was given no input has null, which such a schema is given as nothing. */
+export function isOptional(schema: z.ZodType): boolean {
+  return schema._zod.optin !== undefined;
+}
+
 function settlementOf(declared: Settling & { lookup?: unknown }): Settlement {
   return {
     lookup: declared.lookup !== undefined,
@@ -45,7 +50,7 @@ function toolManifestOf(tool: Tool): ToolManifest {
 }
 
 export function manifestOf(agent: Agent, environment: string): AgentManifest {
-  const { identity, version, instructions, modelSettings } = agent;
+  const { identity, version, instructions, modelSettings, input } = agent;
   const model = agent.model && { provider: agent.model.provider, id: agent.model.modelId };
   const tools = agent.tools.map(toolManifestOf);
   const offered = Object.fromEntries(
@@ -63,6 +68,7 @@ export function manifestOf(agent: Agent, environment: string): AgentManifest {
     onFailure: agent.onFailure ?? 'undo',
     fallback: agent.fallback,
     outside: agent.outside,
+    input: input && { schema: schemaOf(input), isOptional: isOptional(input) },
     takesCalls: agent.takesCalls,
     model,
     quick: agent.quick ?? false,

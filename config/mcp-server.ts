@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { Name } from '../domain/words.ts';
-import type { AdaptedTool, Untyped } from './adapted-tool.ts';
+import type { AdaptedTool } from './adapted-tool.ts';
 import { Callback, CallMs } from './tool.ts';
+import type { Untyped } from './typing.ts';
 
 export interface McpReach {
   /** Calls any tool of the same server, by the server's name for it. Throws if that answers with an error. */

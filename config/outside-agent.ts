@@ -3,13 +3,13 @@ import { validate } from '../domain/errors.ts';
 import type { AgentLimits, OutsideTerms } from '../domain/manifest.ts';
 import { STATUS_TOOL } from '../domain/outside.ts';
 import { DurationMs } from '../domain/words.ts';
-import { type Agent, defineAgent } from './agent.ts';
+import { type Agent, defineAgent, type TypedAgent } from './agent.ts';
 import { type Tool, ToolShape } from './tool.ts';
 
 export interface OutsideAgent
   extends Pick<Agent, 'identity' | 'version' | 'owner' | 'tools' | 'useCases'>,
     Partial<OutsideTerms> {
-  limits?: Partial<Pick<AgentLimits, 'maxSteps' | 'maxRepeats' | 'deadlineMs' | 'suspendedMs'>>;
+  limits?: Partial<Pick<AgentLimits, 'maxSteps' | 'maxRepeats' | 'deadlineMs' | 'suspendedMs' | 'maxOpenTasks'>>;
   /** Default: `keep`, since one task may hold a whole session's unrelated work. A cancellation undoes in any case. */
   onFailure?: 'undo' | 'keep';
 }
@@ -35,7 +35,9 @@ const later = z.unknown().optional();
 const Shape = z.strictObject({
   ...{ identity: later, version: later, owner: later, useCases: later, onFailure: later },
   tools: z.array(ToolShape),
-  limits: z.strictObject({ maxSteps: later, maxRepeats: later, deadlineMs: later, suspendedMs: later }).optional(),
+  limits: z
+    .strictObject({ maxSteps: later, maxRepeats: later, deadlineMs: later, suspendedMs: later, maxOpenTasks: later })
+    .optional(),
   idleMs: DurationMs.default(DEFAULT_TERMS.idleMs),
   resendWindowMs: DurationMs.default(DEFAULT_TERMS.resendWindowMs),
 });
@@ -50,17 +52,18 @@ const Offered = z.object({
 });
 
 /** Declares an agent that runs elsewhere, and sends its calls in over MCP or the API. */
-export function defineOutsideAgent(agent: OutsideAgent): Agent {
+export function defineOutsideAgent(agent: OutsideAgent): TypedAgent<never, never, never, never> {
   const what = `Agent ${JSON.stringify(agent?.identity ?? '')}`;
   const { idleMs, resendWindowMs } = validate(Shape, agent, what, 'invalid_config');
   const tools = agent.tools.map(withFreeName);
   validate(Offered, { tools }, what, 'invalid_config');
   const { identity, version, owner, useCases, limits, onFailure = 'keep' } = agent;
-  return defineAgent({
+  const defined: Agent = defineAgent({
     ...{ identity, version, owner, tools, useCases, onFailure },
     // A session is longer than a task with one objective, and looks at the same things more often.
     limits: { ...limits, maxSteps: limits?.maxSteps ?? 1000, maxRepeats: limits?.maxRepeats ?? 5 },
     outside: { idleMs, resendWindowMs },
     decide: () => ({ handOver: `${identity}@${version} decides outside Palier, and cannot be asked.` }),
   });
+  return defined;
 }

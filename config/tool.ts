@@ -4,9 +4,8 @@ import { isObject } from '../domain/json.ts';
 import { TEAM_INPUTS } from '../domain/teams.ts';
 import { canBeUndone } from '../domain/transitions.ts';
 import { DurationMs, Effect, Name } from '../domain/words.ts';
-import { whyNotJson } from './input-schema.ts';
-
-type Awaitable<Value> = Value | PromiseLike<Value>;
+import { asZod, type JsonSchema, type StandardSchema, whyNotJson } from './input-schema.ts';
+import type { Awaitable, Demand, MissingUndo, Noting, Unless, Untyped } from './typing.ts';
 
 export interface TaskInfo {
   id: string;
@@ -80,6 +79,15 @@ export interface Tool<Input = unknown, Facts = unknown, Output = unknown> extend
   lookup?(input: Input, context: ToolContext<Facts>): Awaitable<Found<NoInfer<Output>>>;
   verify?(input: Input, context: OutputContext<Facts, Output>): Awaitable<boolean | 'pending'>;
   compensate?: Compensation<Input, Facts, Output>;
+}
+
+/** A tool whose name the compiler knows, so that it can check an agent's calls. */
+export interface NamedTool<_Name extends string, Input = unknown, Facts = unknown, Output = unknown>
+  extends Tool<Input, Facts, Output> {}
+
+export interface ToolDefinition<Input, Facts, Output> extends Omit<Tool<Input, Facts, Output>, 'input'> {
+  /** What it parses to must be JSON: that is what is judged, approved and run. */
+  input: z.ZodType<Input> | StandardSchema<Input> | JsonSchema;
 }
 
 export const Callback = z.custom((value) => typeof value === 'function', 'must be a function');
@@ -156,9 +164,21 @@ export const ToolShape = z
   });
 
 /** Checks a tool's definition at once, and types its functions from its input schema. */
-export function defineTool<Input, Facts = undefined, Output = unknown>(
-  tool: Tool<Input, Facts, Output>,
-): Tool<Input, Facts, Output> {
-  validate(ToolShape, tool, `Tool ${JSON.stringify(tool?.name ?? '')}`, 'invalid_config');
-  return tool;
+export function defineTool<
+  Input,
+  Facts = undefined,
+  Output = unknown,
+  Named extends string = string,
+  Kind extends Effect = Effect,
+  Keys extends keyof Tool = keyof Tool,
+  Fine extends Unless<MissingUndo<Kind, Keys>> = Untyped,
+>(
+  definition: ToolDefinition<Input, Facts, Output> & { name: Named } & Noting<Kind, Keys> &
+    Demand<Fine, { compensate: object }>,
+): NamedTool<Named, Input, Facts, Output> {
+  const what = `Tool ${JSON.stringify(definition?.name ?? '')}`;
+  const input = asZod(definition?.input, what);
+  const tool = input === definition?.input ? definition : { ...definition, input };
+  validate(ToolShape, tool, what, 'invalid_config');
+  return tool as Tool<Input, Facts, Output>;
 }

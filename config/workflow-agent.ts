@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { validate } from '../domain/errors.ts';
 import type { AgentLimits } from '../domain/manifest.ts';
-import { type Agent, defineAgent } from './agent.ts';
+import { type Agent, defineAgent, type TypedAgent } from './agent.ts';
 import { ToolShape } from './tool.ts';
 
 export interface WorkflowAgent extends Pick<Agent, 'identity' | 'version' | 'owner' | 'tools' | 'useCases'> {
@@ -18,8 +18,9 @@ const Shape = z.strictObject({
 });
 
 /** Declares the tools that your own workflows may call with `governedCall`, and the identity that earns their grants. */
-export function defineWorkflowAgent(agent: WorkflowAgent): Agent {
+export function defineWorkflowAgent(agent: WorkflowAgent): TypedAgent<never, never, never, never> {
   validate(Shape, agent, `Agent ${JSON.stringify(agent?.identity ?? '')}`, 'invalid_config');
   const handOver = `${agent.identity}@${agent.version} takes single calls, and cannot be asked.`;
-  return defineAgent({ ...agent, takesCalls: true, decide: () => ({ handOver }) });
+  const defined: Agent = defineAgent({ ...agent, takesCalls: true, decide: () => ({ handOver }) });
+  return defined;
 }

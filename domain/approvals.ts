@@ -28,6 +28,10 @@ export const Approval = z.object({
   sameCalls: z
     .array(OtherWrite)
     .describe('While pending: the same call in other tasks, under way or made within a day.'),
+  messages: z
+    .array(z.object({ from: z.string(), message: z.string(), at: Time }))
+    .optional()
+    .describe('What people wrote that the agent had not read when it chose this call. Each changes the digest.'),
   masked: z.array(z.string()).describe('The fields that `reveal` can show.'),
   digest: z.string(),
   needed: z.int(),

@@ -7,24 +7,28 @@ export const FailureCode = z
   .string()
   .regex(/^[\w.:-]{1,100}$/, 'must be a code of 1 to 100 letters, digits and _ . : -');
 
+/** What `decide` is to be given at its next decision. Without it, the last one stands. */
+const state = z.unknown().optional();
+
 /** Each kind of decision, by the key that marks it. */
 export const DECISIONS = {
-  call: z.strictObject({ call: z.string(), input: z.unknown().optional() }),
-  done: z.strictObject({ done: z.unknown(), accept: z.array(z.string()).optional() }),
-  ask: z.strictObject({ ask: Text }),
-  abstain: z.strictObject({ abstain: AbstentionReason, detail: z.string().optional() }),
-  handOver: z.strictObject({ handOver: Text }),
-  fail: z.strictObject({ fail: FailureCode, detail: z.string().optional(), retryable: z.boolean().optional() }),
+  call: z.strictObject({ call: z.string(), input: z.unknown().optional(), state }),
+  done: z.strictObject({ done: z.unknown(), accept: z.array(z.string()).optional(), state }),
+  ask: z.strictObject({ ask: Text, state }),
+  abstain: z.strictObject({ abstain: AbstentionReason, detail: z.string().optional(), state }),
+  handOver: z.strictObject({ handOver: Text, state }),
+  fail: z.strictObject({ fail: FailureCode, detail: z.string().optional(), retryable: z.boolean().optional(), state }),
 };
 
 /** What the agent wants next. */
 export type Decision = z.infer<(typeof DECISIONS)[keyof typeof DECISIONS]>;
 
 /** A decision whose values have been checked to be JSON. A call whose input is not comes with the `fault`. */
-export type CheckedDecision =
+export type CheckedDecision = { state?: Json } & (
   | { call: string; input: Json; fault?: JsonFault }
   | { done: Json; accept?: string[] | undefined }
-  | Exclude<Decision, { call: string } | { done: unknown }>;
+  | Exclude<Decision, { call: string } | { done: unknown }>
+);
 
 export interface StepError {
   code: string;

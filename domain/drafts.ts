@@ -43,3 +43,4 @@ export const draftRoutes = {
   list: get('/v1/drafts', OVERSEERS, 'List what draft tools have written and nothing has undone, oldest first', ListDrafts, page(Draft)),
   remove: post('/v1/drafts/remove', ['owner'], "Undo your agents' orphan drafts now, as the retention rule does", RemoveDrafts, RemovedDrafts),
 };
+export type RemovedDrafts = z.infer<typeof RemovedDrafts>;

@@ -90,3 +90,4 @@ export const evidenceRoutes = {
   curve: get('/v1/evidence/curve', OVERSEERS, "Show a category's error rate and bound over time", CurveOf, Curve),
   record: post('/v1/evidence', ['owner'], 'Count writes of a log that were compared with ground truth', RecordEvidence, Recorded),
 };
+export type Recorded = z.infer<typeof Recorded>;

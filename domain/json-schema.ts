@@ -1,11 +1,10 @@
-import { Ajv, type ErrorObject, type Format, type Options, type ValidateFunction } from 'ajv';
-import { Ajv2019 } from 'ajv/dist/2019.js';
-import { Ajv2020 } from 'ajv/dist/2020.js';
-import draft4 from 'ajv-draft-04';
-import formats from 'ajv-formats';
-import { RE2JS } from 're2js';
+import { createRequire } from 'node:module';
+import type { Ajv, ErrorObject, Format, Options, ValidateFunction } from 'ajv';
 import { z } from 'zod';
 import { isObject } from './json.ts';
+
+/** Most processes never compile a schema, and these libraries would slow the start of every one. */
+const load = createRequire(import.meta.url);
 
 export interface SchemaIssue {
   code: 'custom';
@@ -36,7 +35,7 @@ function patternOf(pattern: string): { test(text: string): boolean } {
   const anchored = pattern.replace(/\\./gs, (found) => ({ '\\A': '^', '\\Z': '$', '\\z': '$' })[found] ?? found);
   const engine = firstOf<{ test(text: string): boolean }>([
     () => new RegExp(anchored, 'u'),
-    () => RE2JS.compile(anchored),
+    () => load('re2js').RE2JS.compile(anchored),
     () => new RegExp(anchored),
   ]);
   // Ajv tells patterns apart by their text.
@@ -68,9 +67,9 @@ const OPTIONS: Options = {
 };
 
 /** An instance for each schema keeps one's `$id` from standing for another's. */
-function compileAs(dialect: Dialect, schema: Schema, ownFormats: Record<string, Format>): ValidateFunction {
-  const ajv = new dialect(OPTIONS);
-  formats.default(ajv as Ajv);
+function compileAs(dialect: string, schema: Schema, ownFormats: Record<string, Format>): ValidateFunction {
+  const ajv = new (load(dialect) as Dialect)(OPTIONS);
+  load('ajv-formats')(ajv);
   for (const [name, format] of Object.entries(ownFormats)) ajv.addFormat(name, format);
   ajv.removeKeyword('multipleOf');
   ajv.addKeyword({
@@ -85,10 +84,11 @@ function compileAs(dialect: Dialect, schema: Schema, ownFormats: Record<string, 
   return ajv.compile({ ...schema, $async: false });
 }
 
-function declaredDialect({ $schema }: Schema): Dialect {
-  if (/draft-0[34]/.test(String($schema))) return draft4.default;
-  if (/draft-0[67]/.test(String($schema))) return Ajv;
-  return /2019-09/.test(String($schema)) ? Ajv2019 : Ajv2020;
+/** Gives the module that reads it. */
+function declaredDialect({ $schema }: Schema): string {
+  if (/draft-0[34]/.test(String($schema))) return 'ajv-draft-04';
+  if (/draft-0[67]/.test(String($schema))) return 'ajv';
+  return /2019-09/.test(String($schema)) ? 'ajv/dist/2019.js' : 'ajv/dist/2020.js';
 }
 
 function issueOf({ instancePath, message = 'is invalid', params }: ErrorObject): SchemaIssue {
@@ -105,9 +105,18 @@ export function compileSchema(
   schema: Schema,
   ownFormats: Record<string, Format> = {},
 ): (value: unknown) => SchemaIssue[] {
-  const dialects = new Set([declaredDialect(schema), Ajv, draft4.default]);
+  const dialects = new Set([declaredDialect(schema), 'ajv', 'ajv-draft-04']);
   const check = firstOf([...dialects].map((dialect) => () => compileAs(dialect, schema, ownFormats)));
   return (value) => (check(value) ? [] : (check.errors ?? []).map(issueOf));
+}
+
+/** The same for a schema that zod gave, ahead of zod's own check. Not every one compiles, and then it finds nothing. */
+export function checkForZod(schema: Schema): (value: unknown) => SchemaIssue[] {
+  try {
+    return compileSchema(schema, { uri: URL.canParse });
+  } catch {
+    return () => [];
+  }
 }
 
 /**

@@ -15,6 +15,12 @@ export const LIMITS = {
   /** The cases of one request to test a policy, times the rules that each is judged by. */
   caseJudgements: 250_000,
   planTasks: 200,
+  /** The calls of one outside agent's task that wait for their turn. */
+  queuedCalls: 100,
+  /** The newest of people's messages that go with an approval, or with the answer to a call. */
+  interjections: 20,
+  /** What `decide` keeps between decisions, as UTF-8 JSON. */
+  stateBytes: 64 * 1024,
   /** The longest deadline or expiry: ten years. */
   durationMs: 3650 * 86_400_000,
 } as const;

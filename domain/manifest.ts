@@ -76,6 +76,8 @@ export interface AgentManifest {
   fallback?: string | undefined;
   /** Present when the agent decides outside Palier and sends its calls in. */
   outside?: OutsideTerms | undefined;
+  /** Present when the agent declares what a task's input must hold. */
+  input?: { schema: JsonObject; isOptional: boolean } | undefined;
   /** Each of its tasks is one call, which the task's starter has chosen. */
   takesCalls?: boolean | undefined;
   /** Present when a model decides. */

@@ -57,6 +57,8 @@ export interface ApprovalNotice extends About {
   /** With the ID, what it takes to sign a vote and to send it. */
   digest: string;
   workflowId: string;
+  /** How many messages the digest covers, if people have written since the agent chose the call. */
+  messageCount?: number;
   needed: number;
   approvers: string[];
   /** Whom the policy names, if anyone. */
@@ -64,7 +66,14 @@ export interface ApprovalNotice extends About {
   groups?: string[] | undefined;
   expiresAt: string;
   details?:
-    | { objective: string; why: string; amount?: number | undefined; resource?: string | undefined; input?: Json }
+    | {
+        objective: string;
+        why: string;
+        amount?: number | undefined;
+        resource?: string | undefined;
+        input?: Json;
+        messages?: { from: string; message: string }[] | undefined;
+      }
     | undefined;
 }
 

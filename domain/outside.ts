@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { Key } from './keys.ts';
 import { LIMITS } from './limits.ts';
-import { ADMIN, create, get, Nothing, Paging, page, post } from './route.ts';
-import { AgentName, Effect, Name, StepStatus, Subject } from './words.ts';
+import { ADMIN, count, create, get, Nothing, Paging, page, post } from './route.ts';
+import { AgentName, Effect, Name, StepStatus, Subject, TaskStatus, Text } from './words.ts';
 
 /** The tool that Palier adds to an outside agent's own. */
 export const STATUS_TOOL = 'palier_status';
@@ -16,11 +16,46 @@ export const Patience = z.strictObject({
 });
 export type Patience = z.output<typeof Patience>;
 
+const Label = z
+  .string()
+  .min(1)
+  .max(LIMITS.idLength)
+  .regex(/^\P{Cc}*$/u, 'must hold no control character');
+
+/** Which conversation a call belongs to. */
+export const InSession = z.strictObject({
+  session: Label.optional().describe('A conversation of this key. Each is a task of its own.'),
+  objective: Text.optional().describe("The user's request, as the objective of the task if this call opens one."),
+});
+
+/** What an MCP client's address, or the bridge's flags, say of all its calls. */
+export const McpSettings = z.strictObject({
+  ...InSession.shape,
+  holdMs: count(0, LIMITS.durationMs)
+    .optional()
+    .describe('How long to keep a call open until it has ended. A held call is withdrawn if its client gives up.'),
+  waitMs: waitingMs.optional().describe(String(Patience.shape.waitMs.description)),
+  timeoutMs: waitingMs.optional().describe(String(Patience.shape.timeoutMs.description)),
+});
+export type McpSettings = z.output<typeof McpSettings>;
+
+export const Idempotent = z.strictObject({
+  idempotencyKey: Label.optional().describe('Calls of this key that have the same one are one operation, for good.'),
+});
+
 export const MakeCall = z.strictObject({
   tool: z.string().min(1).max(LIMITS.idLength).describe("The tool's name."),
   input: z.unknown().optional(),
+  ...InSession.shape,
+  ...Idempotent.shape,
   ...Patience.shape,
 });
+export type MakeCall = z.input<typeof MakeCall>;
+
+const EndSession = z.strictObject({ session: Label });
+
+export const EndedSession = z.object({ session: z.string(), taskId: z.string(), status: TaskStatus });
+export type EndedSession = z.infer<typeof EndedSession>;
 
 export const CreateAgentKey = z.strictObject({
   agent: AgentName.describe('The outside agent that the key acts as. Without a version, the one that is active now.'),
@@ -56,11 +91,13 @@ export type Offer = z.infer<typeof Offer>;
 export const OutsideCall = z.object({
   status: StepStatus,
   pending: z.boolean(),
+  waitsFor: z.enum(['work', 'person']).optional(),
   message: z.string(),
   output: z.unknown().optional(),
   error: z.object({ code: z.string(), message: z.string(), rule: z.string().optional() }).optional(),
   warning: z.string().optional(),
   editedInput: z.unknown().optional(),
+  messages: z.array(z.object({ from: z.string(), message: z.string() })).optional(),
   resent: z.boolean().optional(),
   tool: z.string(),
   operationId: z.string(),
@@ -68,11 +105,23 @@ export const OutsideCall = z.object({
 });
 export type OutsideCall = z.infer<typeof OutsideCall>;
 
+/** A message stays inside quotes, where it cannot pass for Palier's own words. */
+export function inWords(messages: NonNullable<OutsideCall['messages']>): string {
+  return messages.map(({ from, message }) => `${from} wrote: ${JSON.stringify(message)}`).join(' ');
+}
+
+/** Whether a call has run, and all was well. */
+export function hasSucceeded({ status, error }: OutsideCall): boolean {
+  return ['read', 'executed', 'verified'].includes(status) && !error;
+}
+
 // biome-ignore format: one route a line reads as the table that it is
 export const outsideRoutes = {
   key: create('/v1/outside/keys', ADMIN, 'Create a key that acts as one outside agent version, shown once', CreateAgentKey, AgentKey.extend({ key: z.string() })),
   keys: get('/v1/outside/keys', ['auditor'], "List outside agents' keys", Paging, page(AgentKey)),
   tools: get('/v1/outside/tools', ['agent'], "Show the key's agent and the tools that it is offered", Nothing, Offer),
   call: post('/v1/outside/calls', ['agent'], "Call a tool as the key's agent", MakeCall, OutsideCall),
-  status: get('/v1/outside/calls/{id}', ['agent'], 'Show how a call of this key stands, by its operation ID', Patience, OutsideCall),
+  status: get('/v1/outside/calls/{id}', ['agent'], 'Show how a call of this key stands, by its operation ID or idempotency key', Patience, OutsideCall),
+  withdraw: post('/v1/outside/calls/{id}/withdraw', ['agent'], 'Withdraw a call of this key, unless it may have been sent', Nothing, OutsideCall),
+  end: post('/v1/outside/sessions/end', ['agent'], 'End a session of this key, and withdraw its pending calls', EndSession, EndedSession),
 };

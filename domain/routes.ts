@@ -77,6 +77,11 @@ type Method<R> = R extends Route
 /** One method for each route, noun then verb: `api.approvals.approve(id, { digest })`. */
 export type Api = { [Noun in keyof Routes]: { [Verb in keyof Routes[Noun]]: Method<Routes[Noun][Verb]> } };
 
+/** What a method gives: `Answer<'keys', 'create'>`. */
+export type Answer<Noun extends keyof Routes, Verb extends keyof Routes[Noun]> = Routes[Noun][Verb] extends Route
+  ? z.output<Routes[Noun][Verb]['answer']>
+  : never;
+
 /** Carries one call to the store, directly or over HTTP. `id` is empty for a route that takes none. */
 export type Dispatch = (route: NamedRoute, id: string, request: unknown) => Promise<unknown>;
 

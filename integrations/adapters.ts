@@ -1,5 +1,6 @@
-import type { Hooks, Untyped } from '../config/adapted-tool.ts';
+import type { Hooks } from '../config/adapted-tool.ts';
 import type { Tool, ToolContext } from '../config/tool.ts';
+import type { Untyped } from '../config/typing.ts';
 import { NothingHappened } from '../domain/abstention.ts';
 import { hasName, messageOf } from '../domain/errors.ts';
 import { isObject, storableText } from '../domain/json.ts';

@@ -12,6 +12,8 @@ export interface Proposal {
   isRepeat: boolean;
   /** An approver wrote it, and its facts are not those that they saw. */
   isUnseenEdit?: boolean;
+  /** A person has written since the agent chose it. */
+  isInterjected?: boolean;
 }
 
 /** What the tier does with a write that the policy does not deny. */
@@ -24,7 +26,10 @@ function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
 }
 
 function reasonToAsk(proposal: Proposal): string | undefined {
-  if (proposal.isRepeat) return 'The task, or one in its line of delegation, has already made this same write.';
+  if (proposal.isRepeat)
+    return 'The task, one in its line of delegation or a session of its key has already made this same write.';
+  if (proposal.isInterjected)
+    return 'A person has written something that the agent had not read when it chose this call.';
   if (proposal.isUnseenEdit) return 'The facts of the edited call are not those that its editor saw.';
   if (proposal.askingRules.length > 0) return `The rule ${proposal.askingRules.join(', ')} asks for approval.`;
   if (proposal.effect === 'draft') return undefined;

@@ -1,23 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PalierError } from '../domain/errors.ts';
 import type { Json } from '../domain/json.ts';
 import { offeredTools } from '../domain/manifest.ts';
 import type { Patience } from '../domain/outside.ts';
 import { newKey } from '../ledger/keys/keys.ts';
-import { submitCall } from '../ledger/outside/calls.ts';
+import { submitCall, taskIdOf } from '../ledger/outside/calls.ts';
+import { endSession, withdrawCall } from '../ledger/outside/controls.ts';
 import { bindingOf, createAgentKey, listAgentKeys, requireOutside } from '../ledger/outside/keys.ts';
-import { type CallProgress, callView, progressOf, requireOwnCall } from '../ledger/outside/views.ts';
+import { type CallProgress, callView, findOwnCall, progressOf } from '../ledger/outside/views.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
+import { changeTask } from '../ledger/tasks/transaction.ts';
 import type { Handlers, RequestContext } from './caller.ts';
 
 const LONGEST_POLL_PAUSE_MS = 250;
 
-/** Gives a function that follows a step until it ends or patience runs out. All its uses share the one patience. */
-function follower(context: RequestContext, { waitMs, timeoutMs }: Patience): (stepId: string) => Promise<CallProgress> {
+/** Gives a function that follows a call until it ends or patience runs out. All its uses share the one patience. */
+function follower(context: RequestContext, { waitMs, timeoutMs }: Patience): (callId: string) => Promise<CallProgress> {
   const startedAt = Date.now();
   let personSince: number | undefined;
-  return async (stepId) => {
+  return async (callId) => {
     for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)) {
-      const progress = await progressOf(context.ledger.store.db, stepId);
+      const progress = await progressOf(context.ledger.store.db, callId);
       const now = Date.now();
       if (progress.waitsFor === 'person') personSince ??= now;
       const isTired =
@@ -27,6 +30,10 @@ function follower(context: RequestContext, { waitMs, timeoutMs }: Patience): (st
       await sleep(pauseMs);
     }
   };
+}
+
+async function ownCall({ ledger, caller, id }: RequestContext): Promise<string> {
+  return findOwnCall(ledger, (await bindingOf(ledger.store.db, caller)).keyId, id);
 }
 
 export const outside: Handlers<'outside'> = {
@@ -43,13 +50,13 @@ export const outside: Handlers<'outside'> = {
     return { agent, useCase, ...outside, tools: offeredTools(tools) };
   },
 
-  async call(context, { tool, input = {}, ...patience }) {
+  async call(context, { input = {}, waitMs, timeoutMs, ...call }) {
     const { ledger, caller } = context;
-    const follow = follower(context, patience);
+    const follow = follower(context, { waitMs, timeoutMs });
     while (true) {
-      const submission = await submitCall(ledger, caller, { tool, input: input as Json });
+      const submission = await submitCall(ledger, caller, { ...call, input: input as Json });
       if (submission.is === 'refused') throw submission.error;
-      const progress = await follow(submission.stepId);
+      const progress = await follow(submission.callId);
       if (submission.is !== 'behind') return callView(ledger, progress, submission.is === 'resent');
       // A call whose sender has gone must not start later, unseen.
       if (progress.waitsFor !== 'nothing' || context.isAbandoned()) throw submission.error;
@@ -57,8 +64,28 @@ export const outside: Handlers<'outside'> = {
   },
 
   async status(context, patience) {
-    const { ledger, caller, id } = context;
-    await requireOwnCall(ledger.store.db, (await bindingOf(ledger.store.db, caller)).keyId, id);
-    return callView(ledger, await follower(context, patience)(id));
+    return callView(context.ledger, await follower(context, patience)(await ownCall(context)));
+  },
+
+  async withdraw(context) {
+    const { ledger, caller } = context;
+    const callId = await ownCall(context);
+    const progress = await progressOf(ledger.store.db, callId);
+    const { taskId } = 'step' in progress ? progress.step : progress.queued;
+    await changeTask(ledger, taskId, (change) => withdrawCall(change, callId), caller);
+    return callView(ledger, await progressOf(ledger.store.db, callId));
+  },
+
+  async end({ ledger, caller }, { session }) {
+    const { db } = ledger.store;
+    const taskId = await taskIdOf(db, await bindingOf(db, caller), session);
+    if (taskId === null) throw new PalierError('not_found', `This key has made no call in the session ${session}.`);
+    const { result: task } = await changeTask(
+      ledger,
+      taskId,
+      (change) => endSession(change).then(() => change.task),
+      caller,
+    );
+    return { session, taskId, status: task.status };
   },
 };

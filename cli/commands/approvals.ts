@@ -33,12 +33,17 @@ function view({
   preview,
   input,
   sameCalls,
+  messages = [],
   ...context
 }: Approval): string[] {
   const warnings = sameCalls.map(
     ({ taskId = 'Another task', status, at }) =>
       `Warning: ${taskId} proposed this same call at ${toSeconds(at)}. It is ${status}.`,
   );
+  for (const { from, message, at } of messages)
+    warnings.push(
+      `Warning: ${from} wrote at ${toSeconds(at)}, after the agent chose this call: ${JSON.stringify(message)}`,
+    );
   const call = [...details({ ...context, tool, effect, resource, amount, facts, preview, input }), ...warnings];
   if (ancestry.length === 0) return call;
   const chain = [...ancestry, context].map(

@@ -34,4 +34,6 @@ export const outsideCommands = [
   }),
   command(outsideRoutes.call, { positional: ['tool', 'input'], failure }),
   command(outsideRoutes.status, { failure }),
+  command(outsideRoutes.withdraw, {}),
+  command(outsideRoutes.end, { positional: ['session'] }),
 ];

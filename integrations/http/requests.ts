@@ -1,5 +1,5 @@
-import type { Untyped } from '../../config/adapted-tool.ts';
 import type { Found, ToolContext } from '../../config/tool.ts';
+import type { Untyped } from '../../config/typing.ts';
 import { codeOf } from '../../domain/errors.ts';
 import type { Writing } from '../adapters.ts';
 import { placeholdersIn, type Values } from './address.ts';

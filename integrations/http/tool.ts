@@ -1,9 +1,11 @@
 import { z } from 'zod';
-import type { AdaptedTool, Untyped } from '../../config/adapted-tool.ts';
-import { Callback, defineTool, type Tool, type ToolContext } from '../../config/tool.ts';
+import type { AdaptedTool } from '../../config/adapted-tool.ts';
+import { Callback, defineTool, type NamedTool, type Tool, type ToolContext } from '../../config/tool.ts';
+import type { Demand, MissingUndo, Noting, Unless, Untyped } from '../../config/typing.ts';
 import { hasName, messageOf, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import type { Effect } from '../../domain/words.ts';
 import { asWrite, bindHooks, NotSent } from '../adapters.ts';
 import { placeholdersIn, templateProblem, type Values } from './address.ts';
 import type { StatusMeaning } from './exchange.ts';
@@ -59,10 +61,26 @@ const Shape = z
     if (effect === 'read' && method !== 'GET' && method !== 'POST') refuse('effect', `cannot be read for a ${method}`);
   });
 
+/** What a schema says of the answer. Where none says anything, it can be anything. */
+type Answered<Output> = unknown extends Output ? Untyped : Output;
+
 /** A tool that is one HTTP request. */
-export function httpTool<Input, Facts = undefined, Output = Untyped>(
-  definition: HttpTool<Input, Facts, Output>,
-): Tool<Input, Facts, Output> {
+export function httpTool<
+  Input,
+  Facts = undefined,
+  Output = Untyped,
+  Named extends string = string,
+  Kind extends Effect = Effect,
+  Keys extends keyof HttpTool<Input, Facts, Output> = keyof HttpTool<Input, Facts, Output>,
+  Fine extends Unless<MissingUndo<Kind, Keys>> = Untyped,
+>(
+  tool: HttpTool<Input, Facts, Answered<Output>> & { name: Named; output?: z.ZodType<Output> | z.ZodType } & Noting<
+      Kind,
+      Keys
+    > &
+    Demand<Fine, { compensate: object }>,
+): NamedTool<Named, Input, Facts, Answered<Output>> {
+  const definition = tool as HttpTool<Input, Facts, Output>;
   validate(Shape, definition, `Tool ${JSON.stringify(definition?.name ?? '')}`, 'invalid_config');
   const { baseUrl, headers, method, path, query, body, statuses, maxResponseBytes, ...declared } = definition;
   const target: HttpTarget = { baseUrl, headers, maxResponseBytes: maxResponseBytes ?? LIMITS.valueBytes };
@@ -91,5 +109,5 @@ export function httpTool<Input, Facts = undefined, Output = Untyped>(
   };
 
   const hooks = bindHooks(declared, (context, writing) => ({ http: httpFor(target, context, writing) }));
-  return defineTool({ ...declared, ...hooks, run } as Tool<Input, Facts, Output>);
+  return defineTool({ ...declared, ...hooks, run } as Tool) as Tool<Input, Facts, Answered<Output>>;
 }

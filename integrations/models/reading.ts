@@ -69,11 +69,18 @@ function jsonIn(text: string): { value: unknown; inexact?: string | undefined } 
   }
 }
 
+/** Whether prose has a sentence that ends in a question mark. That of a link's query does not count, nor one in JSON. */
+function asksSomething(text: string): boolean {
+  const prose = text.replace(/^\s*<(think|thinking)>.*<\/\1>/s, '');
+  return typeof jsonIn(prose).value === 'string' && /[?؟][*_"'”’»)\]]*(?:\s|$)|？/u.test(prose);
+}
+
 /** An answer with no call ends the task, and its text is the output. */
 async function readText(agent: Agent, text: string): Promise<Move> {
   const names = [...toolboxOf(agent)].flatMap(([name, { tool = name }]) => [name, tool]);
   if (!failureIn(text) && writesCall(text, names)) return WRITTEN_CALL;
   if (isOnlyReasoning(text)) return ONLY_REASONING;
+  if (agent.plainQuestions && !failureIn(text) && asksSomething(text)) return checked(agent, { ask: text.trim() });
   const { value, inexact } = jsonIn(text);
   const parsed = agent.output && (inexact ? inexactMessage(inexact) : await checked(agent, { done: value }));
   if (typeof parsed === 'object') return parsed;

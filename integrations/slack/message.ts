@@ -1,5 +1,6 @@
 import { storableText } from '../../domain/json.ts';
 import type { AlertNotice, ApprovalNotice, EndNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
+import { inWords } from '../../domain/outside.ts';
 import { inert } from '../../domain/text.ts';
 
 /** Slack refuses a field of more than 2,000 characters, and an entity takes up to five. */
@@ -51,7 +52,14 @@ function approvalCard(notice: ApprovalNotice, isReminder: boolean): Card {
       For: [...people, ...groups.map((group) => `group ${group}`)].join(', '),
       Task: notice.taskId,
     },
-    long: { Objective: details?.objective, Input: JSON.stringify(details?.input), Why: details?.why },
+    long: {
+      'Written since the agent chose this': details?.messages
+        ? inWords(details.messages.toReversed())
+        : notice.messageCount,
+      Objective: details?.objective,
+      Input: JSON.stringify(details?.input),
+      Why: details?.why,
+    },
   };
 }
 

@@ -2,7 +2,7 @@ import type { Approve, Reject } from '../../domain/approvals.ts';
 import { describeIssues, PalierError } from '../../domain/errors.ts';
 import type { Json, JsonObject } from '../../domain/json.ts';
 import { assertJson, canonical, isObject } from '../../domain/json.ts';
-import { compileSchema, type SchemaIssue } from '../../domain/json-schema.ts';
+import { checkForZod, type SchemaIssue } from '../../domain/json-schema.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import { MASK } from '../../domain/masking.ts';
 import type { Effect } from '../../domain/words.ts';
@@ -11,6 +11,7 @@ import { approvalTerms } from '../../policies/policy.ts';
 import { recordEvidence } from '../evidence/record.ts';
 import type { EntryData } from '../journal/journal.ts';
 import type { Actor } from '../ledger.ts';
+import { type Interjection, interjectionsOn } from '../messages/interjections.ts';
 import { openSecrets, readPayloads, requirePayload } from '../payloads.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
@@ -33,6 +34,8 @@ export interface Terms {
   amount: number | null;
   rules: string[];
   refs: { input: string; facts: string | null; preview: string | null; resource: string | null };
+  /** Absent if there are none. Only these and the digest ever change. */
+  interjections?: Interjection[];
 }
 
 export function termsOf(approval: Pick<WaitRow, 'id' | 'terms'>): Terms {
@@ -40,10 +43,36 @@ export function termsOf(approval: Pick<WaitRow, 'id' | 'terms'>): Terms {
   return JSON.parse(approval.terms);
 }
 
-/** Binds operation, tool, canonical input and facts. The refs are themselves keyed digests of canonical JSON. */
-function approvalDigest(change: TaskChange, step: StepRow): string {
+export function shownRefsOf({ refs, interjections = [] }: Terms): (string | null)[] {
+  return [...Object.values(refs), ...interjections.map(({ bodyRef }) => bodyRef)];
+}
+
+/** Binds operation, tool, canonical input, facts and interjections. The refs are themselves keyed digests of canonical JSON. */
+async function bindingOf(change: TaskChange, step: StepRow): Promise<Pick<Terms, 'digest' | 'interjections'>> {
   const { id, tool, inputRef, factsRef, resourceRef, amount } = step;
-  return change.ledger.keyring.digest('approval', [id, tool, inputRef, factsRef, resourceRef, amount]);
+  const interjections = await interjectionsOn(change, step);
+  const bound = [id, tool, inputRef, factsRef, resourceRef, amount, ...interjections.map((message) => message.id)];
+  return {
+    digest: change.ledger.keyring.digest('approval', bound),
+    ...(interjections.length > 0 && { interjections }),
+  };
+}
+
+function showsNewest({ interjections: shown }: Terms, interjections: Interjection[] | undefined): boolean {
+  return shown?.at(-1)?.id === interjections?.at(-1)?.id;
+}
+
+/** Puts what a person has just written on the pending approval. Its digest changes, and votes cast without that go. */
+export async function renewForInterjections(change: TaskChange): Promise<void> {
+  const [approval] = change.pending('approval');
+  if (!approval) return;
+  const step = await change.step(String(approval.operationId));
+  if (showsNewest(termsOf(approval), await interjectionsOn(change, step))) return;
+  const binding = await bindingOf(change, step);
+  approval.terms = JSON.stringify({ ...termsOf(approval), ...binding });
+  const votes = await change.tx.deleteFrom('votes').where('waitId', '=', approval.id).returning('subject').execute();
+  const data = { approvalId: approval.id, digest: binding.digest, voided: votes.map(({ subject }) => subject) };
+  noteStep(change, 'approval.renewed', step, data);
 }
 
 interface NamedApprovers {
@@ -135,7 +164,9 @@ export async function approvalFault(
 ): Promise<string | undefined> {
   const approval = step.approvalId ? await change.wait(step.approvalId) : undefined;
   if (approval?.status !== 'approved') return 'approval_needed';
-  if (termsOf(approval).digest !== approvalDigest(change, step)) return 'facts_changed';
+  const { digest, interjections } = await bindingOf(change, step);
+  if (!showsNewest(termsOf(approval), interjections)) return 'message_came';
+  if (termsOf(approval).digest !== digest) return 'facts_changed';
   if (!isResend && approval.deadlineAt <= change.now) return 'approval_expired';
   const needed = Math.max(termsOf(approval).needed, policyTerms(change, step).approvers);
   return (await votesOn(change, approval.id)).length < needed ? 'votes_missing' : undefined;
@@ -174,6 +205,7 @@ async function castVote(change: TaskChange, step: StepRow, approval: WaitRow, re
 async function editorsVote(change: TaskChange, step: StepRow): Promise<VoteRow | undefined> {
   const edited = step.approvalId ? await change.wait(step.approvalId) : undefined;
   if (edited?.status !== 'edited' || edited.deadlineAt <= change.now) return undefined;
+  if (!showsNewest(termsOf(edited), await interjectionsOn(change, step))) return undefined;
   return (await votesOn(change, edited.id)).find((vote) => vote.subject === edited.closedBy);
 }
 
@@ -182,7 +214,7 @@ export async function requestApproval(change: TaskChange, step: StepRow, why: st
   const { effect, category } = change.rights.tool(step);
   const editor = await editorsVote(change, step);
   const terms: Terms = {
-    digest: approvalDigest(change, step),
+    ...(await bindingOf(change, step)),
     needed: approvers,
     agent: agentName(change.agent),
     tool: step.tool,
@@ -222,13 +254,8 @@ function merge(base: Json | undefined, edit: Json): Json {
 
 /** What the edit gets wrong. A field that it leaves alone has passed the tool's own schema, which may be the more lenient. */
 function issuesOf(tool: ToolManifest, edit: JsonObject, proposed: Json): SchemaIssue[] {
-  try {
-    const issues = compileSchema(tool.inputSchema, { uri: URL.canParse })(proposed);
-    return issues.filter(({ path: [field] }) => field === undefined || Object.hasOwn(edit, field));
-  } catch {
-    // Not every JSON Schema compiles. The worker checks the edit against the tool's own schema in any case.
-    return [];
-  }
+  const issues = checkForZod(tool.inputSchema)(proposed);
+  return issues.filter(({ path: [field] }) => field === undefined || Object.hasOwn(edit, field));
 }
 
 /** Catches a slip while the approval is still open, rather than after it has been spent on a call that is denied. */
@@ -304,14 +331,15 @@ export async function requirePending(change: TaskChange, id: string, digest?: st
     throw new PalierError('approval_closed', `The approval ${id} is already ${approval.status}.`);
   }
   if (digest !== undefined && digest !== termsOf(approval).digest) {
-    throw new PalierError('stale_digest', `That digest is not of what ${id} asks. Look at the approval again.`);
+    const news = termsOf(approval).interjections ? ' A person has written to its task.' : '';
+    throw new PalierError('stale_digest', `That digest is not of what ${id} asks.${news} Look at the approval again.`);
   }
   return [approval, await change.step(String(approval.operationId))];
 }
 
 /** Nobody vouches for what they could not be shown, even if a worker still has it in memory. */
 export async function requireIntact({ tx, ledger, task }: TaskChange, approval: WaitRow): Promise<void> {
-  const refs = Object.values(termsOf(approval).refs);
+  const refs = shownRefsOf(termsOf(approval));
   const texts = await readPayloads(tx, ledger.keyring, refs);
   for (const ref of refs) if (ref) requirePayload(texts, ref);
   openSecrets(ledger.keyring, task);

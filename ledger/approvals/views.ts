@@ -11,7 +11,7 @@ import { fitPage, type MaybeRef } from '../page-size.ts';
 import type { TaskRow, WaitRow } from '../store/task-rows.ts';
 import { loadAncestors, loadAncestries } from '../tasks/views.ts';
 import { fetchPage, inScope, iso, loadViewer, type Scope, type Viewer } from '../viewer.ts';
-import { countingVotes, termsOf } from './approvals.ts';
+import { countingVotes, shownRefsOf, termsOf } from './approvals.ts';
 
 type ApprovalRow = WaitRow & { position: number } & Pick<
     TaskRow,
@@ -34,7 +34,7 @@ export async function findApproval(ledger: Ledger, scope: Scope, id: string): Pr
   return row;
 }
 
-const refsOf = (row: ApprovalRow): MaybeRef[] => [row.objectiveRef, row.detailRef, ...Object.values(termsOf(row).refs)];
+const refsOf = (row: ApprovalRow): MaybeRef[] => [row.objectiveRef, row.detailRef, ...shownRefsOf(termsOf(row))];
 
 function viewerFor(ledger: Ledger, rows: readonly ApprovalRow[]): Promise<Viewer> {
   return loadViewer(
@@ -72,7 +72,7 @@ async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[
     if (status === 'pending') sameCalls.set(id, await sameCallsAs(ledger, scope, String(operationId)));
   return rows.map((row) => {
     const { id, taskId } = row;
-    const { refs, amount, ...terms } = termsOf(row);
+    const { refs, amount, interjections, ...terms } = termsOf(row);
     return {
       id,
       // With no worker running nothing records an expiry, but it holds all the same.
@@ -91,6 +91,11 @@ async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[
       amount: amount ?? undefined,
       why: viewer.text(taskId, row.detailRef) ?? '',
       sameCalls: sameCalls.get(id) ?? [],
+      messages: interjections?.map(({ sender, bodyRef, sentAt }) => ({
+        from: sender,
+        message: String(Object(viewer.message(taskId, bodyRef)).message ?? ''),
+        at: iso(sentAt),
+      })),
       masked: [...hiddenIn(row, viewer).keys()],
       approvers: votes.filter((vote) => vote.waitId === id).map((vote) => vote.subject),
       closedBy: row.closedBy ?? undefined,

@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import type { StepError } from '../../domain/decision.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Verdict } from '../../domain/policy.ts';
@@ -5,6 +6,7 @@ import type { SuspensionReason } from '../../domain/words.ts';
 import { actionOf } from '../../policies/tiers.ts';
 import { capDenial } from '../caps/caps.ts';
 import type { EntryData } from '../journal/journal.ts';
+import { interjectionsOn } from '../messages/interjections.ts';
 import { queueReview } from '../reviews/reviews.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
@@ -62,6 +64,25 @@ async function sameCallsInTree(change: TaskChange, { id, callDigest }: StepRow):
   return change.tx.selectFrom('steps').selectAll().where('callDigest', '=', callDigest).where('id', '!=', id).execute();
 }
 
+/** A key's sessions share the guard against repeats, for as long as their calls would have shared a task without them. */
+async function sameCallsInSessions({ tx, home: { task }, rights, now }: TaskChange, step: StepRow): Promise<StepRow[]> {
+  const { outside } = rights.agent(task.fingerprint);
+  if (!outside) return [];
+  const since = now - Math.max(outside.idleMs, outside.resendWindowMs);
+  tx.lock(`call:${step.sameCallDigest}`);
+  return tx
+    .selectFrom('steps')
+    .innerJoin('tasks', 'tasks.id', 'steps.taskId')
+    .innerJoin('tasks as top', (join) => join.on(sql<boolean>`top.id = coalesce(tasks.root_id, tasks.id)`))
+    .selectAll('steps')
+    .where('steps.sameCallDigest', '=', step.sameCallDigest)
+    .where('top.keyId', '=', task.keyId)
+    .where('top.id', '!=', task.id)
+    .$if(task.session === null, (query) => query.where('top.session', 'is not', null))
+    .where((where) => where('tasks.endedAt', 'is', null).or('tasks.endedAt', '>', since))
+    .execute();
+}
+
 async function allowedAction(
   change: TaskChange,
   step: StepRow,
@@ -75,7 +96,10 @@ async function allowedAction(
     return { action: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
   }
   // A resend repeats a send that was allowed, whatever has become of the same call elsewhere since.
-  const twins = step.status === 'unknown' ? [] : await sameCallsInTree(change, step);
+  const twins =
+    step.status === 'unknown'
+      ? []
+      : [...(await sameCallsInTree(change, step)), ...(await sameCallsInSessions(change, step))];
   const rejected = twins.find((twin) => twin.status === 'rejected');
   if (rejected) {
     const message = `An approver has already rejected this same call, at step ${rejected.seq} of ${rejected.taskId}.`;
@@ -90,6 +114,7 @@ async function allowedAction(
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
     isRepeat,
+    isInterjected: (await interjectionsOn(change, step)).length > 0,
     isUnseenEdit: await isUnseenEdit(change, step),
   });
   if (action.action === 'deny') return { action: 'deny', error: { code: 'grant_exceeded', message: action.why } };

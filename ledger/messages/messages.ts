@@ -10,13 +10,15 @@ import { readTasks } from '../teams/family.ts';
 // The recipient's side of mail. A message leaves `pending` only under the lock on its mailbox, so it is read or dead,
 // never both.
 
-type Envelope = Pick<MessageRow, 'taskId' | 'sender'> & Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt'>>;
+type Envelope = Pick<MessageRow, 'taskId' | 'sender'> &
+  Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt' | 'beforeStep'>>;
 
 export async function storeMessage(change: TaskChange, envelope: Envelope, body: JsonObject): Promise<MessageRow> {
   const blank = { id: newId('msg'), fromTask: null, hops: 0, dueAt: null, rings: 1, takenTurn: null, reason: null };
   const message: MessageRow = {
     ...blank,
     ...envelope,
+    beforeStep: envelope.beforeStep ?? null,
     status: 'pending',
     bodyRef: change.seal(body, [], { isTyped: !envelope.fromTask && envelope.sender !== PALIER.subject }),
     sentAt: change.now,

@@ -29,6 +29,7 @@ async function approvalNotice(ledger: Ledger, id: string, hasDetails: boolean): 
   const details = {
     objective: cut(approval.objective),
     why: cut(approval.why),
+    messages: approval.messages?.map(({ from, message }) => ({ from, message: cut(message) })),
     amount,
     resource: approval.resource && cut(approval.resource),
     input: JSON.stringify(approval.input).length > INPUT_LENGTH ? undefined : (approval.input as Json),
@@ -36,6 +37,7 @@ async function approvalNotice(ledger: Ledger, id: string, hasDetails: boolean): 
   return {
     ...{ id, agent, owner: await ownerOf(ledger, agent), taskId, operationId, tool, category, effect },
     ...{ digest: approval.digest, workflowId: approval.workflowId },
+    ...(approval.messages && { messageCount: approval.messages.length }),
     ...{ needed, approvers, expiresAt, details: hasDetails ? details : undefined },
     ...namedApprovers(await ledger.rights.read(ledger.store.db), category),
   };

@@ -1,23 +1,25 @@
 import { PalierError } from '../../domain/errors.ts';
-import { newId, operationIdOf } from '../../domain/ids.ts';
+import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { useCaseOf } from '../../domain/manifest.ts';
-import { STATUS_TOOL } from '../../domain/outside.ts';
+import { inWords, type MakeCall, STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { Actor, Ledger } from '../ledger.ts';
 import { markTaken, readMailbox } from '../messages/messages.ts';
 import { doubtSinceOf } from '../restore.ts';
 import type { Rights } from '../rights/rights.ts';
+import type { Db } from '../store/engine.ts';
 import type { OutsideKeyRow } from '../store/tables.ts';
-import type { StepRow } from '../store/task-rows.ts';
+import type { OutboxRow } from '../store/task-rows.ts';
 import type { TaskChange, TxContext } from '../tasks/change.ts';
 import { createTask } from '../tasks/create.ts';
-import { recordDecision } from '../tasks/decisions.ts';
 import { changeTask, commit, underRights } from '../tasks/transaction.ts';
 import { errorOf } from '../teams/family.ts';
 import type { OutsideAgent } from './keys.ts';
 import { bindingOf, requireOutside } from './keys.ts';
-import { progressOf } from './views.ts';
+import { dropQueued, enqueue, type Incoming, mayPass, takeCall, UNREAD } from './queue.ts';
+import { resentCall } from './repeats.ts';
+import { idempotencyDigestOf } from './views.ts';
 
 // Why a call is not taken. It then becomes no step, and nothing runs.
 
@@ -37,7 +39,7 @@ async function endingRefusal(change: TaskChange, agent: OutsideAgent): Promise<P
   if (hasEnded(task.status) && now >= opensAt) return undefined;
   const { message } = await errorOf(change, task);
   const fate = `The task ${task.id} ${task.ending === 'failed' ? 'failed' : 'was cancelled'} (${task.errorCode}): ${message}`;
-  const when = `This key opens no other task before ${new Date(opensAt).toISOString()}.`;
+  const when = `This ${task.session === null ? 'key' : 'session'} opens no other task before ${new Date(opensAt).toISOString()}.`;
   return new PalierError('task_closed', `${NOT_TAKEN} ${when} ${fate}`);
 }
 
@@ -48,7 +50,6 @@ function holdRefusal(change: TaskChange): PalierError | undefined {
   return new PalierError('wrong_status', message);
 }
 
-/** Reads wait too: in a task of their own they would escape the rules that look at a task's earlier steps. */
 function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
   if (!openStep) return undefined;
   const state = openStep.status === 'awaiting_approval' ? 'waits for approval' : 'has not ended';
@@ -58,151 +59,177 @@ function busyRefusal({ openStep }: TaskChange): PalierError | undefined {
   );
 }
 
-/** A person's reply can reach the agent only as an answer, and a call that was made without it must not run. */
-async function mailRefusal(change: TaskChange): Promise<PalierError | undefined> {
+/** A person's message can reach the agent only as an answer. Gives the unread ones in words, and counts them as read. */
+async function takeMail(change: TaskChange): Promise<string | undefined> {
   const { messages, newIds } = await readMailbox(change);
   if (newIds.length === 0) return undefined;
   await markTaken(change, newIds);
-  const mail = messages.slice(-newIds.length).map(({ from, message }) => `${from} wrote: ${JSON.stringify(message)}`);
-  return new PalierError('wrong_status', `${NOT_TAKEN} Read this, and send it again if it stands. ${mail.join(' ')}`);
+  return inWords(messages.slice(-newIds.length));
 }
 
-/** A step from before schema 008 has no time of its own, unless it was verified. */
-async function endOf({ tx }: TaskChange, step: StepRow): Promise<number> {
-  if (step.closedAt !== null) return step.closedAt;
-  const operation = tx.selectFrom('operations').select('settledAt').where('id', '=', step.id);
-  return Number((await operation.executeTakeFirstOrThrow()).settledAt);
-}
+// A key has one task at a time for each session, and one for its calls without a session. A call is added only under
+// that task's lock, or by whoever replaces the task, so two calls that race always see each other, on any number of servers.
 
-/** Whether a closed write still answers the same call. One that was refused changed nothing, and may pass by now. */
-function stillAnswers({ rights, task, now }: TaskChange, agent: OutsideAgent, step: StepRow): boolean {
-  if (step.hasHappened || step.status === 'rejected') return true;
-  if (step.status !== 'shadowed' && step.status !== 'drafted') return false;
-  return step.tier === (rights.grantFor(agent, task.useCase, String(step.category), now)?.tier ?? 'shadow');
-}
-
-/** The step of the earlier write that this one only repeats, in whichever of the key's tasks it was made. */
-async function resentStep(change: TaskChange, agent: OutsideAgent, digest: string): Promise<string | undefined> {
-  await change.saveRows();
-  const earlier = await change.tx
-    .selectFrom('outsideCalls')
-    .select('stepId')
-    .where('digest', '=', digest)
-    .orderBy('position', 'desc')
-    .limit(1)
-    .executeTakeFirst();
-  if (!earlier) return undefined;
-  const { step } = await progressOf(change.tx, earlier.stepId);
-  if (step.isOpen) return earlier.stepId;
-  const isRecent = change.now < (await endOf(change, step)) + agent.outside.resendWindowMs;
-  return isRecent && stillAnswers(change, agent, step) ? earlier.stepId : undefined;
-}
-
-// A key has one task at a time. A call is added only under that task's lock, or by whoever replaces the task, so two
-// calls that race always see each other, on any number of servers.
-
-export interface Call {
+export interface Call extends Pick<MakeCall, 'session' | 'objective' | 'idempotencyKey'> {
   tool: string;
   input: Json;
 }
 
 type Submission =
-  | { is: 'taken' | 'resent'; stepId: string }
+  /** `callId` is a step's ID, or a queued call's. */
+  | { is: 'taken' | 'resent'; callId: string }
   | { is: 'refused'; error: PalierError }
   /** The task's open step has to end first. */
-  | { is: 'behind'; stepId: string; error: PalierError };
+  | { is: 'behind'; callId: string; error: PalierError };
 
-/** The key's task takes no more calls, or has stopped being the key's task. */
+/** The task takes no more calls, or another has taken its place. */
 type Detour = { is: 'over' } | { is: 'replaced' };
 
-function digestOf({ keyring }: Ledger, agent: OutsideAgent, { keyId }: OutsideKeyRow, call: Call): string | null {
-  const isWrite = agent.tools.some(({ name, effect }) => name === call.tool && effect !== 'read');
-  return isWrite ? keyring.digest('request', [keyId, call.tool, call.input]) : null;
+function incomingOf({ keyring }: Ledger, agent: OutsideAgent, keyId: string, { tool, input }: Call): Incoming {
+  const isWrite = agent.tools.some(({ name, effect }) => name === tool && effect !== 'read');
+  return { keyId, tool, input, digest: isWrite ? keyring.digest('request', [keyId, tool, input]) : null };
 }
 
-async function record(
-  change: TaskChange,
-  agent: OutsideAgent,
-  binding: OutsideKeyRow,
-  call: Call,
-): Promise<Submission> {
-  const { task, tx, ledger } = change;
-  const stepId = operationIdOf(task.id, task.stepCount);
-  await recordDecision(change, { call: call.tool, input: call.input }, { newMail: [], hasChildAtWork: false });
-  const error = await endingRefusal(change, agent);
-  if (error) return { is: 'refused', error };
-  const digest = digestOf(ledger, agent, binding, call);
-  await tx.insertInto('outsideCalls').values({ stepId, taskId: task.id, keyId: binding.keyId, digest }).execute();
-  return { is: 'taken', stepId };
+/** Answers a call from the one that its idempotency key stands for. Otherwise it submits it, and binds the key to it. */
+async function once<Other extends Detour | undefined>(
+  { ledger: { keyring }, tx }: TxContext,
+  keyId: string,
+  { idempotencyKey, tool, input }: Call,
+  submit: () => Promise<Submission | Other>,
+): Promise<Submission | Other> {
+  if (idempotencyKey === undefined) return submit();
+  const digest = idempotencyDigestOf(keyring, keyId, idempotencyKey);
+  const callDigest = keyring.digest('request', [digest, tool, input]);
+  tx.lock(`request:${digest}`);
+  const known = await tx.selectFrom('idempotencyKeys').selectAll().where('digest', '=', digest).executeTakeFirst();
+  if (known?.callDigest === callDigest) return { is: 'resent', callId: known.callId };
+  if (known) throw new PalierError('task_conflict', `${NOT_TAKEN} Its idempotencyKey stands for another call.`);
+  const submission = await submit();
+  if (submission?.is === 'taken')
+    await tx.insertInto('idempotencyKeys').values({ digest, callDigest, callId: submission.callId }).execute();
+  return submission;
 }
 
-async function addToTask(change: TaskChange, caller: Actor, call: Call): Promise<Submission | Detour> {
-  const { task, tx, rights, ledger } = change;
-  const binding = await bindingOf(tx, caller);
-  if (binding.taskId !== task.id) return { is: 'replaced' };
+/** A caller that gives idempotency keys says by those which of its calls are the same. */
+async function resendOf(context: TxContext, binding: OutsideKeyRow, call: Call, { digest }: Incoming) {
+  const callId = digest !== null && call.idempotencyKey === undefined && (await resentCall(context, binding, digest));
+  return callId ? ({ is: 'resent', callId } as const) : undefined;
+}
+
+async function take(change: TaskChange, agent: OutsideAgent, incoming: Incoming): Promise<Submission> {
+  const callId = await takeCall(change, incoming);
+  return callId
+    ? { is: 'taken', callId }
+    : { is: 'refused', error: (await endingRefusal(change, agent)) as PalierError };
+}
+
+/** For a caller that gives neither session nor idempotency key, and so knows nothing of a queue. */
+async function takeOrRefuse(change: TaskChange, agent: OutsideAgent, incoming: Incoming): Promise<Submission> {
+  const busy = busyRefusal(change);
+  if (busy) return { is: 'behind', callId: String(change.openStep?.id), error: busy };
+  const mail = await takeMail(change);
+  const message = `${NOT_TAKEN} Read this, and send it again if it stands. ${mail}`;
+  if (mail) return { is: 'refused', error: new PalierError('wrong_status', message) };
+  change.signal('control', newId('call'));
+  return take(change, agent, incoming);
+}
+
+async function takeOrQueue(change: TaskChange, agent: OutsideAgent, incoming: Incoming): Promise<Submission> {
+  const mail = incoming.digest === null ? undefined : await takeMail(change);
+  if (!mail && (!change.openStep || (await mayPass(change, incoming)))) {
+    change.signal('control', newId('call'));
+    return take(change, agent, incoming);
+  }
+  const queued = await enqueue(change, incoming);
+  // It is kept, so that a caller that loses this answer gets the same one again.
+  if (mail) await dropQueued(change, queued, { ...UNREAD, message: `${UNREAD.message} ${mail}` });
+  return { is: 'taken', callId: queued.id };
+}
+
+/** The task that takes a session's calls now, or took the last. */
+export async function taskIdOf(db: Db, binding: OutsideKeyRow, session: string | undefined): Promise<string | null> {
+  if (session === undefined) return binding.taskId;
+  const tasks = db.selectFrom('tasks').select('id').where('keyId', '=', binding.keyId).where('session', '=', session);
+  return (await tasks.orderBy('position', 'desc').limit(1).executeTakeFirst())?.id ?? null;
+}
+
+async function addToTask(change: TaskChange, binding: OutsideKeyRow, call: Call): Promise<Submission | Detour> {
+  const { task, tx, rights, ledger, actor } = change;
+  if ((await taskIdOf(tx, await bindingOf(tx, actor), call.session)) !== task.id) return { is: 'replaced' };
   const agent = requireOutside(rights, binding.agent);
-
-  const digest = digestOf(ledger, agent, binding, call);
-  const earlier = digest === null ? undefined : await resentStep(change, agent, digest);
-  if (earlier) return { is: 'resent', stepId: earlier };
+  const incoming = incomingOf(ledger, agent, binding.keyId, call);
+  await change.saveRows();
+  const resend = await resendOf(change, binding, call, incoming);
+  if (resend) return resend;
 
   const stop = killSwitchRefusal(rights, agent) ?? (await endingRefusal(change, agent));
   if (stop) return { is: 'refused', error: stop };
   if (task.ending || task.fingerprint !== agent.fingerprint) return { is: 'over' };
   const hold = holdRefusal(change);
   if (hold) return { is: 'refused', error: hold };
-  const busy = busyRefusal(change);
-  if (busy) return { is: 'behind', stepId: String(change.openStep?.id), error: busy };
-  const mail = await mailRefusal(change);
-  if (mail) return { is: 'refused', error: mail };
+  const mayQueue = call.session !== undefined || call.idempotencyKey !== undefined;
   // The task's next operation IDs may have gone to calls that a restored store has forgotten, and this is another call.
-  if (doubtSinceOf(rights.restore, task) !== null) return { is: 'over' };
-
-  change.signal('control', newId('call'));
-  return record(change, agent, binding, call);
+  const isInDoubt = doubtSinceOf(rights.restore, task) !== null && (mayQueue || !change.openStep);
+  if (isInDoubt || task.isSessionOver) return { is: 'over' };
+  return (mayQueue ? takeOrQueue : takeOrRefuse)(change, agent, incoming);
 }
 
-/** Opens the key's next task with this call as its first step, unless another call has just done so. */
-async function openTask(context: TxContext, caller: Actor, binding: OutsideKeyRow, call: Call) {
+interface Opening {
+  caller: Actor;
+  binding: OutsideKeyRow;
+  /** The task that is to be replaced. */
+  last: string | null;
+  outbox: OutboxRow[];
+}
+
+/** Opens the next task with this call as its first step, unless another call has just done so. */
+async function openTask(context: TxContext, opening: Opening, call: Call): Promise<Submission | undefined> {
   const { tx, rights, ledger } = context;
-  rights.requireUnrevoked(caller);
+  const { caller, binding, last } = opening;
+  const { session } = call;
   const agent = requireOutside(rights, binding.agent);
+  tx.lock(`session:${binding.keyId}:${session ?? ''}`);
+  if ((await taskIdOf(tx, await bindingOf(tx, caller), session)) !== last) return undefined;
+  const incoming = incomingOf(ledger, agent, binding.keyId, call);
+  const resend = await resendOf(context, binding, call, incoming);
+  if (resend) return resend;
   const error = killSwitchRefusal(rights, agent);
   if (error) throw error;
 
   const id = newId('task');
-  const won = await tx
-    .updateTable('outsideKeys')
-    .set({ taskId: id })
-    .where('keyId', '=', binding.keyId)
-    .where('taskId', binding.taskId === null ? 'is' : '=', binding.taskId)
-    .returning('keyId')
-    .executeTakeFirst();
-  if (!won) return undefined;
-
+  if (session === undefined)
+    await tx.updateTable('outsideKeys').set({ taskId: id }).where('keyId', '=', binding.keyId).execute();
   const change = await createTask(context, caller, {
-    ...{ id, teamId: `task:${id}`, requestDigest: ledger.keyring.digest('request', [id, binding.keyId]) },
+    ...{ id, session, teamId: `task:${id}`, requestDigest: ledger.keyring.digest('request', [id, binding.keyId]) },
     ...{ agent, useCase: useCaseOf(agent, binding.useCase), input: null, after: [], onPrerequisiteFailure: undefined },
-    objective: `The calls of the outside agent ${agentName(agent)}, run by ${caller.subject}`,
+    objective: call.objective ?? `The calls of the outside agent ${agentName(agent)}, run by ${caller.subject}`,
   });
-  const submission = await record(change, agent, binding, call);
+  const submission = await take(change, agent, incoming);
   change.signal('start', 'start');
   await commit(change);
-  return { submission, outbox: change.outbox };
+  opening.outbox = change.outbox;
+  return submission;
 }
 
-/** Stores an outside agent's call as a decision and a step of its key's task, which the workflow then carries out. */
+/** Stores an outside agent's call, as a step that the task's workflow then carries out, or in the queue before that. */
 export async function submitCall(ledger: Ledger, caller: Actor, call: Call): Promise<Submission> {
+  const { db } = ledger.store;
   while (true) {
-    const binding = await bindingOf(ledger.store.db, caller);
-    if (binding.taskId !== null) {
-      const { result } = await changeTask(ledger, binding.taskId, (change) => addToTask(change, caller, call), caller);
+    const binding = await bindingOf(db, caller);
+    const last = await taskIdOf(db, binding, call.session);
+    if (last !== null) {
+      const add = (change: TaskChange) => once(change, binding.keyId, call, () => addToTask(change, binding, call));
+      const { result } = await changeTask(ledger, last, add, caller);
       if (result.is === 'replaced') continue;
       if (result.is !== 'over') return result;
     }
-    const opened = await underRights(ledger, (context) => openTask(context, caller, binding, call));
-    if (!opened) continue;
-    await ledger.announce(opened.outbox);
-    return opened.submission;
+    const opening: Opening = { caller, binding, last, outbox: [] };
+    const opened = await underRights(ledger, (context) => {
+      opening.outbox = [];
+      context.rights.requireUnrevoked(caller);
+      return once(context, binding.keyId, call, () => openTask(context, opening, call));
+    });
+    await ledger.announce(opening.outbox);
+    if (opened) return opened;
   }
 }

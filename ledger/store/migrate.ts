@@ -11,6 +11,7 @@ import { retention } from './migrations/007-retention.ts';
 import { locks } from './migrations/008-locks.ts';
 import { production } from './migrations/009-production.ts';
 import { platform } from './migrations/010-platform.ts';
+import { conversations } from './migrations/011-conversations.ts';
 import type { Store } from './store.ts';
 
 type MetaName = 'schema' | 'store_id' | 'key_check' | 'rights_revision' | 'restore';
@@ -39,6 +40,7 @@ const MIGRATIONS: readonly string[] = [
   locks,
   production,
   platform,
+  conversations,
 ];
 
 /** Brings the schema up to date, in one transaction, while other processes that start at the same time wait. */

@@ -214,6 +214,26 @@ export interface OutsideCallRow {
   digest: string | null;
 }
 
+/** A call that came in before its turn. It becomes a step, or is dropped. */
+export interface QueuedCallRow extends Omit<OutsideCallRow, 'stepId'> {
+  id: string;
+  fingerprint: string;
+  tool: string;
+  inputRef: Ref;
+  status: 'queued' | 'taken' | 'dropped';
+  stepId: string | null;
+  errorCode: string | null;
+  errorRef: Ref | null;
+}
+
+export interface IdempotencyKeyRow {
+  /** Keyed digests: of API key and idempotency key, and of the call that it stands for. */
+  digest: string;
+  callDigest: string;
+  /** A step's ID, or a queued call's. */
+  callId: string;
+}
+
 export interface SessionRow {
   id: string;
   /** A keyed digest of the cookie's value. */
@@ -304,6 +324,8 @@ export interface Tables {
   modelCalls: ModelCallRow;
   outsideKeys: OutsideKeyRow;
   outsideCalls: Positioned<OutsideCallRow>;
+  queuedCalls: Positioned<QueuedCallRow>;
+  idempotencyKeys: IdempotencyKeyRow;
   channels: ChannelRow;
   notifications: Positioned<NotificationRow>;
   /** The counts behind the metrics, with how far the journal has been read for them, as JSON. */

@@ -39,6 +39,14 @@ export interface TaskRow {
   workflowId: string | null;
   /** The span under which the task's own goes, as W3C writes it. Its span ID is all zeros if the task began the trace. */
   traceparent: string | null;
+  /** For an outside agent: the session of its key, whether that has been ended, and how many calls wait for their turn. */
+  session: string | null;
+  isSessionOver: Flag;
+  queueLength: number;
+  /** A person has written to it without being asked. */
+  isInterjected: Flag;
+  /** What its agent's `decide` keeps between decisions. */
+  stateRef: Ref | null;
   status: TaskStatus;
   state: State;
   /** `unblocked` lasts until its workflow has woken; `finishing`, until its children and its mail are accounted for. */
@@ -220,6 +228,8 @@ export interface MessageRow {
   hops: number;
   rings: number;
   takenTurn: number | null;
+  /** For an interjection: how many steps the task had when it came. */
+  beforeStep: number | null;
   sentAt: number;
   dueAt: number | null;
 }

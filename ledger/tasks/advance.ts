@@ -2,9 +2,11 @@ import { taskQueueOf } from '../../domain/ids.ts';
 import type { Next, Work, WorkKind } from '../../domain/protocol.ts';
 import { statusWhile } from '../../domain/waits.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
+import { renewForInterjections } from '../approvals/approvals.ts';
 import { currentOperation } from '../operations/attempts.ts';
 import { mustWait, releaseLocks } from '../operations/locks.ts';
 import { giveUpInFlight, needsResolution } from '../operations/settlement.ts';
+import { advanceQueue } from '../outside/queue.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import { advanceTeam, teamWakeTimes, waitsOnTasks } from '../teams/advance.ts';
 import type { TaskChange } from './change.ts';
@@ -59,7 +61,7 @@ async function leaveToPerson(change: TaskChange): Promise<void> {
   });
 }
 
-/** A write in flight is settled even if its task is suspended or ending. New work starts only when no wait is pending. */
+/** A write in flight is settled even if its task is suspended or ending. New work starts only when no wait is pending, but for a read that passes an approval. */
 async function dueWork(change: TaskChange): Promise<Work | undefined> {
   const step = change.openStep;
   if (step && (await isInFlight(change, step))) {
@@ -67,7 +69,8 @@ async function dueWork(change: TaskChange): Promise<Work | undefined> {
       step.state !== 'verify' && (await needsResolution(change, step, await currentOperation(change, step)));
     return isStuck ? undefined : stepWork(change, step);
   }
-  if (change.task.ending || change.pending().length > 0 || waitsOnTasks(change)) return undefined;
+  const isHeld = change.pending().some(({ kind }) => kind !== 'approval' || step?.effect !== 'read');
+  if (change.task.ending || isHeld || waitsOnTasks(change)) return undefined;
   if (step) return stepWork(change, step);
   return change.kind.asksAgent ? decisionWork(change) : undefined;
 }
@@ -102,6 +105,8 @@ export async function advance(change: TaskChange): Promise<Next> {
   if (isSetAside(change)) await leaveToPerson(change);
   const spawn = await advanceTeam(change);
   await checkForLoops(change);
+  await advanceQueue(change);
+  await renewForInterjections(change);
   if (task.ending) await windDown(change, task.ending);
 
   const due = await dueWork(change);

@@ -111,12 +111,18 @@ export class TaskChange {
     return this.#secrets ?? [];
   }
 
-  /** The step being worked on. Only undos can be open several at a time, and they go newest first unless one has begun. */
-  get openStep(): StepRow | undefined {
+  /** In the order in which they are worked on. Undos go newest first unless one has begun. A read that passes a write goes first. */
+  get openSteps(): StepRow[] {
+    const rank = (step: StepRow): number => (step.lockState === 'held' ? 2 : Number(step.effect === 'read'));
     return this.steps
       .all()
       .filter((step) => step.isOpen)
-      .sort((a, b) => Number(b.lockState === 'held') - Number(a.lockState === 'held') || b.seq - a.seq)[0];
+      .sort((a, b) => rank(b) - rank(a) || b.seq - a.seq);
+  }
+
+  /** The step being worked on. */
+  get openStep(): StepRow | undefined {
+    return this.openSteps[0];
   }
 
   /** Whether anything has happened to the task in this transaction. An ignored signal is journaled, and is nothing. */

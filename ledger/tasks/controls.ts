@@ -3,6 +3,7 @@ import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { useCaseOf, whyUnfit } from '../../domain/manifest.ts';
+import { interject } from '../messages/interjections.ts';
 import { storeMessage } from '../messages/messages.ts';
 import type { WaitRow } from '../store/task-rows.ts';
 import { acceptFailures } from '../teams/advance.ts';
@@ -11,7 +12,7 @@ import type { TaskChange } from './change.ts';
 import { endTask } from './ending.ts';
 import { holdsOn, reassign } from './holds.ts';
 import { forgetLostWorkers } from './lost-workers.ts';
-import { isInFlight, stopStep } from './steps.ts';
+import { isInFlight, isWrite, stopStep } from './steps.ts';
 import { closeWait, resetTries, suspend } from './waits.ts';
 
 // What people do to a task.
@@ -76,19 +77,33 @@ export function resumeTask(change: TaskChange, reason: string | undefined): void
   change.signal('control', newId('resume'));
 }
 
+/** A message that the task did not wait for. A decision that is being made without it is void. */
+async function writeUnasked(change: TaskChange, message: string): Promise<void> {
+  const { task, kind, agent, openStep } = change;
+  const isStoppable = openStep !== undefined && isWrite(openStep) && !(await isInFlight(change, openStep));
+  const hasReader = kind.asksAgent || (agent.outside !== undefined && task.applies === null && !task.isSessionOver);
+  if (!hasReader && !isStoppable)
+    throw new PalierError(
+      'wrong_status',
+      `The task ${task.id} has no agent to read this, and no call that could wait for it.`,
+    );
+  const { bodyRef } = await interject(change, { message });
+  change.note('task.replied', { isUnasked: true }, { message: bodyRef });
+  if (kind.asksAgent) task.turn += 1;
+  change.signal('message', newId('reply'));
+}
+
 /** A call that caused the suspension goes back to the agent, with the message, for it to decide anew. */
 export async function replyToTask(change: TaskChange, message: string): Promise<void> {
   requireOpen(change);
   const waits = change.pending('question', 'suspension', 'handover');
   const [asked] = waits;
-  if (!asked) throw wrongStatus(change, 'waiting for a reply');
+  if (!asked) return writeUnasked(change, message);
 
-  const question = await change.quoteText(asked.detailRef);
-  const { bodyRef } = await storeMessage(
-    change,
-    { taskId: change.task.id, sender: change.actor.subject },
-    { message, question },
-  );
+  const body = { message, question: await change.quoteText(asked.detailRef) };
+  const { bodyRef } = await (change.pending('approval').length > 0
+    ? interject(change, body)
+    : storeMessage(change, { taskId: change.task.id, sender: change.actor.subject }, body));
   change.note('task.replied', {}, { message: bodyRef });
 
   const step = change.openStep;

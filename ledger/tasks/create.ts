@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
-import { PalierError } from '../../domain/errors.ts';
+import { describeIssues, PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
+import { checkForZod, type SchemaIssue } from '../../domain/json-schema.ts';
 import { type AgentManifest, whyUnfit } from '../../domain/manifest.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Actor } from '../ledger.ts';
@@ -26,6 +27,7 @@ interface NewTask {
   priority?: number | undefined;
   /** The tool that it is to call, with its input, in place of an agent's decisions. */
   tool?: string;
+  session?: string | undefined;
   parent?: TaskRow;
   /** The span that it comes from. Default: its starter's. */
   traceparent?: string | null;
@@ -58,6 +60,7 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
     applies: spec.applies?.operationId ?? null,
     tool: spec.tool ?? null,
     workflowId: null,
+    ...{ session: spec.session ?? null, isSessionOver: 0, queueLength: 0, isInterjected: 0, stateRef: null },
     traceparent: spec.traceparent ?? starter.traceparent ?? null,
     rootId: above ? rootOf(above) : null,
     ancestors: JSON.stringify(parent ? [...ancestorIdsOf(parent), parent.id] : []),
@@ -103,10 +106,21 @@ async function requireRoom({ tx }: TxContext, { identity, limits: { maxOpenTasks
   throw new PalierError('too_many_tasks', message);
 }
 
+const inputChecks = new WeakMap<object, (input: Json) => SchemaIssue[]>();
+
+/** What an input gets wrong by the agent's JSON Schema. Its worker then holds it to the rest of its zod schema. */
+export function inputFaultOf(agent: AgentManifest, input: Json): string | undefined {
+  if (!agent.input || (input === null && agent.input.isOptional)) return undefined;
+  const check = inputChecks.get(agent.input) ?? checkForZod(agent.input.schema);
+  inputChecks.set(agent.input, check);
+  const issues = check(input);
+  return issues.length > 0 ? `The input does not fit ${agentName(agent)}: ${describeIssues(issues)}` : undefined;
+}
+
 /** Adds a task, pinned to its agent's fingerprint. The caller holds the lock on its ID, and saves the change. */
 export async function createTask(context: TxContext, starter: Actor, spec: NewTask): Promise<TaskChange> {
   const { agent, after } = spec;
-  const unfit = !spec.applies && whyUnfit(agent, spec.tool ?? null);
+  const unfit = !spec.applies && (whyUnfit(agent, spec.tool ?? null) ?? inputFaultOf(agent, spec.input));
   if (unfit) throw new PalierError('invalid_request', unfit);
   if (!spec.parent && !spec.applies) await requireRoom(context, agent);
   const task = rowOf(spec, starter, context.ledger.now());
@@ -132,6 +146,7 @@ export async function createTask(context: TxContext, starter: Actor, spec: NewTa
     keyId,
     parentId,
     applies: task.applies,
+    session: spec.session,
     after: after.length > 0 ? after : undefined,
   };
   change.note('task.started', data, { objective: task.objectiveRef, input: task.inputRef });

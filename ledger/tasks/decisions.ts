@@ -52,6 +52,8 @@ export async function applyDecision(
   decision: CheckedDecision,
   sawChildAtWork: boolean,
 ): Promise<void> {
+  // It may repeat a secret, so nothing shows it.
+  if (decision.state !== undefined) change.task.stateRef = change.seal(decision.state);
   if ('call' in decision) return recordCall(change, decision.call, decision.input, decision.fault);
   if ('done' in decision) return finish(change, decision.done, decision.accept ?? [], sawChildAtWork);
   if ('fail' in decision)

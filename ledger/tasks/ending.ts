@@ -10,7 +10,7 @@ import type { StepRow, TaskRow } from '../store/task-rows.ts';
 import { wakeWaiters } from '../teams/awaits.ts';
 import { childrenOf, lockOwnEnd, resultsOf, signalDescendants } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
-import { dropOpenStep, safeCode } from './steps.ts';
+import { dropOpenSteps, safeCode } from './steps.ts';
 import { closeWait, resetTries } from './waits.ts';
 
 // A task ends in two stages. `endTask` fixes how it will end. `windDown` then waits for what is in flight, has the
@@ -181,7 +181,7 @@ export async function windDown(change: TaskChange, ending: EndStatus): Promise<v
   if (hasEnded(task.status)) return undoForParent(change);
   await announceEnding(change);
   const code = ending === 'cancelled' ? 'cancelled' : 'task_ended';
-  await dropOpenStep(change, code, `The task was ${ending}`);
+  await dropOpenSteps(change, code, `The task was ${ending}`);
   if (change.openStep || (await childrenOf(change)).some(({ status }) => !hasEnded(status))) return;
   if (!task.keep && (await undoNewest(change))) return;
 

@@ -18,7 +18,7 @@ const TYPES = [
   ),
   ...END_ENTRIES,
   ...[...StepStatus.options, 'queued', 'confirmed', 'unverified'].map((status) => `step.${status}`),
-  ...['requested', 'voted', 'edited', 'rejected', 'expired', 'withdrawn'].map((verb) => `approval.${verb}`),
+  ...['requested', 'renewed', 'voted', 'edited', 'rejected', 'expired', 'withdrawn'].map((verb) => `approval.${verb}`),
   ...['attempt.unknown', 'undo.started', 'child.started'],
 ];
 const FIELDS = ['agent', 'useCase', 'to', 'step', 'tool', 'operationId', 'childId', 'status', 'code', 'rule', 'reason'];

@@ -8,7 +8,7 @@ import { closeDelegation, signalDescendants } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
 import { forgetLostWorkers } from './lost-workers.ts';
-import { dropOpenStep, noteStep, stopStep } from './steps.ts';
+import { dropOpenSteps, noteStep, stopStep } from './steps.ts';
 import { closeWait, isHandedOver, openWait, resetTries, suspend } from './waits.ts';
 
 // What takes a task from its agent: holds that follow from the rights, handovers and fallbacks, and deadlines. The
@@ -66,7 +66,7 @@ const MAX_FALLBACKS = 3;
 
 async function releaseAgent(change: TaskChange, code: string, what: string): Promise<void> {
   await closeDelegation(change);
-  await dropOpenStep(change, code, what);
+  await dropOpenSteps(change, code, what);
   change.task.turn += 1;
   resetTries(change);
 }
@@ -104,6 +104,7 @@ export async function reassign(
     fingerprint,
     isUnserved: 0,
     loopFrom: task.stepCount,
+    stateRef: null,
   } satisfies Partial<TaskRow>);
   const data = { reason, from: agentName(agent), to: agentName(to), fingerprint };
   change.note('task.reassigned', data, { summary: change.sealReason(summary) });

@@ -59,11 +59,12 @@ export function kindOf({ task, agent }: TaskChange): TaskKind {
   return agent.outside ? OUTSIDE_TASK : AGENT_TASK;
 }
 
-/** When the task of an outside agent completes for want of a call. No time counts while anything is pending. */
+/** When the task of an outside agent completes: for want of a call, or as its session has ended. No time counts while anything is pending. */
 function idleAt(change: TaskChange): number | undefined {
   const { task, agent, now } = change;
   if (!agent.outside || task.ending || task.sleep === 'blocked') return undefined;
   if (change.openStep || change.pending().length > 0) return undefined;
+  if (task.isSessionOver) return now;
   return (change.hasNotes ? now : task.updatedAt) + agent.outside.idleMs;
 }
 
@@ -85,7 +86,7 @@ async function completeIfIdle(change: TaskChange): Promise<void> {
     const summary = `${agentName(change.agent)} is an outside agent. It opens its own tasks, and cannot be given one.`;
     return handOver(change, 'agent_unreachable', summary);
   }
-  change.note('task.idle', { idleMs: change.agent.outside?.idleMs });
+  if (!change.task.isSessionOver) change.note('task.idle', { idleMs: change.agent.outside?.idleMs });
   endTask(change, { status: 'completed', output: null });
 }
 

@@ -3,7 +3,7 @@ import { raiseAlert } from '../alerts/alerts.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from './change.ts';
 import { failTask } from './ending.ts';
-import { addWarning, noteStep } from './steps.ts';
+import { addWarning, isWrite, noteStep } from './steps.ts';
 
 const MAX_EVIDENCE = 100;
 
@@ -37,6 +37,7 @@ async function hasTeamWrittenSince({ tx, task }: TaskChange, since: number | nul
 
 async function checkStep(change: TaskChange, step: StepRow): Promise<void> {
   const { task } = change;
+  if (step.signature !== null) return;
   if (step.effect !== null && change.rights.tool(step).polled && step.status === 'read') return;
   step.signature = signatureOf(change, step);
   const { maxRepeats } = change.agent.limits;
@@ -74,4 +75,7 @@ export async function checkForLoops(change: TaskChange): Promise<void> {
   while (!task.ending && !change.openStep && task.checkedSteps < task.stepCount) {
     await checkStep(change, await change.step(operationIdOf(task.id, task.checkedSteps++)));
   }
+  // A read that has passed an open write is checked at once, so that its answer can carry the warning.
+  for (const step of change.steps.all())
+    if (!task.ending && !step.isOpen && !isWrite(step) && step.seq > task.checkedSteps) await checkStep(change, step);
 }

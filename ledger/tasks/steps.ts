@@ -192,13 +192,16 @@ export async function isInFlight(change: TaskChange, step: StepRow): Promise<boo
   return step.status === 'executing' && isWrite(step) && (await change.operation(step.id)).status === 'sending';
 }
 
-/** Gives up the open step, unless it is in flight. `what` says what came of the task. */
-export async function dropOpenStep(change: TaskChange, code: string, what: string): Promise<void> {
-  const step = change.openStep;
-  if (!step || (await isInFlight(change, step))) return;
+/** Gives up an open step, unless it is in flight. `what` says what came of the task, or of the call. */
+export async function dropStep(change: TaskChange, step: StepRow, code: string, what: string): Promise<void> {
+  if (await isInFlight(change, step)) return;
   const hasBegun = step.effect === 'read' && step.claimedAt !== null;
   const message = `${what} ${hasBegun ? 'after this call had begun, and did not wait for it' : 'before this call had run'}.`;
   await stopStep(change, step, 'failed', { code: hasBegun ? 'interrupted' : code, message });
+}
+
+export async function dropOpenSteps(change: TaskChange, code: string, what: string): Promise<void> {
+  for (const step of change.openSteps) await dropStep(change, step, code, what);
 }
 
 interface TaskFacts {

@@ -94,6 +94,7 @@ export function summaryOf(task: TaskRow, viewer: Viewer): TaskSummary {
     state: task.state,
     ending: hasEnded(task.status) ? undefined : (task.ending ?? undefined),
     parentId: task.parentId ?? undefined,
+    session: task.session ?? undefined,
     stepCount: task.stepCount,
     startedBy: task.startedBy,
     createdAt: iso(task.createdAt),

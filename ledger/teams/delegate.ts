@@ -8,7 +8,7 @@ import { agentName, hasEnded } from '../../domain/words.ts';
 import { labelsOf } from '../outbox/workflows.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import { createTask } from '../tasks/create.ts';
+import { createTask, inputFaultOf } from '../tasks/create.ts';
 import { noteStep } from '../tasks/steps.ts';
 import { circleThrough } from './awaits.ts';
 import { moveStart, readTasks } from './family.ts';
@@ -66,6 +66,8 @@ async function start(change: TaskChange, step: StepRow, input: Input): Promise<T
   if (!agent) return failure('unknown_agent', `No agent ${input.agent} is registered.`);
   const unfit = whyUnfit(agent, null);
   if (unfit) return failure('unknown_agent', unfit);
+  const fault = inputFaultOf(agent, (input.input ?? null) as Json);
+  if (fault) return failure('invalid_input', fault);
   const useCase = pickUseCase(agent, input.useCase ?? agent.useCases.find((name) => name === task.useCase));
   if (!useCase)
     return failure('unknown_use_case', `${agentName(agent)} has the use cases ${agent.useCases.join(', ')}. Name one.`);

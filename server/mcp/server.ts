@@ -1,17 +1,43 @@
-import { type CallToolResult, type ContentBlock, isSpecType, Server, type Tool } from '@modelcontextprotocol/server';
+import {
+  type CallToolResult,
+  type ContentBlock,
+  isSpecType,
+  Server,
+  type ServerContext,
+  type Tool,
+} from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { isPalierError, PalierError, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
-import { type Offer, OutsideCall, type Patience, STATUS_TOOL } from '../../domain/outside.ts';
+import {
+  hasSucceeded,
+  Idempotent,
+  InSession,
+  type McpSettings,
+  type Offer,
+  OutsideCall,
+  STATUS_TOOL,
+} from '../../domain/outside.ts';
 import type { Api } from '../../domain/routes.ts';
+import { listedName, listedSchema } from '../../domain/tool-listing.ts';
 import { VERSION } from '../../domain/version.ts';
-import { listedName, listedSchema } from './listing.ts';
+import { hold, holdMsOf, type Line } from './hold.ts';
 import { REFUSAL } from './screen.ts';
 
 const AskStatus = z.strictObject({
   operationId: z.string().min(1).describe('The operationId of a call that was pending.'),
   waitMs: z.int().min(0).max(55_000).optional().describe('How long to wait for a person to decide.'),
 });
+
+const CallFields = z.strictObject({ ...InSession.shape, ...Idempotent.shape });
+
+/** The fields of a request's `_meta` whose names start with `palier/`. */
+function fieldsIn(meta: object = {}): z.output<typeof CallFields> {
+  const own = Object.entries(meta).flatMap(([name, value]) =>
+    name.startsWith('palier/') ? [[name.slice(7), value]] : [],
+  );
+  return validate(CallFields, Object.fromEntries(own), "The call's _meta is invalid");
+}
 
 function objectSchema(schema: z.ZodType): Tool['inputSchema'] {
   // Clients differ in the dialects that they know, and these schemas read the same in all of them.
@@ -35,7 +61,7 @@ function toolsOf({ tools }: Offer): Tool[] {
   return tools.map(({ name, description, effect, inputSchema }) => ({
     name: listedName(name, names),
     description,
-    inputSchema: listedSchema(inputSchema),
+    inputSchema: listedSchema(inputSchema) as Tool['inputSchema'],
     outputSchema,
     annotations: { readOnlyHint: effect === 'read', destructiveHint: effect !== 'read' && effect !== 'draft' },
   }));
@@ -49,7 +75,7 @@ function ownName(called: string, { tools }: Offer): string {
 
 function instructionsFor({ agent, resendWindowMs }: Offer): string {
   return [
-    `These tools are governed by Palier, where you act as ${agent}. Calls run one at a time.`,
+    `These tools are governed by Palier, where you act as ${agent}. Writes run one at a time.`,
     'A call may be denied, or may need the approval of a person, which you cannot give or ask for here.',
     `A result with "pending": true is not done: follow it with ${STATUS_TOOL}, and do not report it as done.`,
     `The same write within ${resendWindowMs / 1000} seconds of its end is answered from the first, and not run again.`,
@@ -71,7 +97,6 @@ function splitMedia(value: Record<string, unknown>): [ContentBlock, object] | un
 
 /** Base64 leaves the output for blocks of its own: clients give a model either form of the rest as text. */
 function resultOf(call: OutsideCall): CallToolResult {
-  const isDone = ['read', 'executed', 'verified'].includes(call.status) && !call.error;
   const media: ContentBlock[] = [];
   const withoutMedia = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(withoutMedia);
@@ -84,7 +109,7 @@ function resultOf(call: OutsideCall): CallToolResult {
   return {
     content: [{ type: 'text', text: JSON.stringify(shown) }, ...media],
     structuredContent: shown,
-    isError: !call.pending && !isDone,
+    isError: !call.pending && !hasSucceeded(call),
   };
 }
 
@@ -101,24 +126,30 @@ function refusalOf(error: unknown): CallToolResult {
  * An outside agent's tools as an MCP server. It keeps no state, and never sends the client a request: an answer to an
  * elicitation would be written by the very party that is being governed.
  */
-export function createMcpServer(outside: Api['outside'], offer: Offer, patience: Patience): Server {
+export function createMcpServer(outside: Api['outside'], offer: Offer, settings: McpSettings, line: Line = {}): Server {
   const server = new Server(
     { name: 'palier', version: VERSION },
     { capabilities: { tools: {} }, instructions: instructionsFor(offer) },
   );
   let latest = offer;
-  const answer = async (tool: string, input: Record<string, unknown>): Promise<OutsideCall> => {
+  const answer = async (tool: string, input: Record<string, unknown>, context: ServerContext): Promise<OutsideCall> => {
     if (Object.hasOwn(input, REFUSAL)) throw new PalierError('invalid_request', String(input[REFUSAL]));
-    if (tool !== STATUS_TOOL) return outside.call({ tool: ownName(tool, latest), input, ...patience });
-    const { operationId, waitMs = patience.waitMs } = validate(AskStatus, input, 'The input is invalid');
-    return outside.status(operationId, { ...patience, waitMs });
+    const status = tool === STATUS_TOOL ? validate(AskStatus, input, 'The input is invalid') : undefined;
+    const asked = { ...settings, ...fieldsIn(context.mcpReq._meta), waitMs: status?.waitMs ?? settings.waitMs };
+    const { holdMs: _holdMs, ...fields } = asked;
+    const call = { ...fields, tool: ownName(tool, latest), input };
+    const holdMs = holdMsOf(context, asked);
+    if (holdMs > 0) return hold(outside, status?.operationId ?? call, holdMs, context, line);
+    return status
+      ? outside.status(status.operationId, { waitMs: asked.waitMs, timeoutMs: asked.timeoutMs })
+      : outside.call(call);
   };
   server.setRequestHandler('tools/list', async () => {
     latest = await outside.tools();
     return { tools: [...toolsOf(latest), statusTool] };
   });
-  server.setRequestHandler('tools/call', ({ params }) =>
-    answer(params.name, params.arguments ?? {}).then(resultOf, refusalOf),
+  server.setRequestHandler('tools/call', ({ params }, context) =>
+    answer(params.name, params.arguments ?? {}, context).then(resultOf, refusalOf),
   );
   return server;
 }

@@ -21,7 +21,9 @@ const fails = (define, field) =>
 test.each([
   [{ name: 'two words' }, 'name:'],
   [{ effect: 'write' }, 'effect:'],
-  [{ input: { type: 'object' } }, 'input: must be a zod'],
+  [{ input: { orderId: z.string() } }, 'input: must be a zod'],
+  [{ input: { type: 'object', $ref: '#/nowhere' } }, 'input: '],
+  [{ input: { '~standard': { validate() {} } } }, 'can give its JSON Schema'],
   [{ run: undefined }, 'run:'],
   [{ timeoutMs: 0 }, 'timeoutMs:'],
   [{ timeout: 5 }, '"timeout"'],

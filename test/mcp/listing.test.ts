@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { schemaOf } from '../../config/manifest.ts';
 import { compileSchema } from '../../domain/json-schema.ts';
-import { listedName, listedSchema } from '../../server/mcp/listing.ts';
+import { listedName, listedSchema } from '../../domain/tool-listing.ts';
 
 test('names are ones that providers accept, and stay apart', () => {
   const names = ['a.b', 'a_b', '3d', 'palier.status', 'x'.repeat(70), 'x'.repeat(71), 'get-order'];

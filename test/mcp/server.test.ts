@@ -38,12 +38,12 @@ const ORDER = { orderId: '1001' };
 const overHttp = (Transport, key, query = '?waitMs=0') =>
   new Transport(new URL(`/mcp${query}`, server.url), { requestInit: { headers: { authorization: `Bearer ${key}` } } });
 
-function bridge(key) {
+function bridge(key, flags = ['--wait-ms', '0']) {
   const { args, env } = JSON.parse(blocksOf(GUIDE, 'json')[0]).mcpServers.palier;
   expect(Object.keys(env)).toEqual(['PALIER_URL', 'PALIER_API_KEY']);
   return new StdioClientTransport({
     command: process.execPath,
-    args: [BIN, ...args.slice(args.indexOf('palier') + 1), '--wait-ms', '0'],
+    args: [BIN, args[args.indexOf('palier') + 1], ...flags],
     env: { PALIER_URL: server.url, PALIER_API_KEY: key },
   });
 }
@@ -59,17 +59,15 @@ const WAYS = {
   'v2 through the stdio bridge': (key) => [new Client(INFO, eager), bridge(key)],
 };
 
-const approvalOfKey = async (subject) => {
-  const { taskId } = await until(async () =>
-    (await rig.admin.outside.keys()).items.find((key) => key.subject === subject && key.taskId),
-  );
-  return taskHandle(rig, taskId, {}).approval();
+const approvalOf = async (starter) => {
+  const { id } = await until(async () => (await rig.admin.tasks.list({ startedBy: starter })).items[0]);
+  return taskHandle(rig, id, {}).approval();
 };
 
 // Not concurrent, since Jest refuses an import between concurrent tests.
 test("the guide's client gets its refund", async () => {
   Object.assign(process.env, { PALIER_URL: server.url, PALIER_API_KEY: guideKey });
-  const approving = approvalOfKey('support-engineer').then((approval) => rig.approve(approval));
+  const approving = approvalOf('support-engineer').then((approval) => rig.approve(approval));
   expect((await importBlock(clientCode, folder)).default).toBe('verified');
   await approving;
 });
@@ -135,7 +133,7 @@ test.concurrent('a call that is approved while it waits gives its result at once
   const client = new Client(INFO);
   await client.connect(overHttp(StreamableHTTPClientTransport, key, '?waitMs=50000'));
   const answer = client.callTool({ name: 'refund_order', arguments: ORDER });
-  await rig.approve(await approvalOfKey('patient'));
+  await rig.approve(await approvalOf('patient'));
   expect((await answer).structuredContent.status).toBe('verified');
   await client.close();
 });
@@ -184,5 +182,93 @@ describe('the endpoint', () => {
       check({ host: 'palier.example:443', origin: 'https://app.example' }, 'Palier.example, app.example'),
     ).not.toThrow();
     expect(check({}, 'https://palier.example')).toThrow('must be a host name');
+  });
+});
+
+describe('a held call', () => {
+  let count = 0;
+  const REFUND = { name: 'refund_order', arguments: ORDER };
+  const TRANSPORTS = {
+    'protocol 2026': (key, query) => overHttp(StreamableHTTPClientTransport, key, `?${new URLSearchParams(query)}`),
+    'protocol 2025': (key, query) => overHttp(StreamableHTTPClientTransport, key, `?${new URLSearchParams(query)}`),
+    bridge: (key, query) =>
+      bridge(
+        key,
+        Object.entries(query).flatMap(([name, value]) => [`--${name.replace('Ms', '-ms')}`, value]),
+      ),
+  };
+  async function enter(way, query) {
+    const subject = `holder-${++count}`;
+    const { key } = await rig.admin.outside.key({ agent: 'assistant', subject });
+    const connect = async () => {
+      const client = new Client(
+        INFO,
+        way === 'protocol 2026' ? { versionNegotiation: { mode: { pin: '2026-07-28' } } } : {},
+      );
+      await client.connect(TRANSPORTS[way](key, query));
+      return client;
+    };
+    return { connect, client: await connect(), approval: () => approvalOf(subject) };
+  }
+  const closed = ({ id }) => until(async () => (await rig.admin.approvals.show(id)).status.replace('pending', ''));
+
+  test.concurrent.each(Object.keys(TRANSPORTS))(
+    '%s: reports progress, is withdrawn when cancelled, and outlasts its connection if it has a key',
+    async (way) => {
+      const { client, connect, approval } = await enter(way, { session: 's', objective: 'Refund it' });
+      const stop = new AbortController();
+      let reports = 0;
+      const onprogress = () => reports++;
+      const cancelled = client.callTool(REFUND, { onprogress, signal: stop.signal }).catch(() => {});
+      const first = await approval();
+      // The same number on another connection is another call.
+      const other = await connect();
+      const kept = other.callTool(
+        { ...REFUND, _meta: { 'palier/session': 't', 'palier/idempotencyKey': 'k' } },
+        { onprogress() {} },
+      );
+      const second = await until(async () => (await approval()).id !== first.id && approval());
+      await until(() => reports >= 4);
+      stop.abort();
+      await cancelled;
+      expect([first.objective, await closed(first)]).toEqual(['Refund it', 'withdrawn']);
+
+      kept.catch(() => {});
+      await other.close();
+      const again = client.callTool({ ...REFUND, _meta: { 'palier/idempotencyKey': 'k' } }, { onprogress });
+      await rig.approve(second);
+      expect((await again).structuredContent).toMatchObject({
+        status: 'verified',
+        operationId: second.operationId,
+        resent: true,
+      });
+
+      await client.close();
+    },
+  );
+
+  test.concurrent.each(Object.keys(TRANSPORTS))(
+    '%s: without a session it waits for its turn, and is withdrawn when its client goes',
+    async (way) => {
+      const { client, approval } = await enter(way, { holdMs: '600000' });
+      const calls = [client.callTool(REFUND)];
+      const asked = await approval();
+      calls.push(client.callTool({ name: 'get_order', arguments: ORDER }));
+      expect(await Promise.race([...calls, client.listTools().then(() => 'held')])).toBe('held');
+      const ends = Promise.allSettled(calls);
+      await client.close();
+      await ends;
+      expect(await closed(asked)).toBe('withdrawn');
+    },
+  );
+
+  test.concurrent('answers as pending at the end of its hold', async () => {
+    const brief = await enter('protocol 2026', { holdMs: '50' });
+    expect((await brief.client.callTool(REFUND)).structuredContent.pending).toBe(true);
+    expect((await brief.approval()).status).toBe('pending');
+    expect((await brief.client.callTool({ ...REFUND, _meta: { 'palier/sesion': 's' } })).content[0].text).toMatch(
+      /_meta.*sesion/,
+    );
+    await brief.client.close();
   });
 });

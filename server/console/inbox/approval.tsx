@@ -5,7 +5,7 @@ import { useAction } from '../loading.ts';
 import { Dialog, ReasonField } from '../parts/dialog.tsx';
 import { Text } from '../parts/text.tsx';
 import { useKeys } from '../shell/keys.ts';
-import { Call, Intent, SameCalls, Stakes, UnseenWarning } from './call.tsx';
+import { Call, Intent, Interjections, SameCalls, Stakes, UnseenWarning } from './call.tsx';
 import { Grounds, Objective, Sources, TrackRecord } from './context.tsx';
 import { EditDialog, ErrorKindField } from './edit.tsx';
 import { headlineOf } from './headline.ts';
@@ -49,9 +49,12 @@ export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approv
 
   const { id, digest, status } = approval;
   const [dialog, setDialog] = useState<'edit' | 'reject'>();
+  // A message changes the digest. An edit that was begun before it keeps the old one, and is refused.
+  const seen = useRef(digest);
+  if (!dialog) seen.current = digest;
   const [revealed, setRevealed] = useState(new Map<string, unknown>());
   const { run, isBusy, problem } = useAction();
-  const isReady = useArmed() && !isBusy;
+  const isReady = useArmed(digest) && !isBusy;
   const isOpen = status === 'pending' && !isAnswered;
   const [mayApprove, mayReject] = [isOpen && !briefing.cannotApprove, isOpen && !briefing.cannotReject];
   const approveButton = useRef<HTMLButtonElement>(null);
@@ -68,7 +71,7 @@ export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approv
     setRevealed((known) => new Map(known).set(field, value));
   };
   const approve = (edit: { input?: Record<string, unknown>; reason?: string } = {}) =>
-    api.approvals.approve(id, { digest, ...edit }).then(decided);
+    api.approvals.approve(id, { digest: seen.current, ...edit }).then(decided);
 
   const buttons = mayReject && (
     <>
@@ -98,6 +101,7 @@ export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approv
       problem={problem}
       buttons={buttons}
     >
+      <Interjections messages={approval.messages} />
       <Stakes briefing={{ ...briefing, resource }} />
       <UnseenWarning values={[input, preview, resource]} />
       <SameCalls calls={approval.sameCalls} />

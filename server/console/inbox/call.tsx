@@ -4,7 +4,7 @@ import type { Briefing } from '../../../domain/inbox.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Preview } from '../parts/preview.tsx';
 import { Notice } from '../parts/states.tsx';
-import { LongText } from '../parts/text.tsx';
+import { LongText, Text } from '../parts/text.tsx';
 import { Moment } from '../parts/time.tsx';
 import { Value } from '../parts/value.tsx';
 import { pathTo } from '../shell/address.ts';
@@ -70,6 +70,17 @@ export function SameCalls({ calls }: { calls: Approval['sameCalls'] }) {
     <Notice key={`${taskId} ${at}`} tone="warn">
       {taskId ? <a href={pathTo('tasks', taskId)}>{taskId}</a> : 'Another task'} proposed this same call{' '}
       <Moment at={at} />: {phrase(status).toLowerCase()}.
+    </Notice>
+  ));
+}
+
+export function Interjections({ messages = [] }: { messages: Approval['messages'] }) {
+  return messages.map(({ from, message, at }) => (
+    <Notice key={`${from} ${at}`} tone="warn">
+      <Text>{from}</Text> wrote <Moment at={at} />, and the agent chose this call without it:{' '}
+      <strong>
+        <LongText length={600}>{message}</LongText>
+      </strong>
     </Notice>
   ));
 }

@@ -17,13 +17,14 @@ export interface Deciding {
   onward: (() => void) | undefined;
 }
 
-export function useArmed(): boolean {
-  const [isArmed, setArmed] = useState(false);
+/** It starts again whenever `shown` changes. */
+export function useArmed(shown = ''): boolean {
+  const [armedFor, setArmedFor] = useState<string>();
   useLayoutEffect(() => {
-    const timer = setTimeout(() => setArmed(true), ARMING_MS);
+    const timer = setTimeout(() => setArmedFor(shown), ARMING_MS);
     return () => clearTimeout(timer);
-  }, []);
-  return isArmed;
+  }, [shown]);
+  return armedFor === shown;
 }
 
 interface SheetProps extends Deciding {

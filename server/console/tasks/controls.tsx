@@ -52,6 +52,20 @@ export function Suspend({ taskId }: Steering) {
   );
 }
 
+export function Write({ taskId }: Steering) {
+  return (
+    <Action
+      label="Write to the agent"
+      title={`Write to ${taskId}`}
+      confirm="Send the message"
+      onSubmit={({ message = '' }) => api.tasks.reply(taskId, { message })}
+    >
+      <p class="muted">A write that the agent has already chosen then needs an approver, who sees your message.</p>
+      <ReasonField name="message" label="Your message" isRequired />
+    </Action>
+  );
+}
+
 export function Resume(task: Steering) {
   return (
     <Action

@@ -13,7 +13,7 @@ import { Value } from '../parts/value.tsx';
 import { pathTo, useTitle } from '../shell/address.ts';
 import { useSession } from '../shell/session.ts';
 import { counted, phrase } from '../wording.ts';
-import { Cancel, Complete, Resume, Suspend } from './controls.tsx';
+import { Cancel, Complete, Resume, Suspend, Write } from './controls.tsx';
 import { Team } from './team.tsx';
 import { Timeline } from './timeline.tsx';
 
@@ -32,6 +32,7 @@ function Controls({ task }: { task: Task }) {
           Open in Temporal <Icon name="out" />
         </a>
       )}
+      {maySteer && !isHeld && <Write taskId={task.id} />}
       {maySteer && isHeld && <Complete taskId={task.id} />}
       {maySteer && (isHeld ? <Resume taskId={task.id} /> : <Suspend taskId={task.id} />)}
       {maySteer && <Cancel taskId={task.id} />}

@@ -27,7 +27,11 @@ class Flattener {
 
   add(place, type, flow) {
     if (type.isErrorType()) throw new Error(`The type of ${place} cannot be resolved.`);
-    if (type.isUnionType()) for (const alternative of type.getTypes()) this.add(place, alternative, flow);
+    const bound = this.#boundOf(type);
+    if (bound) this.add(place, bound, flow);
+    else if (type.isUnionType()) for (const alternative of type.getTypes()) this.add(place, alternative, flow);
+    else if (type.flags & TypeFlags.Conditional)
+      for (const branch of [type.getTrueType(), type.getFalseType()]) this.add(place, branch, flow);
     else if (type.isTypeParameter()) this.lines.push(`${place}: generic`);
     else if (type.isSubstitutionType()) this.add(place, type.getBaseType(), flow);
     else if (!(type.flags & (TypeFlags.Object | TypeFlags.Intersection)))
@@ -40,6 +44,14 @@ class Flattener {
       this.#addStructure(place, type, flow);
       this.#within.delete(type.id);
     }
+  }
+
+  /** A type that is inferred from what a user writes takes whatever its constraint does. */
+  #boundOf(type) {
+    const isOpen = (part) => part.isTypeParameter() || part.flags & TypeFlags.Conditional;
+    if (!(type.isIntersectionType() ? type.getTypes().some(isOpen) : type.isTypeParameter())) return undefined;
+    const bound = this.checker.getBaseConstraintOfType(type);
+    return bound && bound.id !== type.id && !(bound.flags & (TypeFlags.Unknown | TypeFlags.Any)) ? bound : undefined;
   }
 
   #addStructure(place, type, flow) {

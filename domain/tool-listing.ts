@@ -1,7 +1,6 @@
-import type { Tool } from '@modelcontextprotocol/server';
-import { isObject } from '../../domain/json.ts';
-import { plainDigest } from '../../domain/keyring.ts';
-import { STATUS_TOOL } from '../../domain/outside.ts';
+import { isObject } from './json.ts';
+import { plainDigest } from './keyring.ts';
+import { STATUS_TOOL } from './outside.ts';
 
 // Clients hand names and schemas on to their models' providers, and one that a provider refuses fails the whole request.
 
@@ -67,7 +66,7 @@ function anyOf(schemas: unknown[]): unknown {
  * One plain object with the fields of all branches, so that a call has the shape that the tool itself takes. The rules
  * that had to go are told in words, and the worker holds every call to them.
  */
-export function listedSchema({ $schema: _dialect, ...schema }: Schema): Tool['inputSchema'] {
+export function listedSchema({ $schema: _dialect, ...schema }: Schema): Schema {
   const { properties, required } = fieldsOf(schema, schema);
   const named = (name: string): unknown[] => properties.flatMap(([it, field]) => (it === name ? [field] : []));
   const entries = Object.entries(schema).filter(([key]) => key !== 'required');
@@ -80,7 +79,7 @@ export function listedSchema({ $schema: _dialect, ...schema }: Schema): Tool['in
     ...(required.length > 0 && { required: [...new Set(required)] }),
     ...(told && { description: [schema.description, told].filter(Boolean).join('\n') }),
   };
-  if (JSON.stringify(listed).search(INTO_COMBINED) < 0) return listed as Tool['inputSchema'];
+  if (JSON.stringify(listed).search(INTO_COMBINED) < 0) return listed;
   const moved = { ...listed, $defs: { ...Object(schema.$defs), palierRules: rules } };
   return JSON.parse(JSON.stringify(moved).replace(INTO_COMBINED, '"$$ref":"#/$$defs/palierRules/$1'));
 }
