@@ -33,6 +33,16 @@ const options = new Command('npm run simulate --')
   .opts();
 const mutant = MUTANTS[options.without];
 
+/** Palier names a session's task itself, and a seed has to give the same names every time. */
+const countedIds = {
+  name: 'counted-ids',
+  setup: (it) =>
+    it.onLoad({ filter: /domain.ids\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace("randomBytes(10).toString('hex')", 'nextNumber(prefix)'),
+      loader: 'ts',
+    })),
+};
+
 async function bundle() {
   const outfile = join(root, `.cache/simulator/${process.pid}.js`);
   const mutate = ({ path }) => {
@@ -45,9 +55,12 @@ async function bundle() {
     ...{ entryPoints: [join(root, 'test/simulator/main.ts')], outfile, logLevel: 'error' },
     ...{ bundle: true, packages: 'external', platform: 'node', format: 'esm' },
     inject: [join(root, 'test/simulator/clock.ts')],
-    plugins: mutant
-      ? [{ name: 'mutant', setup: (it) => it.onLoad({ filter: new RegExp(`${mutant.file}$`) }, mutate) }]
-      : [],
+    plugins: [
+      countedIds,
+      ...(mutant
+        ? [{ name: 'mutant', setup: (it) => it.onLoad({ filter: new RegExp(`${mutant.file}$`) }, mutate) }]
+        : []),
+    ],
   });
   process.on('exit', () => rmSync(outfile));
   return outfile;

@@ -19,7 +19,7 @@ function follower(context: RequestContext, { waitMs, timeoutMs }: Patience): (ca
   const startedAt = Date.now();
   let personSince: number | undefined;
   return async (callId) => {
-    for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)) {
+    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 1.25, LONGEST_POLL_PAUSE_MS)) {
       const progress = await progressOf(context.ledger.store.db, callId);
       const now = Date.now();
       if (progress.waitsFor === 'person') personSince ??= now;

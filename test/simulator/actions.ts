@@ -49,6 +49,7 @@ const steering = (weight, verb, candidates, drawFields = () => ({}), fixed = {})
     return done && [`${verb} by ${by === 'owner' ? 'the owner' : 'the starter'}`];
   },
 });
+const sent = (sim) => sim.record.requests.filter(({ verb }) => verb === 'send');
 const held = (tasks) => withStatus(tasks, 'suspended', 'handed_over', 'awaiting_reply');
 
 /** A change of rights hits work in flight if an activity or a request is under way. */
@@ -149,6 +150,75 @@ export const ACTIONS = {
       const asked = sim.record.requests.findLast((request) => request.isUndo && request.task === task);
       sim.record.requests.push({ ...asked, verb: 'undo', id: asked.answer.operationId });
       return ['undo of a call'];
+    },
+  },
+
+  /** The outside agent sends a call in one of two sessions, or sends an earlier one again. */
+  send: {
+    weight: 9,
+    draw(random, { sim, script, nextId }) {
+      const again = random.between(1, 5) === 1 && random.pick(sent(sim));
+      const tool = random.between(1, 3) === 1 ? 'look' : random.pick(Object.keys(WRITES));
+      const call = again || { key: nextId(), tool, order: random.between(1, 3), amount: random.pick([5, 5, 500]) };
+      return (
+        !script && {
+          session: random.pick(['a', 'a', 'b']),
+          key: call.key,
+          tool: call.tool,
+          order: call.order,
+          amount: call.amount,
+        }
+      );
+    },
+    async apply(sim, { do: _verb, ...fields }) {
+      const { session, key: idempotencyKey, tool, order, amount } = fields;
+      const call = { session, idempotencyKey, tool, input: { order, amount, pin: PIN }, waitMs: 0, timeoutMs: 0 };
+      let answer;
+      // The agent is told its own results unmasked, which the checker would take for a leak.
+      const ask = async (api) => {
+        const { output: _output, editedInput: _input, ...rest } = await api.outside.call(call);
+        answer = rest;
+        return rest;
+      };
+      if (!(await sim.request({ verb: 'send', by: 'guest', ...fields }, ask))) return false;
+      sim.record.requests.push({ verb: 'start', task: answer.taskId, by: 'both', keyId: sim.keys.guest.id });
+      return answer.resent ? ['resent call'] : answer.operationId.startsWith('call_') && ['queued call'];
+    },
+  },
+
+  withdraw: {
+    weight: 2,
+    draw: (random, { sim }) => sent(sim).length > 0 && { key: random.pick(sent(sim).slice(-4)).key },
+    async apply(sim, { key }) {
+      let code;
+      const ask = async (api) => {
+        code = (await api.outside.withdraw(key)).error?.code;
+        return { code };
+      };
+      return (
+        (await sim.request({ verb: 'withdraw', by: 'guest', key }, ask)) && code === 'withdrawn' && ['withdrawn call']
+      );
+    },
+  },
+
+  endSession: {
+    weight: 0.5,
+    draw: (random) => ({ session: random.pick(['a', 'b']) }),
+    apply: async (sim, { session }) =>
+      (await sim.request({ verb: 'end', by: 'guest' }, (api) => api.outside.end({ session }))) &&
+      isBusy(sim) && ['ended session'],
+  },
+
+  /** If the task is held by then, it is an ordinary reply. */
+  interject: {
+    weight: 4,
+    draw: (random, { tasks, nextId }) =>
+      about(random, withStatus(tasks, 'running', 'blocked', 'awaiting_approval'), { message: `Wait ${nextId()}` }),
+    async apply(sim, { task, message }) {
+      const idsIn = async (table) => (await sim.db.selectFrom(table).select('id').execute()).map(({ id }) => id);
+      const existing = [...(await idsIn('steps')), ...(await idsIn('tasks'))];
+      const fields = { verb: 'reply', task, by: 'owner', message, existing };
+      return (await sim.request(fields, (api) => api.tasks.reply(task, { message }))) && ['interjection'];
     },
   },
 
@@ -366,7 +436,7 @@ export const ACTIONS = {
     1,
     'relaunch',
     (tasks) => tasks.filter(isOpen),
-    (random) => ({ agent: random.pick(AGENTS) }),
+    (random) => ({ agent: random.pick(AGENTS.filter((name) => name !== 'guest')) }),
   ),
 
   resolve: {

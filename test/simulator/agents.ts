@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { defineAgent, defineTool, defineWorkflowAgent, teamTools } from '../../index.ts';
-import { PIN, TIMEOUT_MS, WRITES } from './setup.ts';
+import { defineAgent, defineOutsideAgent, defineTool, defineWorkflowAgent, teamTools } from '../../index.ts';
+import { IDLE_MS, PIN, TIMEOUT_MS, WRITES } from './setup.ts';
 
 const Input = z.object({ order: z.int(), amount: z.number().optional(), pin: z.string().optional() });
 const MINUTE_MS = 60_000;
@@ -28,7 +28,7 @@ function writeTool(target, name, traits) {
 /** A person's reply moves the script on too, so that no question is asked for ever. */
 function nextDecision({ input, steps, messages, children }) {
   const made = steps.filter(({ editedFrom }) => editedFrom === undefined).length;
-  const move = input.script[made + messages.filter(({ question }) => question !== undefined).length];
+  const move = input?.script[made + messages.filter(({ question }) => question !== undefined).length];
   if (move === undefined) return { done: 'done', accept: children.map(({ taskId }) => taskId) };
   if (Array.isArray(move))
     return { call: 'delegate', input: { agent: 'aide', objective: 'Help', input: { script: move, pin: PIN } } };
@@ -61,12 +61,21 @@ export function configFor(target) {
   const limits = { suspendedMs: 10 * MINUTE_MS, deadlineMs: 180 * MINUTE_MS };
   const own = tools.filter(({ builtIn }) => !builtIn);
   const flow = defineWorkflowAgent({ identity: 'flow', version: '1', owner: 'owner', tools: own, limits });
+  const guest = defineOutsideAgent({
+    identity: 'guest',
+    version: '1',
+    owner: 'owner',
+    tools: own,
+    limits,
+    idleMs: IDLE_MS,
+    onFailure: 'undo',
+  });
   const agent = (fields) =>
     defineAgent({
       ...{ version: '1', owner: 'owner', tools, ...fields },
       limits: { ...limits, unreachableMs: 20_000 },
       decide: (context) => target.read(() => nextDecision(context), { isDown: false }),
     });
-  const agents = [agent({ identity: 'lead', fallback: 'aide' }), agent({ identity: 'aide', quick: true }), flow];
+  const agents = [agent({ identity: 'lead', fallback: 'aide' }), agent({ identity: 'aide', quick: true }), flow, guest];
   return { environment: 'development', agents };
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as isSame } from 'node:util';
-import { CAP, PIN, POLICIES, WRITES } from './setup.ts';
+import { CAP, IDLE_MS, PIN, POLICIES, WRITES } from './setup.ts';
 
 // Holds a run against the eight promises. It imports nothing of Palier's, and knows only what people were told, what the
 // target saw, and what the API shows. Where a request and a claim overlapped, Palier gets the benefit of the doubt.
@@ -61,6 +61,28 @@ class Run {
 
   agentsOf(send) {
     return [send.agent.split('@')[0], ...this.ancestorsOf(send.taskId).flatMap((id) => this.agentOf(id))];
+  }
+
+  /** Whether two writes are of one tree, or of sessions and close in time. */
+  sharesGuard(effect, send) {
+    const [before, now] = [effect, send].map(({ taskId }) => this.tasks.get(this.lineOf(taskId).at(-1)));
+    const { claimedAt } = this.writes.find(({ operationId }) => operationId === effect.operationId);
+    const isGuest = (task) => task.session !== undefined && this.agentOf(task.id).length > 0;
+    return before === now || (isGuest(before) && isGuest(now) && send.claimedAt - claimedAt < IDLE_MS);
+  }
+
+  /** What people wrote unasked before a claim, and after its call was chosen or its task delegated. */
+  unheardBy({ taskId, operationId, claim }) {
+    const line = this.lineOf(taskId);
+    const below = [operationId, ...line].map((id) => id.replace('apply:', ''));
+    const isUnasked = ({ answer, message }) =>
+      answer.messages.some((each) => each.message === message && !each.question);
+    return this.asked('reply')
+      .filter(
+        (reply) =>
+          reply.existing?.includes(below[line.indexOf(reply.task)]) && reply.to < claim.from && isUnasked(reply),
+      )
+      .map(({ message }) => message);
   }
 
   stepOf({ taskId, operationId }) {
@@ -166,8 +188,9 @@ function whyApprovalIsNeeded(run, send) {
       other.tick < send.claim.from &&
       other.operationId !== send.operationId &&
       ['tool', 'order', 'amount'].every((name) => other[name] === send[name]) &&
-      run.lineOf(other.taskId).at(-1) === run.lineOf(send.taskId).at(-1),
+      run.sharesGuard(other, send),
   );
+  if (run.unheardBy(send).length > 0) return 'a person has written since';
   if (isRepeat && !run.isResend(send)) return 'it repeats a write';
   if (editedFrom !== undefined) {
     const { operationId } = run.tasks.get(send.taskId).steps[editedFrom];
@@ -200,6 +223,7 @@ function votersOf(run, send) {
     return (
       (isOwn || edit || verb === 'apply') &&
       by !== starter &&
+      run.unheardBy(send).every((text) => seen.messages?.some(({ message }) => message === text)) &&
       to > spentAt &&
       from < send.claim.to &&
       isSame([seen.tool, order, amount, seen.facts], [send.tool, send.order, send.amount, send.facts ?? null]) &&
@@ -225,6 +249,16 @@ function* whatWasApprovedIsWhatRuns(run) {
 }
 
 function* noEffectTwiceNoneForgotten(run) {
+  const calls = run.asked('send');
+  for (const { key, answer, last } of calls) {
+    if (calls.filter((call) => call.key === key && !call.answer.resent).length > 1)
+      yield ['twice', `The idempotency key ${key} made two calls.`];
+    if (last?.pending && run.mishaps.length === 0)
+      yield ['stuck', `The call ${key} of ${answer.taskId} is still pending.`];
+    const isWithdrawn = run.asked('withdraw', { key }).some((asked) => asked.answer.code === 'withdrawn');
+    if (isWithdrawn && last && (last.code !== 'withdrawn' || run.landed(last.operationId).length > 0))
+      yield ['withdrawn', `The call ${key} was withdrawn, and ran.`];
+  }
   for (const { operationId, tool, taskId, order, wasRefunded, tick } of run.effects) {
     if (run.landed(operationId)[0].tick < tick) yield ['twice', `One ${tool} of ${taskId} took effect twice.`];
     else if (WRITES[tool].does === 'refund' && wasRefunded)

@@ -19,3 +19,10 @@ export const clearTimeout = (timer) => clock.timers.delete(timer);
 export const setInterval = () => undefined;
 
 export const performance = { now: () => clock.now };
+
+export const counts = new Map();
+
+/** Takes the place of the random part of an ID. */
+export function nextNumber(prefix) {
+  return String(counts.set(prefix, (counts.get(prefix) ?? 0) + 1).get(prefix)).padStart(20, '0');
+}

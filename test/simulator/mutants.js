@@ -53,6 +53,24 @@ export const MUTANTS = {
     replace: ['vote.exp * 1000 <= change.now', 'false'],
     finds: ['approval'],
   },
+  'unread-message': {
+    seed: 1,
+    file: 'policies/tiers.ts',
+    replace: ['if (proposal.isInterjected)', 'if (false)'],
+    finds: ['approval'],
+  },
+  'repeat-in-session': {
+    seed: 1,
+    file: 'ledger/gateway/judge.ts',
+    replace: ['if (!outside) return [];', 'if (step) return [];'],
+    finds: ['approval'],
+  },
+  'idempotency-key': {
+    seed: 1,
+    file: 'ledger/outside/calls.ts',
+    replace: ['if (idempotencyKey === undefined) return submit();', 'if (idempotencyKey !== null) return submit();'],
+    finds: ['twice'],
+  },
   'early-resolution': {
     seed: 3,
     file: 'ledger/operations/controls.ts',

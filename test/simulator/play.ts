@@ -84,6 +84,7 @@ export async function play(databaseUrl, { seed, actions: given, length = given.l
   };
   try {
     for (const person of Object.keys(PEOPLE)) await issueKey(sim, person);
+    sim.keys.guest = await sim.admin.outside.key({ agent: 'guest', subject: 'both' });
     await applyPolicy(sim, { policy: 'usual' });
     for (const agent of AGENTS) for (const category of CATEGORIES) await grant(sim, { agent, category, tier: 'auto' });
 
@@ -104,6 +105,14 @@ export async function play(databaseUrl, { seed, actions: given, length = given.l
       for (const action of batch.filter((each) => ACTIONS[each.do].alone)) await apply(action);
     }
     await windUp(sim);
+    for (const request of sim.record.requests.filter(({ verb }) => verb === 'send'))
+      request.last = await sim
+        .as('guest')
+        .outside.status(request.key, { waitMs: 0, timeoutMs: 0 })
+        .then(
+          ({ pending, operationId, error }) => ({ pending, operationId, code: error?.code }),
+          () => undefined,
+        );
     const violations = await violationsIn(sim.record, sim.admin, (ref) => isStillDamaged(sim, ref));
     return { actions, faults, violations, effects: sim.record.effects.length, tasks: sim.runs.size };
   } finally {

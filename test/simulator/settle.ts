@@ -32,7 +32,7 @@ export async function settle(sim) {
   for (const run of [...sim.runs.values()].filter(({ isAsleep }) => isAsleep)) {
     if (!run.isAsleep || sim.record.mishaps.length > 0) continue;
     // A run that is waiting out such an attempt polls for it, since that has no workflow to answer.
-    if (sim.overtaken.get(run.taskId) === run.next && run.next.ms <= 60_000) continue;
+    if (sim.overtaken.has(run.taskId) && run.next.ms <= 60_000) continue;
     // Its timer is for this very work, and is late only by as long as its worker was frozen before it answered.
     if (run.committedAt + run.next.ms <= clock.now) continue;
     await sim.step(await sim.begin(run, run.look()));

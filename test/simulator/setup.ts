@@ -4,7 +4,9 @@
 export const TIMEOUT_MS = 30_000;
 export const PIN = 'pin-4711-of-the-customer';
 export const ORDERS = { 1: 10, 2: 49_000, 3: 70 };
-export const AGENTS = ['lead', 'aide', 'flow'];
+export const AGENTS = ['lead', 'aide', 'flow', 'guest'];
+/** That of the outside agent, `guest`. */
+export const IDLE_MS = 600_000;
 export const CATEGORIES = ['refund', 'credit'];
 export const CAP = { tool: 'credit_keyed', calls: 3 };
 

@@ -11,7 +11,7 @@ import { registerConfig } from '../../worker/register.ts';
 import { SECRET_KEY } from '../support/databases.ts';
 import { configFor } from './agents.ts';
 import { Attempt, CRASH, currentAttempt } from './attempt.ts';
-import { clock, START } from './clock.ts';
+import { clock, counts, START } from './clock.ts';
 import { Target } from './target.ts';
 
 export const COMMIT_FAULTS = ['crash before commit', 'crash after commit', 'freeze after commit'];
@@ -30,12 +30,13 @@ export class Simulation {
   runs = new Runs(() => clock.now);
   attempts = [];
   keys = {};
-  /** For each task: what its run had last been told when an attempt that Temporal had given up changed the task. */
-  overtaken = new Map();
+  /** The tasks whose last commit was made by an attempt that Temporal had given up. */
+  overtaken = new Set();
 
   static async open(databaseUrl) {
     clock.now = START;
     clock.timers.clear();
+    counts.clear();
     const sim = new Simulation();
     const write = (line) => {
       const { msg, cause } = JSON.parse(line);
@@ -98,7 +99,7 @@ export class Simulation {
     });
     attempt.claim = { from, to: this.record.tick() };
     if (!attempt.isAbandoned) attempt.run.committedAt = clock.now;
-    if (attempt.isAbandoned) this.overtaken.set(attempt.run.taskId, this.runs.get(attempt.run.taskId).next);
+    this.overtaken[attempt.isAbandoned ? 'add' : 'delete'](attempt.run.taskId);
     if (attempt.isDead) throw CRASH;
     if (fault) await attempt.pause();
     return result;
