@@ -28,6 +28,23 @@ export function deciding(stage) {
     expect(paid(task)).toHaveLength(1);
   });
 
+  test.concurrent("a message from the task's page appears on the open approval, as text", async () => {
+    const [task, approval] = await ask(refund('1'));
+    const message = 'Wait, <b>do not</b> refund';
+    await open('team-lead', approval, async (page) => {
+      await stage.as('helpdesk', ['starter'], `tasks/${task.id}`, async (own) => {
+        await button(own, 'Write to the agent').click();
+        await own.getByLabel('Your message').fill(message);
+        await button(own, 'Send the message').click();
+        await own.getByRole('dialog').waitFor({ state: 'detached' });
+      });
+      await sees(page, message);
+      await button(page, 'Approve').click();
+      await sees(page, 'Approved by team-lead.');
+    });
+    expect(statuses(await task.is('completed'))).toEqual(['verified']);
+  });
+
   test.concurrent('an edit is checked, sends only what changed, and leaves a masked field alone', async () => {
     const [task, approval] = await ask(refund('2', { card: { holder: 'The customer', pin: '4711-x' } }));
     await open('team-lead', approval, async (page) => {

@@ -115,3 +115,16 @@ test.each([
 ])('reasoning as text, %j, ends a task only with an answer after it', async (text, done) => {
   expect((await rehearse(standIn, 'openai', [{ text }])).decisions).toMatchObject([{ done }]);
 });
+
+test.each([
+  ['Which order do you mean?', true],
+  ['I found two. **Which one is it?** Tell me its number.', true],
+  ['どの注文ですか？', true],
+  ['It is paid. See https://shop.test/orders?id=1 for the receipt.', false],
+  ['{"answer":"Why not? It is paid."}', false],
+  ['<think>Is it paid? Yes.</think>It is paid.', false],
+])('with plainQuestions, %j waits for a reply: %s', async (text, isAsked) => {
+  const decisionWith = async (agent) => (await rehearse(standIn, 'openai', [{ text }], { agent })).decisions[0];
+  expect(await decisionWith({ plainQuestions: true })).toEqual(isAsked ? { ask: text } : { done: text });
+  expect(await decisionWith({})).toEqual({ done: text });
+});
