@@ -2,7 +2,7 @@ import type { McpServer } from './config/mcp-server.ts';
 import type { McpTools } from './integrations/mcp/tools.ts';
 import type { PalierWorker, WorkerOptions } from './worker/worker.ts';
 
-export { type Client, type ClientOf, type ClientOptions, createClient } from './client/client.ts';
+export { type Client, type ClientOf, type ClientOptions, createClient, type TypedClient } from './client/client.ts';
 export type { TypedTask, TypedTaskId } from './client/typed.ts';
 export type { WatchOptions } from './client/watch.ts';
 export {

@@ -4,6 +4,7 @@ import type { SignVote } from '../domain/approvals.ts';
 import { validate } from '../domain/errors.ts';
 import { type Api, buildApi } from '../domain/routes.ts';
 import { signVote } from '../domain/signed-vote.ts';
+import type { Task } from '../domain/tasks.ts';
 import { toTraceparent, traceparentIn } from '../domain/traces.ts';
 import { Subject } from '../domain/words.ts';
 import type { Caller } from '../service/caller.ts';
@@ -21,8 +22,10 @@ export interface ClientOptions extends ServiceOptions {
   subject?: string;
 }
 
-export type Client = Api & {
-  tasks: {
+export type Client = Omit<Api, 'tasks'> & {
+  tasks: Omit<Api['tasks'], 'start'> & {
+    // As a method, so that a typed client is a `Client` too.
+    start(request: Parameters<Api['tasks']['start']>[0]): Promise<Task>;
     /** Gives each event of a task once, in order, until the task has ended. It reconnects by itself. */
     watch: Watch;
   };
@@ -34,9 +37,11 @@ export type Client = Api & {
 };
 
 /** The client of a config: it starts only that config's agents, with their inputs, and knows their outputs. */
-export type ClientOf<Of extends Config> = [AgentsOf<Of>] extends [never]
-  ? Client
-  : Omit<Client, 'tasks'> & { tasks: Omit<Client['tasks'], 'start' | 'show' | 'wait'> & TypedTasks<AgentsOf<Of>> };
+export type ClientOf<Of extends Config> = [AgentsOf<Of>] extends [never] ? Client : TypedClient<Of>;
+
+export interface TypedClient<Of extends Config> extends Omit<Client, 'tasks'> {
+  tasks: Omit<Client['tasks'], 'start' | 'show' | 'wait'> & TypedTasks<AgentsOf<Of>>;
+}
 
 function clientOf(api: Api, watch: Watch, apiKey: string | undefined, close: Client['close']): Client {
   const sign: Client['approvals']['sign'] = (id, request) => signVote(apiKey, id, request);

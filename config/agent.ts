@@ -10,7 +10,7 @@ import type { Model, ModelSettings } from './model.ts';
 import { ModelSettingsShape, ModelShape } from './model.ts';
 import type { NamedTool, TaskInfo, Tool } from './tool.ts';
 import { Callback, CallMs, ToolShape, ZodSchema } from './tool.ts';
-import type { Awaitable, Demand, InputOf, OutputOf, Unless, Untyped, WrongDecisions } from './typing.ts';
+import type { Awaitable, Demand, InputOf, Mended, OutputOf, Unless, Untyped, WrongDecisions } from './typing.ts';
 
 /** All that an agent knows when it decides. Nothing in it is masked but the text of errors. */
 export interface DecideContext {
@@ -169,9 +169,6 @@ type NamesOf<Tools extends Tool[]> = number extends Tools['length']
       [At in keyof Tools]: Tools[At] extends NamedTool<infer Named, Untyped, Untyped, Untyped> ? Named : string;
     }[number];
 
-type Allowed<Names, Output> =
-  { call: Names } | { done: Output } | Exclude<Decision, { call: string } | { done: unknown }>;
-
 /** The context of an agent that has an `input`. Name it to give `state` a type too. */
 export interface TypedContext<Input, State = Json> extends Omit<DecideContext, 'input' | 'state'> {
   input: Input;
@@ -198,7 +195,14 @@ export function defineAgent<
     tools: Tools;
     input?: Input;
     output?: Output;
-  } & Demand<Fine, { decide(context: never): Awaitable<Allowed<NamesOf<Tools>, InputOf<Output>>> }>,
+  } & Demand<
+      Fine,
+      {
+        decide(
+          context: never,
+        ): Awaitable<Mended<WrongDecisions<Decided, NamesOf<Tools>, InputOf<Output>>, NamesOf<Tools>, InputOf<Output>>>;
+      }
+    >,
 ): TypedAgent<Identity, Version, InputOf<Input>, OutputOf<Output>> {
   const agent = definition as Agent | ModelAgent;
   validate(AgentShape, agent, `Agent ${JSON.stringify(agent?.identity ?? '')}`, 'invalid_config');

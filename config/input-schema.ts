@@ -133,7 +133,9 @@ export function asZod(schema: unknown, what: string): unknown {
   try {
     if (_zod) return schema;
     if (standard && !standard.jsonSchema)
-      throw new Error('it must be a zod 4 schema, or a Standard Schema that can give its JSON Schema');
+      throw new Error(
+        'it must be a zod 4 schema, or a Standard Schema that can give its JSON Schema. For Valibot, use toStandardJsonSchema',
+      );
     if (standard)
       return parsedBy((value) => standard.validate(value), standard.jsonSchema.input({ target: 'draft-2020-12' }));
     return isObject(schema) && (typeof type === 'string' || Array.isArray(type)) ? inputFromSchema(schema) : schema;

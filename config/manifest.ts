@@ -5,12 +5,28 @@ import type { AgentManifest, Settlement, ToolManifest } from '../domain/manifest
 import { Subject } from '../domain/words.ts';
 import { type Agent, DEFAULT_LIMITS } from './agent.ts';
 import type { Settling, Tool } from './tool.ts';
+import type { Untyped } from './typing.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_VERIFY_TIMEOUT_MS = 60_000;
 
-export function schemaOf(schema: z.ZodType): JsonObject {
-  return JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' })));
+/** JSON Schema cannot say that a value is mended first, or that a pattern has flags. There it must refuse nothing. */
+function loosen({
+  zodSchema,
+  jsonSchema,
+}: {
+  zodSchema: z.core.$ZodTypes;
+  jsonSchema: z.core.JSONSchema.BaseSchema;
+}): void {
+  const { type, coerce, checks = [], in: first } = zodSchema._zod.def as Untyped;
+  const isMended = checks.some(({ _zod: { def } }: Untyped) => def.check === 'overwrite' || def.pattern?.flags);
+  const takesAny = coerce || type === 'catch' || first?._zod.def.type === 'transform';
+  for (const key of Object.keys(jsonSchema))
+    if (takesAny || key === 'format' || (isMended && key !== 'type')) delete jsonSchema[key];
+}
+
+export function schemaOf(schema: z.ZodType, override?: typeof loosen): JsonObject {
+  return JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any', override })));
 }
 
 /** A task that was given no input has null, which such a schema is given as nothing. */
@@ -68,7 +84,7 @@ export function manifestOf(agent: Agent, environment: string): AgentManifest {
     onFailure: agent.onFailure ?? 'undo',
     fallback: agent.fallback,
     outside: agent.outside,
-    input: input && { schema: schemaOf(input), isOptional: isOptional(input) },
+    input: input && { schema: schemaOf(input, loosen), isOptional: isOptional(input) },
     takesCalls: agent.takesCalls,
     model,
     quick: agent.quick ?? false,

@@ -85,9 +85,10 @@ export interface Tool<Input = unknown, Facts = unknown, Output = unknown> extend
 export interface NamedTool<_Name extends string, Input = unknown, Facts = unknown, Output = unknown>
   extends Tool<Input, Facts, Output> {}
 
-export interface ToolDefinition<Input, Facts, Output> extends Omit<Tool<Input, Facts, Output>, 'input'> {
+/** `Fine` is `any` only in a call, so `Parameters<typeof defineTool>[0]` is still a `Tool`. */
+export interface ToolDefinition<Input, Facts, Output, Fine> extends Omit<Tool<Input, Facts, Output>, 'input'> {
   /** What it parses to must be JSON: that is what is judged, approved and run. */
-  input: z.ZodType<Input> | StandardSchema<Input> | JsonSchema;
+  input: z.ZodType<Input> | (0 extends 1 & Fine ? StandardSchema<Input> | JsonSchema : never);
 }
 
 export const Callback = z.custom((value) => typeof value === 'function', 'must be a function');
@@ -173,7 +174,8 @@ export function defineTool<
   Keys extends keyof Tool = keyof Tool,
   Fine extends Unless<MissingUndo<Kind, Keys>> = Untyped,
 >(
-  definition: ToolDefinition<Input, Facts, Output> & { name: Named } & Noting<Kind, Keys> &
+  definition: ToolDefinition<Input, Facts, Output, Fine> &
+    ThisType<Tool<Input, Facts, Output>> & { name: Named } & Noting<Kind, Keys> &
     Demand<Fine, { compensate: object }>,
 ): NamedTool<Named, Input, Facts, Output> {
   const what = `Tool ${JSON.stringify(definition?.name ?? '')}`;

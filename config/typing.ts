@@ -25,9 +25,9 @@ export type MissingUndo<Kind, Keys> = 'compensate' extends Keys
     ? Kind
     : never;
 
-type FieldsMayFit<Value, Wanted> = false extends {
+type FieldsMayFit<Value, Wanted, Depth extends 0[]> = false extends {
   [Key in keyof Wanted]-?: Key extends keyof Value
-    ? true extends MayFit<Value[Key], Wanted[Key]>
+    ? true extends MayFit<Value[Key], Wanted[Key], [...Depth, 0]>
       ? true
       : false
     : undefined extends Wanted[Key]
@@ -37,30 +37,32 @@ type FieldsMayFit<Value, Wanted> = false extends {
   ? false
   : true;
 
-/** Includes `true` unless no value of the first type is one of the second. */
-type MayFit<Value, Wanted> = unknown extends Value
+/** Includes `true` unless no value of the first type is one of the second. It looks four levels deep, since a type may contain itself. */
+type MayFit<Value, Wanted, Depth extends 0[] = []> = Depth['length'] extends 5
   ? true
-  : Wanted extends unknown
-    ? Value extends Wanted
-      ? true
-      : Value extends readonly unknown[]
-        ? Wanted extends readonly unknown[]
-          ? true extends MayFit<Value[number], Wanted[number]> | IsEmpty<Value>
-            ? true
-            : false
-          : false
-        : [Value, Wanted] extends [object, object]
+  : unknown extends Value
+    ? true
+    : Wanted extends unknown
+      ? Value extends Wanted
+        ? true
+        : Value extends readonly unknown[]
           ? Wanted extends readonly unknown[]
-            ? false
-            : string extends keyof Wanted | keyof Value
+            ? true extends MayFit<Value[number], Wanted[number], [...Depth, 0]> | IsEmpty<Value>
               ? true
-              : [keyof Value] extends [never]
-                ? true
-                : FieldsMayFit<Value, Wanted>
-          : Wanted extends Value
-            ? true
+              : false
             : false
-    : never;
+          : [Value, Wanted] extends [object, object]
+            ? Wanted extends readonly unknown[]
+              ? false
+              : string extends keyof Wanted | keyof Value
+                ? true
+                : [keyof Value] extends [never]
+                  ? true
+                  : FieldsMayFit<Value, Wanted, Depth>
+            : Wanted extends Value
+              ? true
+              : false
+      : never;
 
 type IsEmpty<List extends readonly unknown[]> = 0 extends List['length'] ? true : false;
 
@@ -69,7 +71,7 @@ type Ending<Output> = Output | `${string}${'FAILURE' | 'ECHEC' | 'ÉCHEC'}${stri
 
 /** Those of `Decided` that call a tool which is not among `Names`, or whose `done` cannot be an `Output`. */
 export type WrongDecisions<Decided, Names, Output> = Decided extends { call: infer Name extends string }
-  ? Name extends Names
+  ? `${Name}` extends `${Names & string}`
     ? never
     : Record<never, never> extends Record<Name, true>
       ? never
@@ -82,5 +84,14 @@ export type WrongDecisions<Decided, Names, Output> = Decided extends { call: inf
         : Decided
     : never;
 
+/** What is asked of a `decide` that has such a decision, so that the error names the field at fault. */
+export type Mended<Wrong, Names, Output> = Wrong extends { call: string }
+  ? { call?: Names | undefined; then?: never }
+  : { done?: Output | undefined; then?: never };
+
 export type InputOf<Schema> = Schema extends z.ZodType ? z.input<Schema> : unknown;
-export type OutputOf<Schema, Otherwise = unknown> = Schema extends z.ZodType ? z.output<Schema> : Otherwise;
+export type OutputOf<Schema, Otherwise = unknown> = Schema extends z.ZodType
+  ? unknown extends z.output<Schema>
+    ? Otherwise
+    : z.output<Schema>
+  : Otherwise;

@@ -35,7 +35,9 @@ export interface Waiting {
 
 /** Gives the call as it last stood, which is still pending if `signal` or the time has ended the wait. */
 export async function awaitCall(outside: Outside, first: OutsideCall, waiting: Waiting): Promise<OutsideCall> {
-  const { signal, untilPerson = false, leftMs = () => Infinity } = waiting;
+  // A signal of its own, since many calls may share the caller's, and Node warns of too many listeners.
+  const signal = waiting.signal && AbortSignal.any([waiting.signal]);
+  const { untilPerson = false, leftMs = () => Infinity } = waiting;
   const isEnough = ({ pending, waitsFor }: OutsideCall): boolean =>
     !pending || (untilPerson && waitsFor === 'person') || signal?.aborted === true || leftMs() <= 0;
   let wake = (): void => {};

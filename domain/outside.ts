@@ -7,6 +7,8 @@ import { AgentName, Effect, Name, StepStatus, Subject, TaskStatus, Text } from '
 /** The tool that Palier adds to an outside agent's own. */
 export const STATUS_TOOL = 'palier_status';
 
+export const RESENT = 'The same call was made before. This is how that one stands; no second one was made.';
+
 /** Most MCP clients give up on a call after a minute. */
 const waitingMs = z.coerce.number<number>().int().min(0).max(55_000);
 
@@ -102,6 +104,7 @@ export const OutsideCall = z.object({
   tool: z.string(),
   operationId: z.string(),
   taskId: z.string(),
+  session: z.string().optional(),
 });
 export type OutsideCall = z.infer<typeof OutsideCall>;
 

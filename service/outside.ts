@@ -83,7 +83,10 @@ export const outside: Handlers<'outside'> = {
     const { result: task } = await changeTask(
       ledger,
       taskId,
-      (change) => endSession(change).then(() => change.task),
+      (change) => {
+        endSession(change);
+        return change.task;
+      },
       caller,
     );
     return { session, taskId, status: task.status };

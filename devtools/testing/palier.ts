@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { type Config, defineConfig } from '../../config/config.ts';
 import { loadConfig } from '../../config/load.ts';
@@ -73,6 +74,7 @@ export interface TestPalier {
 
 /** How far one call moves the clock for tasks that are pausing before another try. */
 const HORIZON_MS = 10 * 60_000;
+const SETTLE_MS = 20;
 const NEEDS_NOBODY: TaskStatus[] = ['running', 'blocked', 'completed', 'shadowed', 'failed', 'cancelled'];
 
 type Losses = Map<string, ('answer' | 'request')[]>;
@@ -139,7 +141,18 @@ function methodsOf(parts: Parts): Omit<TestPalier, 'close'> {
   const client = as('starter');
   async function asAgent(agent: string): Promise<Api['outside']> {
     const { key } = await client.outside.key({ agent, subject: 'starter' });
-    return apiOf(await service.authenticate(key)).outside;
+    const caller = await service.authenticate(key);
+    // An agent awaits its call, so nobody else could skip the pauses in it.
+    return buildApi(async (route, id, request) => {
+      closing.throwIfAborted();
+      const answer = service.answer({ caller, route, id, request });
+      const ended = answer.then(
+        () => true,
+        () => true,
+      );
+      while (!(await Promise.race([ended, sleep(SETTLE_MS)]))) await Promise.race([ended, settle(parts)]);
+      return answer;
+    }).outside;
   }
   const idOf = (task: Which): string => (typeof task === 'string' ? task : task.id);
   const show = async (task: Which): Promise<Task> =>

@@ -8,7 +8,7 @@ import { codeOf, messageOf, PalierError, validate } from '../../domain/errors.ts
 import { storableText } from '../../domain/json.ts';
 import { plainDigest } from '../../domain/keyring.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { hasSucceeded, inWords, type MakeCall, type Offer, type OutsideCall } from '../../domain/outside.ts';
+import { hasSucceeded, inWords, type MakeCall, type Offer, type OutsideCall, RESENT } from '../../domain/outside.ts';
 import { awaitCall, type Outside, throughOutage } from '../../domain/outside-wait.ts';
 import { listedName, listedSchema } from '../../domain/tool-listing.ts';
 
@@ -55,6 +55,8 @@ export interface GovernedTool extends Pick<Offer['tools'][number], 'description'
 export interface Use<Context> {
   tool: GovernedTool;
   callId: string;
+  /** How many earlier calls of the conversation had that ID, as with a provider that gives the same in every answer. */
+  namesakes?: number | undefined;
   input?: unknown;
   context: Context;
   /** The framework's own name for the conversation, or else an object that lasts as long as the run. */
@@ -63,6 +65,12 @@ export interface Use<Context> {
   turn?: number | undefined;
   request?: string | undefined;
   signal?: AbortSignal | undefined;
+}
+
+/** A run whose program names no session. */
+interface Run {
+  name: string;
+  session: string;
 }
 
 /** A call as it stands, or the words in which it was not taken. */
@@ -87,7 +95,12 @@ function resultOf(answer: Answer): unknown {
     Boolean,
   );
   if (hasSucceeded(answer) && editedInput === undefined && notes.length === 0) return output;
-  return { status, message: [message, ...notes].join(' '), editedInput, output: answer.output };
+  return {
+    status,
+    message: [message.replace(RESENT, '').trim(), ...notes].join(' '),
+    editedInput,
+    output: answer.output,
+  };
 }
 
 export class Governor<Context> {
@@ -95,7 +108,7 @@ export class Governor<Context> {
   readonly interrupts: boolean;
   readonly #outside: Outside;
   readonly #options: GovernOptions<Context>;
-  readonly #runs = new WeakMap<object, string>();
+  readonly #runs = new WeakMap<object, Run>();
   /** The calls that have been sent, and whose result the framework has yet to ask for. */
   readonly #sent = new LRUCache<string, Promise<Answer>>({ max: 10_000 });
   /** For each session: its last call, and the refusal that holds for the rest of a turn. */
@@ -148,6 +161,7 @@ export class Governor<Context> {
       const call = await throughOutage(() => this.#outside.withdraw(name)).catch((error: unknown) => {
         if (codeOf(error) !== 'not_found') throw error;
       });
+      if (call) this.#rejoin(use, call);
       if (call)
         return use.tool.effect !== 'read' && (call.pending || hasSucceeded(call) || call.output !== undefined)
           ? call
@@ -166,21 +180,27 @@ export class Governor<Context> {
     return this.#option('session', use) ?? (typeof use.run === 'string' ? use.run : undefined);
   }
 
-  #sessionOf(use: Use<Context>): string {
-    const named = this.#namedSession(use);
-    if (named !== undefined) return named;
-    const made = this.#runs.get(use.run as object) ?? `run-${randomUUID()}`;
-    this.#runs.set(use.run as object, made);
-    return made;
+  #runOf({ run }: Use<Context>): Run {
+    const name = `run-${randomUUID()}`;
+    const known = this.#runs.get(run as object) ?? { name, session: name };
+    this.#runs.set(run as object, known);
+    return known;
+  }
+
+  /** A run that has been resumed learns its session again from the call at which it stopped. */
+  #rejoin(use: Use<Context>, { session }: OutsideCall): void {
+    if (this.interrupts && this.#namedSession(use) === undefined && session?.startsWith('run-'))
+      this.#runOf(use).session = session;
   }
 
   #nameOf(use: Use<Context>): string {
-    return JSON.stringify([this.#sessionOf(use), use.tool.name, use.callId, use.input]);
+    const run = this.#namedSession(use) ?? this.#runOf(use).name;
+    return JSON.stringify([run, use.tool.name, use.callId, use.namesakes, use.input]);
   }
 
-  /** Some providers give the same ID in every answer, so a key that is taken gives way to one that covers the input. */
+  /** Another run may have had the same ID, so a key that is taken gives way to one that covers the input. */
   #keysOf(use: Use<Context>): string[] {
-    const call = [this.#namedSession(use) ?? null, use.tool.ownName, use.callId];
+    const call = [this.#namedSession(use) ?? null, use.tool.ownName, use.callId, use.namesakes ?? 0];
     return [plainDigest(call), plainDigest([...call, use.input ?? null])];
   }
 
@@ -212,14 +232,16 @@ export class Governor<Context> {
 
   /** One at a time, so that calls keep the model's order, and a message stops every write that was chosen without it. */
   #send(use: Use<Context>): Promise<Answer> {
-    const session = this.#sessionOf(use);
-    const state = this.#sessions.get(session) ?? { last: Promise.resolve() };
-    this.#sessions.set(session, state);
+    const named = this.#namedSession(use);
+    const name = named ?? this.#runOf(use).name;
+    const state = this.#sessions.get(name) ?? { last: Promise.resolve() };
+    this.#sessions.set(name, state);
     const sent = state.last.then(async () => {
       use.signal?.throwIfAborted();
       if (state.unread?.[0] !== use.turn) state.unread = undefined;
       if (state.unread && use.tool.effect !== 'read') return state.unread[1];
-      const answer = await this.#submit(use, session);
+      const answer = await this.#submit(use, named ?? this.#runOf(use).session);
+      if (typeof answer === 'object') this.#rejoin(use, answer);
       if (typeof answer === 'object' && answer.error?.code === 'message_unread' && use.turn !== undefined)
         state.unread = [use.turn, answer];
       return answer;

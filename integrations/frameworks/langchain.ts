@@ -29,6 +29,7 @@ function useOf(tool: GovernedTool, input: unknown, runtime: Runtime): Use<Runtim
   const asked = state?.messages?.findLast(({ type }) => type === 'human');
   const thread = configurable?.thread_id;
   return {
+    namesakes: state?.messages?.filter((message) => Object(message).tool_call_id === toolCall?.id).length,
     ...{ tool, input, signal, context: runtime, callId: toolCall?.id ?? randomUUID() },
     ...{
       run: thread === undefined ? (asked ?? tool) : String(thread),
@@ -38,35 +39,72 @@ function useOf(tool: GovernedTool, input: unknown, runtime: Runtime): Use<Runtim
   };
 }
 
-/** Interrupts the graph as LangChain's own middleware for approvals does. Once it is resumed, says whether with a rejection. */
-async function isRejected({ tool, input }: Use<Runtime>, { operationId, taskId }: OutsideCall): Promise<boolean> {
+/** The calls that one node of the graph makes at once, each with what it waits for. */
+type Batch = { use: Use<Runtime>; waiting: Promise<OutsideCall | undefined> }[];
+
+/**
+ * Interrupts the graph as LangChain's own middleware for approvals does, and once it is resumed, gives the IDs of the
+ * calls that were rejected. LangGraph tells a node's interrupts apart by their order alone, so a node has only one. It lists
+ * all of the node's writes, which are the same when the node runs again.
+ */
+async function askAbout(batch: Batch, tools: readonly GovernedTool[]): Promise<string[]> {
+  const pending: OutsideCall[] = [];
+  for (const { waiting } of batch) pending.push(...[(await waiting) ?? []].flat());
+  if (pending.length === 0) return [];
+  const uses = batch.map(({ use }) => use);
+  const answered = uses[0]?.context.state?.messages?.findLast(({ type }) => type === 'ai');
+  const calls: { id: string; name: string }[] = Object(answered).tool_calls ?? [];
+  const order = calls.flatMap(({ id, name }) =>
+    tools.some((tool) => tool.name === name && tool.effect !== 'read') ? id : [],
+  );
+  const writes = uses
+    .filter(({ tool }) => tool.effect !== 'read')
+    .sort((a, b) => order.indexOf(a.callId) - order.indexOf(b.callId));
+  const shown = writes.length > 0 ? writes : uses;
+
   const { interrupt } = await import('@langchain/langgraph');
   const answer: Untyped = interrupt({
-    actionRequests: [{ name: tool.name, args: input, description: `${tool.name} waits for a person in Palier.` }],
-    reviewConfigs: [{ actionName: tool.name, allowedDecisions: ['approve', 'reject'] }],
-    palier: { operationId, taskId },
+    actionRequests: shown.map(({ tool, input }) => ({
+      name: tool.name,
+      args: input,
+      description: 'Palier decides on this call.',
+    })),
+    reviewConfigs: shown.map(({ tool }) => ({ actionName: tool.name, allowedDecisions: ['approve', 'reject'] })),
+    palier: pending.map(({ operationId, taskId }) => ({ operationId, taskId })),
   });
+  const decisions: Untyped[] = [answer?.decisions ?? answer].flat();
   // An edit cannot be passed on, and the call must not run as it was.
-  return (
-    answer === false || [answer?.decisions ?? answer].flat().some((each) => /^(reject|edit)/.test(each?.type ?? each))
-  );
+  const refusals = decisions.map((each) => each === false || /^(reject|edit)/.test(each?.type ?? each));
+  // Where each call is a node of its own, all of them may be given one list.
+  const ids = [shown.map(({ callId }) => callId), order].find(({ length }) => length === decisions.length);
+  return ids?.filter((_, at) => refusals[at]) ?? (refusals.includes(true) ? shown.map(({ callId }) => callId) : []);
 }
 
 /** The tools of the key's agent, for `createAgent` or a `ToolNode`. */
 export async function govern(options: GovernOptions = {}): Promise<StructuredTool[]> {
   const governor = await Governor.open(options);
+  const nodes = new Map<string, { batch: Batch; rejected?: Promise<string[]> }>();
+
+  async function isRejected(use: Use<Runtime>): Promise<boolean> {
+    const name = use.context.configurable?.checkpoint_ns ?? use.callId;
+    const node = nodes.get(name) ?? { batch: [] };
+    nodes.set(name, node);
+    const waiting = governor.waitsForPerson(use);
+    node.batch.push({ use, waiting });
+    node.rejected ??= askAbout(node.batch, governor.tools).finally(() => nodes.delete(name));
+    return (await Promise.all([node.rejected, waiting]))[0].includes(use.callId);
+  }
+
   return governor.tools.map((tool) => {
     const call = async (input: unknown, runtime: Runtime): Promise<unknown> => {
       const use = useOf(tool, input, runtime);
-      const waiting = governor.interrupts && (await governor.waitsForPerson(use));
-      if (waiting && (await isRejected(use, waiting))) await governor.withdraw(use);
+      // With no checkpointer nothing could resume the run, and the call would be left to run by itself.
+      const mayInterrupt = governor.interrupts && runtime.configurable?.__pregel_checkpointer;
+      if (mayInterrupt && (await isRejected(use))) await governor.withdraw(use);
       return governor.result(use);
     };
-    return langchainTool(call, {
-      name: tool.name,
-      description: tool.description,
-      schema: tool.inputSchema,
-    }) as StructuredTool;
+    const { name, description, inputSchema: schema } = tool;
+    return langchainTool(call, { name, description, schema, verboseParsingErrors: true }) as StructuredTool;
   });
 }
 

@@ -3,6 +3,8 @@ import {
   invokeFunctionTool,
   NoopTrace,
   RunContext,
+  type RunState,
+  type Tool as SdkTool,
   type Span,
   tool as sdkTool,
   type ToolInputParameters,
@@ -12,8 +14,9 @@ import type { z } from 'zod';
 import type { Declaration } from '../../config/adapted-tool.ts';
 import { defineTool, type Tool, type ToolContext } from '../../config/tool.ts';
 import type { Untyped } from '../../config/typing.ts';
-import { PalierError } from '../../domain/errors.ts';
+import { isPalierError, messageOf, PalierError } from '../../domain/errors.ts';
 import { inputFromSchema } from '../../domain/json-schema.ts';
+import type { OutsideCall } from '../../domain/outside.ts';
 import { type GovernedTool, Governor, type GovernOptions as Options, type Use } from './governor.ts';
 
 // `palier/openai-agents`
@@ -25,23 +28,30 @@ function useOf<Context>(tool: GovernedTool, run: RunContext<Context>, callId = '
   return { tool, callId, input, context: run.context, run, turn: run.usage.requests + run.usage.totalTokens };
 }
 
-/** The SDK tells no tool of `state.reject`, but asks each whether it is enabled before the model hears of that. */
-async function withdrawRejected<Context>(
-  governor: Governor<Context>,
-  tool: GovernedTool,
-  run: RunContext<Context>,
-  name: string,
-): Promise<true> {
-  const { rejected } = run.toJSON().approvals[name] ?? {};
-  for (const callId of Array.isArray(rejected) ? rejected : []) {
-    const call = await governor.withdraw(useOf(tool, run, callId));
-    if (call)
-      throw new PalierError(
-        'wrong_status',
-        `${name} was rejected in the run, too late: it is ${call.status} in Palier (${call.operationId}). Resume the saved run with state.approve, so that the model is told.`,
-      );
+/** By the function that the SDK calls, which a copy of a tool shares. */
+const governed = new WeakMap<object, { governor: Governor<Untyped>; tool: GovernedTool; name: string }>();
+
+/** The SDK tells no tool of `state.reject`. Gives a call that has run all the same, if there is one. */
+async function withdrawRejected(
+  tools: readonly FunctionTool<Untyped, Untyped>[],
+  run: RunContext,
+): Promise<OutsideCall | undefined> {
+  const { approvals } = run.toJSON();
+  let late: OutsideCall | undefined;
+  for (const { governor, tool, name } of tools.flatMap(({ invoke }) => governed.get(invoke) ?? [])) {
+    const { rejected } = approvals[name] ?? {};
+    for (const callId of Array.isArray(rejected) ? rejected : [])
+      late = (await governor.withdraw(useOf(tool, run, callId))) ?? late;
   }
-  return true;
+  return late;
+}
+
+/** Whether every object of a schema requires all its fields and takes no other, as one from a strict tool of the SDK's does. */
+function isStrict(part: unknown): boolean {
+  if (typeof part !== 'object' || part === null) return true;
+  const { type, properties = {}, required = [], additionalProperties } = Object(part);
+  const isClosed = additionalProperties === false && Object.keys(properties).every((name) => required.includes(name));
+  return (type !== 'object' || isClosed) && Object.values(part).every(isStrict);
 }
 
 /** The tools of the key's agent, for an `Agent`. */
@@ -49,32 +59,67 @@ export async function govern<Context = Untyped>(
   options: GovernOptions<Context> = {},
 ): Promise<FunctionTool<Context, Untyped>[]> {
   const governor = await Governor.open(options);
-  return governor.tools.map((tool) => {
+  // The SDK asks this before each answer of the model.
+  const isEnabled = async (made: FunctionTool<Context, Untyped>, run: RunContext): Promise<true> => {
+    const late = await withdrawRejected([made], run);
+    if (!late) return true;
+    const message = `${made.name} was rejected in the run, too late: it is ${late.status} in Palier (${late.operationId}).`;
+    throw new PalierError('wrong_status', `${message} Pass the saved state through resume, so that the model is told.`);
+  };
+  const tools = governor.tools.map((tool) => {
     const made: FunctionTool<Context, Untyped> = sdkTool<Untyped, Context>({
-      ...{ name: tool.name, description: tool.description, parameters: tool.inputSchema, strict: false },
-      execute: (
+      ...{
+        name: tool.name,
+        description: tool.description,
+        parameters: tool.inputSchema,
+        strict: isStrict(tool.inputSchema),
+      },
+      async execute(
         input: unknown,
-        run?: RunContext<Context>,
+        run: RunContext<Context> = new RunContext(),
         details?: { toolCall?: { callId: string }; signal?: AbortSignal },
-      ) =>
-        governor.result({
-          ...useOf(tool, run ?? new RunContext(), details?.toolCall?.callId, input),
-          signal: details?.signal,
-        }),
+      ) {
+        // This call may be queued behind a rejected one.
+        if (governor.interrupts) await withdrawRejected(tools, run);
+        return governor.result({ ...useOf(tool, run, details?.toolCall?.callId, input), signal: details?.signal });
+      },
       // By default the SDK tells the model to try again, whatever went wrong.
       errorFunction: (_run, error) =>
-        (error as Error).name === 'PalierError'
-          ? Promise.reject(error)
-          : `The call was not made: ${(error as Error).message}`,
+        isPalierError(error) ? Promise.reject(error) : `The call was not made: ${messageOf(error)}`,
       ...(governor.interrupts && {
         needsApproval: async (run: RunContext<Untyped>, input: unknown, callId?: string) =>
           (await governor.waitsForPerson(useOf(tool, run, callId, input))) !== undefined,
-        isEnabled: ({ runContext }: { runContext: RunContext<Context> }) =>
-          withdrawRejected(governor, tool, runContext, made.name),
+        isEnabled: ({ runContext }: { runContext: RunContext<Context> }) => isEnabled(made, runContext),
       }),
     });
+    governed.set(made.invoke, { governor, tool, name: made.name });
     return made;
   });
+  return tools;
+}
+
+/**
+ * Readies an interrupted run to go on, and then to wait for Palier's decision. A call that your own code has rejected is
+ * withdrawn. If it is too late for that, the model is told what happened instead.
+ */
+export async function resume<State extends RunState<Untyped, Untyped>>(
+  tools: readonly SdkTool<Untyped>[],
+  state: State,
+): Promise<State> {
+  // The SDK has no other way to a state's context.
+  const run: RunContext = Object(state)._context;
+  const { approvals } = run.toJSON();
+  const own = tools.flatMap((tool) => governed.get(Object(tool).invoke ?? {}) ?? []);
+  for (const call of state.getInterruptions()) {
+    const { governor, tool, name = '' } = own.find((each) => each.name === call.name) ?? {};
+    if (!governor || !tool || call.rawItem.type !== 'function_call') continue;
+    const { callId } = call.rawItem;
+    const { rejected = false } = approvals[name] ?? {};
+    const isRejected = Array.isArray(rejected) ? rejected.includes(callId) : rejected;
+    const use = useOf(tool, run, callId, JSON.parse(call.rawItem.arguments));
+    if (!isRejected || (await governor.withdraw(use))) state.approve(call);
+  }
+  return state;
 }
 
 /**

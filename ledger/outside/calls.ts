@@ -85,9 +85,11 @@ type Submission =
 /** The task takes no more calls, or another has taken its place. */
 type Detour = { is: 'over' } | { is: 'replaced' };
 
-function incomingOf({ keyring }: Ledger, agent: OutsideAgent, keyId: string, { tool, input }: Call): Incoming {
+function incomingOf({ keyring }: Ledger, agent: OutsideAgent, keyId: string, { tool, input, session }: Call): Incoming {
   const isWrite = agent.tools.some(({ name, effect }) => name === tool && effect !== 'read');
-  return { keyId, tool, input, digest: isWrite ? keyring.digest('request', [keyId, tool, input]) : null };
+  // Another session is not answered from this one's call, which its own rules might deny, and whose result is not its to see.
+  const call = session === undefined ? [keyId, tool, input] : [keyId, tool, input, session];
+  return { keyId, tool, input, digest: isWrite ? keyring.digest('request', call) : null };
 }
 
 /** Answers a call from the one that its idempotency key stands for. Otherwise it submits it, and binds the key to it. */
@@ -123,27 +125,52 @@ async function take(change: TaskChange, agent: OutsideAgent, incoming: Incoming)
     : { is: 'refused', error: (await endingRefusal(change, agent)) as PalierError };
 }
 
+function mayQueue({ session, idempotencyKey }: Call): boolean {
+  return session !== undefined || idempotencyKey !== undefined;
+}
+
+/** Answers a call with the messages that its agent has not read, if there are any, instead of taking it. */
+async function deliverMail(change: TaskChange, call: Call, incoming: Incoming): Promise<Submission | undefined> {
+  const mail = change.task.prunedAt === null && (await takeMail(change));
+  if (!mail) return undefined;
+  if (!mayQueue(call)) {
+    const message = `${NOT_TAKEN} Read this, and send it again if it stands. ${mail}`;
+    return { is: 'refused', error: new PalierError('wrong_status', message) };
+  }
+  // It is kept, so that a caller that loses this answer gets the same one again.
+  const queued = await enqueue(change, incoming);
+  await dropQueued(change, queued, { ...UNREAD, message: `${UNREAD.message} ${mail}` });
+  return { is: 'taken', callId: queued.id };
+}
+
 /** For a caller that gives neither session nor idempotency key, and so knows nothing of a queue. */
-async function takeOrRefuse(change: TaskChange, agent: OutsideAgent, incoming: Incoming): Promise<Submission> {
+async function takeOrRefuse(
+  change: TaskChange,
+  agent: OutsideAgent,
+  call: Call,
+  incoming: Incoming,
+): Promise<Submission> {
   const busy = busyRefusal(change);
   if (busy) return { is: 'behind', callId: String(change.openStep?.id), error: busy };
-  const mail = await takeMail(change);
-  const message = `${NOT_TAKEN} Read this, and send it again if it stands. ${mail}`;
-  if (mail) return { is: 'refused', error: new PalierError('wrong_status', message) };
+  const mail = await deliverMail(change, call, incoming);
+  if (mail) return mail;
   change.signal('control', newId('call'));
   return take(change, agent, incoming);
 }
 
-async function takeOrQueue(change: TaskChange, agent: OutsideAgent, incoming: Incoming): Promise<Submission> {
-  const mail = incoming.digest === null ? undefined : await takeMail(change);
-  if (!mail && (!change.openStep || (await mayPass(change, incoming)))) {
-    change.signal('control', newId('call'));
-    return take(change, agent, incoming);
-  }
-  const queued = await enqueue(change, incoming);
-  // It is kept, so that a caller that loses this answer gets the same one again.
-  if (mail) await dropQueued(change, queued, { ...UNREAD, message: `${UNREAD.message} ${mail}` });
-  return { is: 'taken', callId: queued.id };
+async function takeOrQueue(
+  change: TaskChange,
+  agent: OutsideAgent,
+  call: Call,
+  incoming: Incoming,
+): Promise<Submission> {
+  const isWrite = incoming.digest !== null;
+  const mail = isWrite && (await deliverMail(change, call, incoming));
+  if (mail) return mail;
+  // A read may pass the queue as this transaction ends.
+  if (!change.openStep || !isWrite) change.signal('control', newId('call'));
+  const isItsTurn = !change.openStep || (change.task.queueLength === 0 && (await mayPass(change, incoming)));
+  return isItsTurn ? take(change, agent, incoming) : { is: 'taken', callId: (await enqueue(change, incoming)).id };
 }
 
 /** The task that takes a session's calls now, or took the last. */
@@ -164,14 +191,16 @@ async function addToTask(change: TaskChange, binding: OutsideKeyRow, call: Call)
 
   const stop = killSwitchRefusal(rights, agent) ?? (await endingRefusal(change, agent));
   if (stop) return { is: 'refused', error: stop };
-  if (task.ending || task.fingerprint !== agent.fingerprint) return { is: 'over' };
+  // The next task would know nothing of what people wrote to this one.
+  const over = async (): Promise<Submission | Detour> => (await deliverMail(change, call, incoming)) ?? { is: 'over' };
+  if (task.fingerprint !== agent.fingerprint) return { is: 'over' };
+  if (task.ending) return over();
   const hold = holdRefusal(change);
   if (hold) return { is: 'refused', error: hold };
-  const mayQueue = call.session !== undefined || call.idempotencyKey !== undefined;
   // The task's next operation IDs may have gone to calls that a restored store has forgotten, and this is another call.
-  const isInDoubt = doubtSinceOf(rights.restore, task) !== null && (mayQueue || !change.openStep);
-  if (isInDoubt || task.isSessionOver) return { is: 'over' };
-  return (mayQueue ? takeOrQueue : takeOrRefuse)(change, agent, incoming);
+  const isInDoubt = doubtSinceOf(rights.restore, task) !== null && (mayQueue(call) || !change.openStep);
+  if (isInDoubt || task.isSessionOver) return over();
+  return (mayQueue(call) ? takeOrQueue : takeOrRefuse)(change, agent, call, incoming);
 }
 
 interface Opening {

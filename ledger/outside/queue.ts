@@ -132,8 +132,11 @@ export async function advanceQueue(change: TaskChange): Promise<void> {
   const { task, tx } = change;
   if (task.queueLength === 0) return;
   const queued = tx.selectFrom('queuedCalls').selectAll().where('taskId', '=', task.id).where('status', '=', 'queued');
+  const policy = change.rights.policy?.compiled;
   const hasUnread = change.hasMail && (await unreadFrom(change)).length > 0;
   const mustWait = new Set<string>();
+  /** A write is left in the queue whose rules would see a read that passed it. */
+  let isBarred = false;
   for (const call of await queued.orderBy('position').execute()) {
     const why =
       whyAllDropped(change) ??
@@ -142,9 +145,10 @@ export async function advanceQueue(change: TaskChange): Promise<void> {
       await dropQueued(change, call, why || UNREAD);
       continue;
     }
-    if (mustWait.has(call.tool) || change.pending().some(({ kind }) => kind !== 'approval')) continue;
+    if (isBarred || mustWait.has(call.tool) || change.pending().some(({ kind }) => kind !== 'approval')) continue;
     if (change.openStep && !(await mayPass(change, call))) {
       mustWait.add(call.tool);
+      isBarred = call.digest !== null && policy !== undefined && readsPast(policy, call.tool);
       continue;
     }
     const stepId = await takeCall(change, { ...call, input: await change.open(call.inputRef) });

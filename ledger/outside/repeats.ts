@@ -20,7 +20,7 @@ function stillAnswers({ rights, ledger }: TxContext, agent: OutsideAgent, useCas
   return step.tier === (rights.grantFor(agent, useCase, String(step.category), ledger.now())?.tier ?? 'shadow');
 }
 
-/** The ID of the earlier write that this one only repeats, in whichever of the key's tasks it was made. */
+/** The ID of the earlier write that this one only repeats, in whichever of its session's tasks it was made. */
 export async function resentCall(
   context: TxContext,
   { agent: name, useCase }: OutsideKeyRow,
@@ -28,8 +28,6 @@ export async function resentCall(
 ): Promise<string | undefined> {
   const { tx, ledger, rights } = context;
   const agent = requireOutside(rights, name);
-  // The key's other sessions have locks of their own.
-  tx.lock(`request:${digest}`);
   const inQueue = tx.selectFrom('queuedCalls').select('id').where('digest', '=', digest).where('status', '=', 'queued');
   const queued = await inQueue.executeTakeFirst();
   if (queued) return queued.id;

@@ -3,7 +3,7 @@ import { operationIdOf } from '../../domain/ids.ts';
 import type { Keyring } from '../../domain/keyring.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { OutsideCall } from '../../domain/outside.ts';
-import { STATUS_TOOL } from '../../domain/outside.ts';
+import { RESENT, STATUS_TOOL } from '../../domain/outside.ts';
 import type { StepStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { payloadValue, readPayloads, requirePayload } from '../payloads.ts';
@@ -18,6 +18,7 @@ interface StepProgress {
   waitsFor: WaitsFor;
   /** Whether a person may have written something that goes with its answer. */
   isInterjected: boolean;
+  session: string | null;
 }
 
 /** Where a call has got to. */
@@ -65,11 +66,11 @@ const HELD = ['suspended', 'handed_over'];
 /** How a step stands, or the call that an approver made of it. */
 export async function stepProgressOf(db: Db, stepId: string): Promise<StepProgress> {
   // One query, so that the step and its task are of the same moment.
-  const { taskStatus, isInterjected, ...step } = await db
+  const { taskStatus, isInterjected, session, ...step } = await db
     .selectFrom('steps')
     .innerJoin('tasks', 'tasks.id', 'steps.taskId')
     .selectAll('steps')
-    .select(['tasks.status as taskStatus', 'tasks.isInterjected'])
+    .select(['tasks.status as taskStatus', 'tasks.isInterjected', 'tasks.session'])
     .where('steps.id', '=', stepId)
     .executeTakeFirstOrThrow();
   // An edit closes its step and appends another in one transaction.
@@ -81,6 +82,7 @@ export async function stepProgressOf(db: Db, stepId: string): Promise<StepProgre
   return {
     step,
     waitsFor: !step.isOpen ? 'nothing' : isWithPerson ? 'person' : 'work',
+    session,
     isInterjected: isInterjected === 1,
   };
 }
@@ -88,18 +90,18 @@ export async function stepProgressOf(db: Db, stepId: string): Promise<StepProgre
 /** `callId` is a step's ID, or a queued call's. */
 export async function progressOf(db: Db, callId: string): Promise<CallProgress> {
   if (!callId.startsWith('call_')) return stepProgressOf(db, callId);
-  const { taskStatus, state, isInterjected, ...queued } = await db
+  const { taskStatus, state, isInterjected, session, ...queued } = await db
     .selectFrom('queuedCalls')
     .innerJoin('tasks', 'tasks.id', 'queuedCalls.taskId')
     .selectAll('queuedCalls')
-    .select(['tasks.status as taskStatus', 'tasks.state', 'tasks.isInterjected'])
+    .select(['tasks.status as taskStatus', 'tasks.state', 'tasks.isInterjected', 'tasks.session'])
     .where('queuedCalls.id', '=', callId)
     .executeTakeFirstOrThrow();
   if (queued.stepId !== null) return stepProgressOf(db, queued.stepId);
   // In any other state a read is passing the approval, and this call may be the next to do so.
   const isWithPerson = (taskStatus === 'awaiting_approval' && state === 'confirm') || HELD.includes(taskStatus);
   const waitsFor = queued.status === 'dropped' ? 'nothing' : isWithPerson ? 'person' : 'work';
-  return { queued, waitsFor, isInterjected: isInterjected === 1 };
+  return { queued, waitsFor, session, isInterjected: isInterjected === 1 };
 }
 
 export function idempotencyDigestOf(keyring: Keyring, keyId: string, idempotencyKey: string): string {
@@ -160,7 +162,7 @@ export async function callView(ledger: Ledger, progress: CallProgress, isResend 
     .toReversed()
     .map(({ sender, bodyRef }) => ({ from: sender, message: Object(open(bodyRef)).message }));
   const sentences = [
-    isResend && 'The same call was made before. This is how that one stands; no second one was made.',
+    isResend && RESENT,
     editedRef && 'An approver changed the input: see editedInput.',
     stateOf(progress),
     isPruned && 'The retention rule has deleted its values.',
@@ -182,5 +184,6 @@ export async function callView(ledger: Ledger, progress: CallProgress, isResend 
     tool: call.tool,
     operationId: call.id,
     taskId: call.taskId,
+    session: progress.session ?? undefined,
   };
 }

@@ -119,6 +119,8 @@ export interface StepRow {
   status: StepStatus;
   state: State;
   isOpen: Flag;
+  /** Its outside agent no longer wants it, so it is dropped as soon as it is not in flight. */
+  isWithdrawn: Flag;
   revision: number;
   /** The input as it was proposed, and as it is after parsing. */
   proposedRef: Ref;

@@ -3,6 +3,7 @@ import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import { useCaseOf, whyUnfit } from '../../domain/manifest.ts';
+import { rulesOf } from '../../domain/waits.ts';
 import { interject } from '../messages/interjections.ts';
 import { storeMessage } from '../messages/messages.ts';
 import type { WaitRow } from '../store/task-rows.ts';
@@ -77,12 +78,16 @@ export function resumeTask(change: TaskChange, reason: string | undefined): void
   change.signal('control', newId('resume'));
 }
 
+async function hasUnsentWrite(change: TaskChange): Promise<boolean> {
+  const write = change.openSteps.find(isWrite);
+  return write !== undefined && !(await isInFlight(change, write));
+}
+
 /** A message that the task did not wait for. A decision that is being made without it is void. */
 async function writeUnasked(change: TaskChange, message: string): Promise<void> {
-  const { task, kind, agent, openStep } = change;
-  const isStoppable = openStep !== undefined && isWrite(openStep) && !(await isInFlight(change, openStep));
+  const { task, kind, agent } = change;
   const hasReader = kind.asksAgent || (agent.outside !== undefined && task.applies === null && !task.isSessionOver);
-  if (!hasReader && !isStoppable)
+  if (!hasReader && !(await hasUnsentWrite(change)))
     throw new PalierError(
       'wrong_status',
       `The task ${task.id} has no agent to read this, and no call that could wait for it.`,
@@ -100,17 +105,19 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
   const [asked] = waits;
   if (!asked) return writeUnasked(change, message);
 
-  const body = { message, question: await change.quoteText(asked.detailRef) };
-  const { bodyRef } = await (change.pending('approval').length > 0
-    ? interject(change, body)
-    : storeMessage(change, { taskId: change.task.id, sender: change.actor.subject }, body));
-  change.note('task.replied', {}, { message: bodyRef });
-
   const step = change.openStep;
   const cause = waits.find((wait) => wait.operationId === step?.id);
   if (step && cause && !(await isInFlight(change, step))) {
     await stopStep(change, step, 'denied', { code: cause.reason, message: await change.quoteText(cause.detailRef) });
   }
+
+  // The reply lets go on whatever was held, which was chosen without it.
+  const holdsChildren = change.task.childCount > 0 && waits.some((wait) => rulesOf(wait).holdsChildren);
+  const body = { message, question: await change.quoteText(asked.detailRef) };
+  const { bodyRef } = await (holdsChildren || (await hasUnsentWrite(change))
+    ? interject(change, body)
+    : storeMessage(change, { taskId: change.task.id, sender: change.actor.subject }, body));
+  change.note('task.replied', {}, { message: bodyRef });
   lift(change, waits);
   change.signal('message', newId('reply'));
 }

@@ -6,7 +6,7 @@ import { ancestorsOf } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
 import { endTask, failTask } from './ending.ts';
 import { handOver } from './holds.ts';
-import { addStep, isInFlight } from './steps.ts';
+import { addStep, dropStep, isInFlight } from './steps.ts';
 
 /** Where a task's calls are judged, bounded and counted. */
 export interface Home {
@@ -39,7 +39,7 @@ const AGENT_TASK: TaskKind = {
 };
 
 /** An outside agent sends its calls in, and never says that it is done. */
-const OUTSIDE_TASK: TaskKind = { ...AGENT_TASK, asksAgent: false, advance: completeIfIdle, wakeAt: idleAt };
+const OUTSIDE_TASK: TaskKind = { ...AGENT_TASK, asksAgent: false, advance: advanceOutside, wakeAt: idleAt };
 
 /** It has one call to make, which counts as made by the task that drafted it. */
 const APPLIED_DRAFT: TaskKind = {
@@ -78,7 +78,11 @@ async function wasOpenedByItsAgent({ tx, task }: TaskChange): Promise<boolean> {
   return first?.fingerprint === task.fingerprint;
 }
 
-async function completeIfIdle(change: TaskChange): Promise<void> {
+async function advanceOutside(change: TaskChange): Promise<void> {
+  for (const step of change.openSteps) {
+    const what = step.isWithdrawn ? 'Its caller withdrew it' : change.task.isSessionOver && 'The session was ended';
+    if (what) await dropStep(change, step, 'withdrawn', what);
+  }
   const at = idleAt(change);
   if (at === undefined || change.now < at) return;
   // No call can reach a task that was started for an outside agent, so completing it would claim work never done.

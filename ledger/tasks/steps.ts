@@ -91,6 +91,7 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     status: 'proposed',
     state: 'observe',
     isOpen: 1,
+    isWithdrawn: 0,
     revision: 0,
     proposedRef: inputRef,
     inputRef,

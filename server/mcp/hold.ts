@@ -6,8 +6,6 @@ import { awaitCall, type Outside } from '../../domain/outside-wait.ts';
 
 // A held call stays open until it has ended, so that waiting costs its client's model no turn.
 
-/** A client that asks for progress may still give up after a minute, and one that names no session may not expect a hold. */
-const CAUTIOUS_HOLD_MS = 50_000;
 const PROGRESS_MS = 1000;
 /** A request is not cut short, since its answer says what to withdraw. So this is how long a cancellation can wait. */
 const FIRST_WAIT_MS = 500;
@@ -22,7 +20,8 @@ export interface Line {
 export function holdMsOf({ mcpReq }: ServerContext, asked: McpSettings & Pick<MakeCall, 'idempotencyKey'>): number {
   if (asked.holdMs !== undefined) return asked.holdMs;
   if (mcpReq._meta?.progressToken === undefined || (asked.waitMs ?? asked.timeoutMs) !== undefined) return 0;
-  return (asked.session ?? asked.idempotencyKey) === undefined ? CAUTIOUS_HOLD_MS : Infinity;
+  // Progress need not put off a client's timeout, so one that names no session keeps the early answer that it may rely on.
+  return (asked.session ?? asked.idempotencyKey) === undefined ? 0 : Infinity;
 }
 
 /** Sends a call, which without a queue has to be sent again until its turn has come. */

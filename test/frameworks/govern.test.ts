@@ -2,7 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createOpenAI } from '@ai-sdk/openai';
 import { jest } from '@jest/globals';
-import { Command, MemorySaver } from '@langchain/langgraph';
+import { Command, MemorySaver, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
+import { ToolNode, toolsCondition } from '@langchain/langgraph/prebuilt';
 import { ChatOpenAI } from '@langchain/openai';
 import { Agent, tool as agentsTool, MemorySession, OpenAIProvider, Runner, RunState } from '@openai/agents';
 import { jsonSchema, tool as sdkTool, stepCountIs, streamText } from 'ai';
@@ -44,7 +45,11 @@ const FRAMEWORKS = {
       const asked = (await result.content).filter(({ type }) => type === 'tool-approval-request');
       const saved = JSON.parse(JSON.stringify([...messages, ...(await result.response).messages]));
       const answer = (approved) =>
-        asked.map(({ approvalId }) => ({ type: 'tool-approval-response', approvalId, approved }));
+        asked.map(({ approvalId }, at) => ({
+          type: 'tool-approval-response',
+          approvalId,
+          approved: approved[at] ?? approved,
+        }));
       return asked.length === 0
         ? result.text
         : async (approved) => go(await sdk.resume(tools, [...saved, { role: 'tool', content: answer(approved) }]));
@@ -64,8 +69,9 @@ const FRAMEWORKS = {
       await result.completed;
       const answer = async (approved) => {
         const state = await RunState.fromString(agent, result.state.toString());
-        for (const call of state.getInterruptions()) state[approved ? 'approve' : 'reject'](call);
-        return go(state);
+        for (const [at, call] of state.getInterruptions().entries())
+          state[(approved[at] ?? approved) ? 'approve' : 'reject'](call);
+        return go(name.includes('Resumed') ? await agents.resume(agent.tools, state) : state);
       };
       signal?.throwIfAborted();
       return result.interruptions.length === 0 ? result.finalOutput : answer;
@@ -76,18 +82,36 @@ const FRAMEWORKS = {
   async LangChain(name, options, signal) {
     const chat = new ChatOpenAI({ model: name, apiKey: 'none', configuration: connection, disableStreaming: false });
     const checkpointer = options.approval && new MemorySaver();
-    const agent = createAgent({ model: chat, tools: await langchain.govern(options), checkpointer });
+    const tools = await langchain.govern(options);
+    const graph = new StateGraph(MessagesAnnotation)
+      .addNode('model', async ({ messages }) => ({ messages: await chat.bindTools(tools).invoke(messages) }))
+      .addNode('tools', new ToolNode(tools))
+      .addEdge(START, 'model')
+      .addEdge('tools', 'model')
+      .addConditionalEdges('model', toolsCondition);
+    const agent = name.includes('ToolNode')
+      ? graph.compile({ checkpointer })
+      : createAgent({ model: chat, tools, checkpointer });
     const config = { signal, streamMode: 'values', configurable: checkpointer && { thread_id: name } };
     const go = async (input) => {
       let last;
       for await (last of await agent.stream(input, config));
       const answer = (approved) =>
-        go(new Command({ resume: { decisions: [{ type: approved ? 'approve' : 'reject' }] } }));
+        go(
+          new Command({
+            resume: { decisions: [approved].flat().map((each) => ({ type: each ? 'approve' : 'reject' })) },
+          }),
+        );
       return last.__interrupt__ ? answer : last.messages.at(-1).text;
     };
     return go({ messages: REQUEST });
   },
 };
+
+Object.assign(FRAMEWORKS, {
+  'OpenAI Resumed': FRAMEWORKS['OpenAI Agents'],
+  'LangGraph ToolNode': FRAMEWORKS.LangChain,
+});
 
 const ran = [];
 const Order = z.object({ orderId: z.string() });
@@ -160,8 +184,19 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (framework) => {
 
     const late = await start([LOOK, [['refund', order('2')]]], { approval: 'interrupt' });
     await palier.approve((await pending()).taskId);
-    expect(await late(false).catch(String)).toMatch(/"refunded":"2"|too late: it is executed/);
+    expect(await late(false).catch(String)).toMatch(
+      framework === 'OpenAI Agents' ? /too late: it is executed/ : /"refunded":"2"/,
+    );
     expect(ran).toEqual([order('2')]);
+  });
+
+  test('of two calls one is rejected, and the resumed run stays in its session', async () => {
+    const both = ['1', '2'].map((id) => ['refund', order(id)]);
+    const ending = (await start([LOOK, both, [['flag', order('3')]]], { approval: 'interrupt' }))([false, true]);
+    const { taskId } = await until(async () => (await pending()).input.orderId === '2' && pending());
+    await palier.approve(taskId);
+    await ending;
+    expect([ran, (await palier.client.tasks.list()).items.length]).toEqual([[order('2'), order('3')], 1]);
   });
 
   test('an aborted run withdraws its call', async () => {
@@ -204,6 +239,33 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (framework) => {
     for (const orderId of ['1', '2']) await start([[['flag', order(orderId), 'call_0']]], { session: 'chat' });
     expect(ran).toEqual([order('1'), order('2')]);
   });
+});
+
+test.each(['AI SDK', 'LangChain'])(
+  '%s: a write under an ID that an earlier answer had is another call',
+  async (framework) => {
+    await open(TOOLS, { flag: 'auto' });
+    model.enter(`again-${framework}`, Array(2).fill([['flag', order('1'), 'call_0']]));
+    const ending = FRAMEWORKS[framework](`again-${framework}`, { outside });
+    await palier.approve((await pending()).taskId);
+    await ending;
+    expect(ran).toHaveLength(2);
+  },
+);
+
+test('a strict tool stays strict, and a test need not skip the pauses of a read that fails', async () => {
+  const execute = () => Promise.reject(new Error('socket hang up'));
+  const strict = agentsTool({
+    name: 'find',
+    description: '',
+    parameters: Order.partial(),
+    execute,
+    errorFunction: null,
+  });
+  await open([agents.palierTool(strict, { effect: 'read' }), TOOLS[0]], {});
+  expect((await agents.govern({ outside })).map((tool) => tool.strict)).toEqual([true, false]);
+  model.enter('failing', [[['find', order('1')]]]);
+  expect(await FRAMEWORKS['AI SDK']('failing', { outside })).toMatch(/failed.*socket hang up/);
 });
 
 test("OpenAI's handoffs and memory go on working", async () => {

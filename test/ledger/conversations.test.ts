@@ -13,6 +13,16 @@ const rig = useLedger(world, {
   agents: () => [
     world.agent({ tools }),
     world.agent({ identity: 'typed', input: Order }),
+    world.agent({
+      identity: 'lenient',
+      input: z.object({
+        id: z.string().regex(/^ord-\d+$/i),
+        count: z.coerce.number(),
+        mail: z.string().trim().pipe(z.email()),
+        to: z.string().trim().email(),
+        tags: z.preprocess((tag) => [tag], z.array(z.string())),
+      }),
+    }),
     world.agent({ identity: 'easy', input: Order.optional() }),
     defineWorkflowAgent({ identity: 'flow', version: '1', owner: 'lead', useCases: TIERS, tools: world.usualTools() }),
   ],
@@ -77,12 +87,20 @@ describe('a message that nobody asked for', () => {
     await refused(write(task), 'task_closed');
   });
 
-  test('comes with a reply that lifts a suspension, if an approval is pending too', async () => {
+  test('is also a reply that lifts a suspension, for the write or the children that this held', async () => {
     const task = await rig.start(bySteps(call('pay')));
-    await task.approval();
+    const approval = await task.approval();
     await rig.starter.tasks.suspend(task.id);
+    await rig.approve(approval);
     await write(task);
-    expect((await task.approval()).messages).toMatchObject(shown);
+    expect([(await task.approval(approval)).messages, task.called('pay.run')]).toMatchObject([shown, []]);
+
+    const child = taskHandle(rig, 'held/a', world.enter('held/a', bySteps(call('pay')), {}));
+    const parent = await rig.start(bySteps(delegate('a'), waitForTasks), { id: 'held' });
+    await child.approval();
+    await rig.starter.tasks.suspend(parent.id);
+    await write(parent);
+    expect((await child.approval()).messages).toMatchObject(shown);
   });
 
   test('to a parent reaches the approvers of the children that it had, and of no later one', async () => {
@@ -181,6 +199,11 @@ describe("an agent's input", () => {
       code: 'invalid_input',
       message: expect.stringMatching(/is void/),
     });
+  });
+
+  test('is not refused for what zod would mend', async () => {
+    const task = await start({ id: 'ORD-1', count: '5', mail: ' a@b.co ', to: ' a@b.co ', tags: 'x' }, 'lenient');
+    expect((await task.ends()).output).toEqual({ id: 'ORD-1', count: 5, mail: 'a@b.co', to: 'a@b.co', tags: ['x'] });
   });
 
   test('fails a delegation that does not fit, and sends a task that changed hands to a person', async () => {

@@ -1,5 +1,5 @@
 import { buildApi } from '../../domain/routes.ts';
-import { defineOutsideAgent, defineTool } from '../../index.ts';
+import { defineOutsideAgent, defineTool, TryLater } from '../../index.ts';
 import { PALIER } from '../../ledger/ledger.ts';
 import { deliverOutbox } from '../../ledger/outbox/outbox.ts';
 import { markRestored } from '../../ledger/restore.ts';
@@ -75,12 +75,15 @@ test('calls behind an approval queue, and each is judged knowing what came of an
   expect(second).toMatchObject({ status: 'proposed', pending: true, waitsFor: 'person' });
   expect(await call('move')).toMatchObject({ operationId: third.operationId, resent: true });
   await refused((await enter()).api.status(third.operationId), 'not_found');
-  expect((await call('look')).status).toBe('read');
+  // The queued payment's rule would see this read, which was sent after it.
+  const look = await call('look');
+  expect(look.pending).toBe(true);
 
   await approve(first, { input: { amount: 9 } });
   expect(await result(first)).toMatchObject({ status: 'executed', editedInput: { amount: 9 } });
   expect([(await result(second)).error.rule, (await result(third)).status]).toEqual(['once', 'executed']);
-  expect(statuses(await taskOf(first).show())).toEqual(['edited', 'read', 'executed', 'denied', 'executed']);
+  await result(look);
+  expect(statuses(await taskOf(first).show())).toEqual(['edited', 'executed', 'denied', 'executed', 'read']);
   expect(JSON.stringify(await taskOf(first).journal())).not.toContain('pin-5512');
   expect(await rig.admin.journal.verify()).toMatchObject({ ok: true });
 });
@@ -181,7 +184,8 @@ describe('sessions are no way round', () => {
     expect(raced.map(({ status }) => status).sort()).toEqual(['awaiting_approval', 'executed']);
 
     const first = await move('c', 2);
-    expect(await move('d', 2)).toMatchObject({ operationId: first.operationId, resent: true });
+    expect(await move('c', 2)).toMatchObject({ operationId: first.operationId, resent: true });
+    expect((await move('d', 2)).status).toBe('awaiting_approval');
     await api.end({ session: 'c' });
     rig.clock.aheadMs += 6 * MINUTE;
     const repeats = [await move('c', 2), await move(undefined, 2, 'z')];
@@ -261,6 +265,30 @@ test("a person's message stops the queued writes, goes with the answers, and com
   expect(await result(paid)).toMatchObject({ status: 'executed', messages });
   expect([(await call('move')).messages, ran(paid, 'move').length]).toEqual([undefined, 1]);
 });
+
+test.each(['withdraw', 'end'])('%s holds for a write that was in flight, once that is put off', async (ref) => {
+  const { api, call, result } = await enter();
+  const slow = gate();
+  behaviours.set(`move ${ref}`, () => slow.pass().then(() => Promise.reject(new TryLater())));
+  const sent = await call('move', { ref }, { timeoutMs: 0 });
+  await slow.reached;
+  await (ref === 'end' ? api.end({ session: 'a' }) : api.withdraw(sent.operationId));
+  slow.open();
+  expect([(await result(sent)).error.code, ran(sent, 'move').length]).toEqual(['withdrawn', 1]);
+});
+
+test.each(['a', undefined])(
+  'a message that was unread when its task ended comes before the next call of the session %s',
+  async (name) => {
+    const call = (await enter()).session(name);
+    const first = await call('look');
+    await rig.admin.tasks.reply(first.taskId, { message: 'Wait' });
+    rig.clock.aheadMs += 20 * MINUTE;
+    await taskOf(first).ends();
+    expect(await call('look').then(({ error }) => error.message, String)).toMatch(/wrote: "Wait"/);
+    expect((await call('move')).status).toBe('executed');
+  },
+);
 
 test('the queue is bounded, and ends with a cancellation or a restore', async () => {
   const { call, session, result } = await enter();

@@ -262,7 +262,7 @@ describe('a held call', () => {
     },
   );
 
-  test.concurrent('answers as pending at the end of its hold', async () => {
+  test.concurrent('answers as pending at the end of its hold, and as ever to a client that names no session', async () => {
     const brief = await enter('protocol 2026', { holdMs: '50' });
     expect((await brief.client.callTool(REFUND)).structuredContent.pending).toBe(true);
     expect((await brief.approval()).status).toBe('pending');
@@ -270,5 +270,9 @@ describe('a held call', () => {
       /_meta.*sesion/,
     );
     await brief.client.close();
+
+    const older = await enter('protocol 2025', {});
+    expect((await older.client.callTool(REFUND, { onprogress() {} })).structuredContent.pending).toBe(true);
+    await older.client.close();
   });
 });

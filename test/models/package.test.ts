@@ -45,14 +45,29 @@ test('the tarball holds the binary, the types and the bundle, and imports only w
   expect(paths.filter((path) => !/^(bin|dist)\//.test(path)).sort()).toEqual(['LICENSE', 'README.md', 'package.json']);
 
   const IMPORT = /^(?:import|export) [^;'`]*from '([^.'][^']*)';$|\bimport\('([^.'][^']*)'\)/gm;
-  const imported = paths
+  const imports = paths
     .filter((path) => /\.(js|d\.ts)$/.test(path) && !/workflow-bundle|init-files/.test(path))
-    .flatMap((path) => [...readFileSync(join(installed, path), 'utf8').matchAll(IMPORT)])
-    .map(([, named, loaded]) => /^(@[^/]+\/)?[^/]+/.exec(named ?? loaded)[0]);
-  expect(imported).toContain('ai');
-  expect(
-    [...new Set(imported)].filter((name) => !name.startsWith('node:') && !(name in manifest.dependencies)),
-  ).toEqual([]);
+    .flatMap((path) =>
+      [...readFileSync(join(installed, path), 'utf8').matchAll(IMPORT)].map(([, named, loaded]) => ({
+        path,
+        name: /^(@[^/]+\/)?[^/]+/.exec(named ?? loaded)[0],
+      })),
+    );
+  expect(imports.map(({ name }) => name)).toContain('ai');
+  const isDeclared = ({ path, name }) =>
+    name.startsWith('node:') ||
+    name in manifest.dependencies ||
+    // Only a framework's own entry may need that framework.
+    (name in manifest.peerDependencies && /frameworks\/(langchain|openai-agents)\./.test(path));
+  expect(imports.filter((each) => !isDeclared(each))).toEqual([]);
+});
+
+test('without the frameworks, every other entry imports, and theirs name what to install', async () => {
+  const load = (entry) => run(process.execPath, ['--input-type=module', '-e', `import '${entry}'`], { cwd });
+  for (const entry of ['palier', 'palier/testing', 'palier/ai-sdk', 'palier/temporal'])
+    expect(await load(entry)).toMatchObject({ code: 0, stderr: '' });
+  expect((await load('palier/langchain')).stderr).toContain("Cannot find package '@langchain/");
+  expect((await load('palier/openai-agents')).stderr).toContain("Cannot find package '@openai/agents'");
 });
 
 test("a user's strict compiler takes the types, and finds mistakes with them", async () => {

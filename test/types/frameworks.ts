@@ -46,7 +46,7 @@ defineTool({
 
 await generateText({ model: '', prompt: '', tools: await sdk.govern({ session: ({ id }) => id }) });
 export const first = new Agent<{ id: string }>({ name: '', tools: await agents.govern({ session: ({ id }) => id }) });
-export const second = createAgent({
+createAgent({
   model: '',
   tools: await langchain.govern({ session: ({ context }) => context.id }),
 });

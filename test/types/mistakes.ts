@@ -1,6 +1,7 @@
 // Compiled against the built package by types.test.ts, and never run. Each marked line must fail to compile.
 import {
   type Answer,
+  type Client,
   createClient,
   defineAgent,
   defineConfig,
@@ -87,7 +88,9 @@ const other = defineAgent({ ...who, identity: 'other', tools: [], output: z.numb
 const visitor = defineOutsideAgent({ ...who, identity: 'visitor', tools: [getOrder] });
 export const config = defineConfig({ environment: 'development', agents: [support, other, visitor] });
 
-const { tasks, keys } = await createClient<typeof config>();
+export const client = await createClient<typeof config>();
+export const plain: Client = client;
+const { tasks, keys } = client;
 const objective = 'Refund it';
 // @ts-expect-error
 await tasks.start({ agent: 'suport', objective, input: { orderId: '1' } });

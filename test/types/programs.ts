@@ -113,3 +113,35 @@ export const plain: Config = defineConfig(config as Config);
 export const client: Client = await createClient();
 export const same: Awaited<ReturnType<typeof createClient>> = client;
 await same.tasks.start({ agent: text, objective: text, input: 1 });
+
+// Agents made from agents, wrappers, enums and outputs that contain themselves.
+defineAgent({ ...agent, version: '2', decide: (context) => agent.decide(context) });
+export const wrap = (definition: Parameters<typeof defineTool>[0]): Tool => definition;
+defineTool({
+  name: 'a',
+  effect: 'read',
+  input,
+  run(given) {
+    return this.input.parse(given);
+  },
+});
+declare enum Names {
+  First = 'first',
+}
+defineAgent({
+  ...who,
+  tools: [defineTool({ name: Names.First, effect: 'read', input, run })],
+  decide: () => ({ call: 'first' }),
+});
+defineAgent({ ...who, tools: [first], decide: () => ({ call: Names.First }) });
+interface Tree {
+  name: string;
+  kids: Tree[];
+}
+interface Row {
+  name: string | null;
+  kids: Row[];
+}
+declare const tree: z.ZodType<Tree, Tree>;
+declare const row: Row;
+defineAgent({ ...who, tools: [], output: tree, decide: () => ({ done: row }) });

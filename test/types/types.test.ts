@@ -13,7 +13,9 @@ test('each mistake is a compile error, and older programs still compile', async 
     symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
   writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
   for (const name of files) copyFileSync(join(ROOT, 'test/types', name), join(cwd, name));
-  const flags = '--noEmit --strict --skipLibCheck --module nodenext --target es2023 --types node'.split(' ');
+  const flags = '--noEmit --declaration --strict --skipLibCheck --module nodenext --target es2023 --types node'.split(
+    ' ',
+  );
   expect(await run(join(ROOT, 'node_modules/.bin/tsc'), [...flags, ...files], { cwd })).toMatchObject({
     stdout: '',
     code: 0,

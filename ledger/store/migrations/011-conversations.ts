@@ -6,6 +6,7 @@ alter table tasks add column is_interjected integer not null default 0;
 alter table tasks add column state_ref text;
 create index tasks_by_session on tasks (key_id, session, position) where session is not null;
 
+alter table steps add column is_withdrawn integer not null default 0;
 alter table messages add column before_step integer;
 
 create table queued_calls (

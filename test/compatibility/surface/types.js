@@ -12,7 +12,8 @@ function foreignNameOf(type) {
   if (type.isIntersectionType()) return type.getTypes().map(foreignNameOf).find(Boolean);
   const symbol = type.getSymbol();
   const isNamed = symbol && symbol.flags & (SymbolFlags.Class | SymbolFlags.Interface);
-  return isNamed && isForeign(symbol) ? symbol.name : undefined;
+  // `ThisType` is a mark for the compiler, and has no members.
+  return isNamed && isForeign(symbol) && symbol.name !== 'ThisType' ? symbol.name : undefined;
 }
 
 class Flattener {
