@@ -51,7 +51,7 @@ describe('roles', () => {
     'auditor admin':
       'keys.list journal.verify journal.verifyAgainst journal.checkpoint sessions.list outside.keys /metrics',
     admin: 'keys.create keys.revoke policy.apply sessions.revoke notifications.test outside.key',
-    agent: 'outside.tools outside.call outside.status /mcp',
+    agent: 'outside.tools outside.call outside.withdraw outside.end outside.status /mcp',
   };
   const NEED_NO_KEY =
     'GET /healthz,GET /readyz,GET /.well-known/jwks.json,GET /openapi.json,GET /auth/session,POST /auth/key,POST /auth/link,POST /auth/sign-out,GET /auth/oidc,GET /auth/oidc/callback,GET /,GET /console,GET /console/*';

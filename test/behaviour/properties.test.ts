@@ -51,7 +51,9 @@ const decision = fc.oneof(
       { ask: 'May I?' },
       { abstain: 'missing_data' },
       { fail: 'stuck' },
-      { call: 'pay', state: 'execute' },
+      { call: 'pay', status: 'executing' },
+      // The agent's own state, which must not pass for its step's.
+      { ...call('pay', { amount: 1 }), state: 'execute' },
     ),
   },
 );
