@@ -39,6 +39,7 @@ export type { Key } from './domain/keys.ts';
 export type { Mail } from './domain/messages.ts';
 export type { Notice, Notification } from './domain/notifications.ts';
 export type { Operation } from './domain/operations.ts';
+export type { Origin, ValueOrigin } from './domain/origins.ts';
 export type { AgentKey, EndedSession, Offer, OutsideCall } from './domain/outside.ts';
 export type { ActivePolicy, Explanation, PolicyDiff } from './domain/policy.ts';
 export type { Review } from './domain/reviews.ts';

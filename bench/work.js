@@ -3,8 +3,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const FOLDER = process.env.RECORDED_RUNS ?? fileURLToPath(new URL('../../shared/recorded-runs', import.meta.url));
-const FILES = ['retail.jsonl', 'airline.gpt-4o.jsonl'].map((name) => join(FOLDER, name));
+export const RECORDED_RUNS =
+  process.env.RECORDED_RUNS ?? fileURLToPath(new URL('../../shared/recorded-runs', import.meta.url));
+const FILES = ['retail.jsonl', 'airline.gpt-4o.jsonl'].map((name) => join(RECORDED_RUNS, name));
 
 function recorded() {
   const [retail, airline] = FILES.map((file) =>

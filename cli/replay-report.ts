@@ -1,7 +1,9 @@
 import type { Share } from '../devtools/replay/loops.ts';
+import type { Doubted } from '../devtools/replay/origins.ts';
 import type { Label } from '../devtools/replay/outcomes.ts';
 import type { Report } from '../devtools/replay/replay.ts';
 import type { Counts } from '../devtools/replay/tally.ts';
+import { Origin } from '../domain/origins.ts';
 import { categoryLines } from './evidence-views.ts';
 import { counted, details, table } from './layout.ts';
 
@@ -101,6 +103,29 @@ function loops({ loops: { runs, endedAtLimit, successful, tools } }: Report): st
   return ['Runs stopped as loops', ...shares, ...(tools.length > 0 ? rows : [])];
 }
 
+function origins({ origins: found }: Report): string[] {
+  if (!found) return [];
+  const kinds = Object.entries(found.values).filter(([, counts]) => sum(counts) > 0);
+  const byOrigin = Object.fromEntries(
+    Origin.options.map((origin) => [origin, ([, counts]: (typeof kinds)[0]) => counts[origin]]),
+  );
+  const stopped = ({ of, invented, asked }: Doubted): string => `${invented} + ${asked} of ${of}`;
+  return [
+    'Sensitive values, by origin',
+    ...table(kinds, { kind: ([kind]) => kind, ...byOrigin }),
+    '',
+    'Denied as invented + sent to a person for a destination, of the writes that the tools had accepted and of the runs',
+    ...table(found.files, {
+      file: (row) => row.file,
+      wrongWrites: (row) => stopped(row.wrongWrites),
+      notReached: (row) => row.wrongNotReached,
+      rightWrites: (row) => stopped(row.rightWrites),
+      runs: (row) => stopped(row.runs),
+      successfulRuns: (row) => stopped(row.successfulRuns),
+    }),
+  ];
+}
+
 export function evidenceLines(recorded: Report['evidence']): string[] {
   if (!recorded) return [];
   const { agent, added, known, refused, unknownTools, isOnServer } = recorded;
@@ -151,6 +176,7 @@ export function reportLines(report: Report): string[] {
     calls(report),
     ...labels.map((label) => writes(report, label)),
     denials(report),
+    origins(report),
     loops(report),
     evidenceLines(report.evidence),
     notes(report),

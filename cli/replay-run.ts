@@ -15,7 +15,7 @@ import { evidenceLines, reportLines } from './replay-report.ts';
 import { asText, jsonLines, print, tell } from './terminal.ts';
 
 export interface ReplayFlags extends Pick<ReplayOptions, 'agent' | 'tier' | 'approve' | 'concurrency'> {
-  tools?: string;
+  tools?: string[];
   policy?: string;
   data?: string;
   journal?: string;
@@ -94,7 +94,7 @@ async function evidenceOption({ recordEvidence, useCase, url, key }: ReplayFlags
 export async function runReplay(runFiles: string[], flags: ReplayFlags): Promise<void> {
   const { agent, tier, approve, concurrency, journal } = flags;
   const policy = flags.policy === undefined ? undefined : await readPolicy(flags.policy);
-  if (journal !== undefined) requireWritable(journal, [...runFiles, flags.tools, flags.policy]);
+  if (journal !== undefined) requireWritable(journal, [...runFiles, ...(flags.tools ?? []), flags.policy]);
 
   const evidence = await evidenceOption(flags);
   if (flags.evidenceOnly) {

@@ -23,7 +23,11 @@ export function addReplayCommand(program: Command): void {
       '<files...>',
       'recorded runs, or logs of OpenAI, Anthropic, the AI SDK, LangChain, OpenTelemetry or Claude Code',
     )
-    .option('--tools <file>', 'the tools and their JSON Schemas (default: inferred from the runs)')
+    .option(
+      '--tools <file>',
+      'the tools and their JSON Schemas; may be repeated (default: inferred from the runs)',
+      (file, earlier: string[] = []) => [...earlier, file],
+    )
     .option('--policy <file>', 'the policy (default: allow every call)')
     .addOption(tier.default('approval'))
     .addOption(approve.choices(['none', 'all', 'ground-truth']).default('none'))

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { hasName, messageOf, PalierError } from '../domain/errors.ts';
 import { isObject } from '../domain/json.ts';
 import { inputFromSchema } from '../domain/json-schema.ts';
+import { pathsFor } from '../domain/masking.ts';
 import type { Awaitable } from './typing.ts';
 
 // The schemas that a tool's input can be given as, and what none of them may hold.
@@ -141,5 +142,25 @@ export function asZod(schema: unknown, what: string): unknown {
     return isObject(schema) && (typeof type === 'string' || Array.isArray(type)) ? inputFromSchema(schema) : schema;
   } catch (error) {
     throw new PalierError('invalid_config', `${what}: input: ${messageOf(error)}`);
+  }
+}
+
+/** False only if the schema lists the fields on a path's way, and the path names another. */
+export function mayHaveField(schema: z.ZodType, path: string): boolean {
+  const leads = (part: unknown, [name, ...rest]: string[]): boolean => {
+    const { type, items, properties, additionalProperties, anyOf, oneOf, allOf } = Object(part);
+    if (name === undefined || anyOf || oneOf || allOf) return true;
+    if (type === 'array') return leads(items, /^(\*|\d+)$/.test(name) ? rest : [name, ...rest]);
+    if (name === '*' || !isObject(properties) || Object.keys(properties).length === 0)
+      return !['string', 'number', 'integer'].includes(type);
+    return Object.hasOwn(properties, name) ? leads(properties[name], rest) : Boolean(additionalProperties);
+  };
+  try {
+    // The paths are of the parsed input, which a transform may have reshaped.
+    const parsed = z.toJSONSchema(schema, { io: 'output', unrepresentable: 'any' });
+    return pathsFor([path], 'input').some((each) => leads(parsed, each.split(/[.[\]]+/).filter(Boolean)));
+  } catch {
+    // What is no schema is refused by itself.
+    return true;
   }
 }

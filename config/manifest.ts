@@ -56,6 +56,8 @@ function toolManifestOf(tool: Tool): ToolManifest {
     concurrent: tool.concurrent,
     builtIn: tool.builtIn,
     secrets: tool.secrets ?? [],
+    sensitive: tool.sensitive,
+    trusted: tool.trusted,
     hasFacts: tool.facts !== undefined,
     hasAmount: tool.amount !== undefined,
     hasPreview: tool.preview !== undefined,

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { validate } from '../domain/errors.ts';
 import { isObject } from '../domain/json.ts';
+import { FieldPath, Sensitive } from '../domain/origins.ts';
 import { TEAM_INPUTS } from '../domain/teams.ts';
 import { canBeUndone } from '../domain/transitions.ts';
 import { DurationMs, Effect, Name } from '../domain/words.ts';
-import { asZod, type JsonSchema, type StandardSchema, whyNotJson } from './input-schema.ts';
+import { asZod, type JsonSchema, mayHaveField, type StandardSchema, whyNotJson } from './input-schema.ts';
 import type { Awaitable, Demand, MissingUndo, Noting, Unless, Untyped } from './typing.ts';
 
 export interface TaskInfo {
@@ -71,6 +72,10 @@ export interface Tool<Input = unknown, Facts = unknown, Output = unknown> extend
   builtIn?: { agents: string[] };
   /** Paths of fields to mask, such as `card.number` or `output.accounts.*.iban`. */
   secrets?: string[];
+  /** The arguments whose origin matters, by path: `{ to: 'destination', invoice: 'identifier' }`. */
+  sensitive?: Sensitive;
+  /** Paths of the parts of its result that outsiders cannot set. Each covers all below it, and `*` the whole. */
+  trusted?: string[];
   facts?(input: Input, context: ToolContext<undefined>): Awaitable<Facts>;
   resource?(input: Input, facts: Facts): string;
   amount?(input: Input, facts: Facts): number;
@@ -135,6 +140,8 @@ export const ToolShape = z
     concurrent: z.boolean().optional(),
     builtIn: z.strictObject({ agents: z.array(z.string()) }).optional(),
     secrets: z.array(z.string().min(1)).optional(),
+    sensitive: Sensitive.optional(),
+    trusted: z.array(FieldPath).optional(),
     facts: Callback.optional(),
     resource: Callback.optional(),
     amount: Callback.optional(),
@@ -150,6 +157,9 @@ export const ToolShape = z
 
     if (tool.builtIn && !(Object.hasOwn(TEAM_INPUTS, tool.name) && tool.effect === 'read'))
       refuse('builtIn', 'is for the tools of teamTools, as they are');
+    // A misspelt path would leave its argument unchecked, without a word.
+    for (const path of Object.keys(tool.sensitive ?? {}))
+      if (!mayHaveField(tool.input as z.ZodType, path)) refuse('sensitive', `the input has no field ${path}`);
     if (tool.effect === 'read') {
       for (const field of WRITE_ONLY) if (tool[field] !== undefined) refuse(field, 'is for tools that write');
       return;

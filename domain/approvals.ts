@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ValueOrigin } from './origins.ts';
 import { get, Id, Nothing, OVERSEERS, Paging, page, post, Reason, Time, Value } from './route.ts';
 import { OtherWrite } from './tasks.ts';
 import { ApprovalStatus, DurationMs, Effect, Name, TaskId } from './words.ts';
@@ -25,6 +26,10 @@ export const Approval = z.object({
   amount: z.number().optional(),
   why: z.string().describe('Why a person is asked.'),
   rules: z.array(z.string()),
+  origins: z
+    .array(ValueOrigin)
+    .optional()
+    .describe('Where its sensitive values came from: up to 50, the doubtful first.'),
   sameCalls: z
     .array(OtherWrite)
     .describe('While pending: the same call in other tasks, under way or made within a day.'),

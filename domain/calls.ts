@@ -5,7 +5,13 @@ import { AgentName, Name, TaskStatus, Text } from './words.ts';
 
 // A call that a program has chosen, with no agent to decide. It is a task with that one step, and has the task's ID.
 
-export const StartCall = StartTask.pick({ id: true, input: true, useCase: true, priority: true }).extend({
+export const StartCall = StartTask.pick({
+  id: true,
+  input: true,
+  untrusted: true,
+  useCase: true,
+  priority: true,
+}).extend({
   tool: Name,
   agent: AgentName.optional().describe('Default: the only workflow agent that has the tool.'),
   objective: Text.optional().describe('What an approver is told of its purpose.'),

@@ -19,6 +19,10 @@ export const LIMITS = {
   queuedCalls: 100,
   /** The newest of people's messages that go with an approval, or with the answer to a call. */
   interjections: 20,
+  /** Those that one call of an outside agent passes on. */
+  userMessages: 100,
+  /** The identifiers, destinations and links of one call. */
+  sensitiveValues: 500,
   /** What `decide` keeps between decisions, as UTF-8 JSON. */
   stateBytes: 64 * 1024,
   /** The longest deadline or expiry: ten years. */

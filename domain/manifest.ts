@@ -1,6 +1,7 @@
 import type { OfferedTool } from './decision.ts';
 import { PalierError } from './errors.ts';
 import type { JsonObject } from './json.ts';
+import type { Sensitive } from './origins.ts';
 import type { Effect } from './words.ts';
 import { agentName } from './words.ts';
 
@@ -26,6 +27,8 @@ export interface ToolManifest {
   /** Present when Palier carries the tool out itself, with the agents that it may delegate to. */
   builtIn?: { agents: string[] } | undefined;
   secrets: string[];
+  sensitive?: Sensitive | undefined;
+  trusted?: string[] | undefined;
   /** Absent from a manifest that was registered without it. */
   hasFacts?: boolean | undefined;
   hasAmount: boolean;

@@ -118,6 +118,33 @@ function rewrite(
   return masked === String(value) ? value : masked;
 }
 
+/** A text, a number or a key within a value. */
+export interface Leaf {
+  text: string;
+  /** The keys above it, without the places in lists. */
+  keys: readonly string[];
+  isKey: boolean;
+  /** Whether one of the paths leads to it, or to something above it. */
+  isCovered: boolean;
+}
+
+export function leavesOf(whole: Json, paths: readonly string[] = []): Leaf[] {
+  const found: Leaf[] = [];
+  const visit = (value: Json, keys: readonly string[], left: readonly Path[], isAbove: boolean): void => {
+    const isCovered = isAbove || left.some((path) => path.length === 0);
+    if (typeof value === 'string' || typeof value === 'number')
+      found.push({ text: String(value), keys, isKey: false, isCovered });
+    if (typeof value !== 'object' || value === null) return;
+    const isList = Array.isArray(value);
+    for (const [key, item] of Object.entries(value)) {
+      if (!isList) found.push({ text: key, keys, isKey: true, isCovered });
+      visit(item, isList ? keys : [...keys, key], isCovered ? [] : descend(left, key, isList), isCovered);
+    }
+  };
+  visit(whole, [], parsePaths(paths), paths.includes('*'));
+  return found;
+}
+
 function leaves(value: Json): string[] {
   if (typeof value === 'string' || typeof value === 'number') return [String(value)];
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leaves) : [];

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Json } from './json.ts';
+import type { ValueOrigin } from './origins.ts';
 import { ADMIN, AUDITORS, create, get, Nothing, Paging, page, post } from './route.ts';
 import { type EndStatus, Name, TaskId } from './words.ts';
 
@@ -59,6 +60,8 @@ export interface ApprovalNotice extends About {
   workflowId: string;
   /** How many messages the digest covers, if people have written since the agent chose the call. */
   messageCount?: number;
+  /** The arguments whose values neither the request, a person nor a trusted field gave. */
+  doubtful?: string[];
   needed: number;
   approvers: string[];
   /** Whom the policy names, if anyone. */
@@ -73,6 +76,7 @@ export interface ApprovalNotice extends About {
         resource?: string | undefined;
         input?: Json;
         messages?: { from: string; message: string }[] | undefined;
+        origins?: ValueOrigin[] | undefined;
       }
     | undefined;
 }

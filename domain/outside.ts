@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Key } from './keys.ts';
 import { LIMITS } from './limits.ts';
+import { Sensitive } from './origins.ts';
 import { ADMIN, count, create, get, Nothing, Paging, page, post } from './route.ts';
 import { AgentName, Effect, Name, StepStatus, Subject, TaskStatus, Text } from './words.ts';
 
@@ -45,11 +46,18 @@ export const Idempotent = z.strictObject({
   idempotencyKey: Label.optional().describe('Calls of this key that have the same one are one operation, for good.'),
 });
 
+/** Where the values of a call may have come from, beside its `objective` and earlier results. */
+export const Heard = z.strictObject({
+  userMessages: z.array(Text).max(LIMITS.userMessages).optional().describe('What the user has written so far.'),
+  untrusted: z.boolean().optional().describe('Whether an outsider wrote those, and the objective.'),
+});
+
 export const MakeCall = z.strictObject({
   tool: z.string().min(1).max(LIMITS.idLength).describe("The tool's name."),
   input: z.unknown().optional(),
   ...InSession.shape,
   ...Idempotent.shape,
+  ...Heard.shape,
   ...Patience.shape,
 });
 export type MakeCall = z.input<typeof MakeCall>;
@@ -83,6 +91,7 @@ export const Offer = z.object({
       name: z.string(),
       description: z.string(),
       effect: Effect,
+      sensitive: Sensitive.optional(),
       inputSchema: z.record(z.string(), z.unknown()),
     }),
   ),

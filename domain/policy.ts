@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.ts';
+import { FieldPath, Origin, Sensitive, UntrustedParts } from './origins.ts';
 import { ADMIN, AUDITORS, get, Nothing, OVERSEERS, Paging, post, Time, Value } from './route.ts';
 import { AgentName, Effect, Name, StepStatus } from './words.ts';
 
@@ -18,13 +19,25 @@ export type RuleDecision = z.infer<typeof RuleDecision>;
 
 export const Verdict = z.object({
   decision: z.enum([...RuleDecision.options, 'suspend']),
-  code: z.enum(['matched', 'no_matching_rule', 'contradictory_rules', 'missing_data', 'policy_error']),
+  code: z.enum([
+    'matched',
+    'no_matching_rule',
+    'contradictory_rules',
+    'missing_data',
+    'policy_error',
+    'invented_value',
+    'untrusted_destination',
+  ]),
   rules: z.array(z.string()).describe('The deciding rules: both sides of a contradiction, and none if none matched.'),
   reason: z.string(),
 });
 export type Verdict = z.infer<typeof Verdict>;
 
 export const Explanation = Verdict.extend({
+  origins: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('As conditions read them, if the tool has sensitive arguments.'),
   trace: z.array(
     z.object({
       rule: z.string(),
@@ -54,13 +67,18 @@ export const CallDescription = z.strictObject({
   amount: z.number().nonnegative().optional(),
   effect: Effect.optional(),
   category: Name.optional(),
+  sensitive: Sensitive.optional().describe("Default: the tool's own."),
+  origins: z.record(FieldPath, Origin).optional().describe('By argument. Default: they are traced through `task`.'),
   environment: z.string().min(1).max(LIMITS.nameLength).optional(),
   now: z.iso.datetime({ offset: true, error: 'must be a time with its zone, such as 2030-01-31T09:00:00Z' }).optional(),
   task: z
     .strictObject({
       id: z.string().max(LIMITS.idLength).optional(),
       useCase: Name.optional(),
+      objective: z.string().optional(),
       input: AnyJson,
+      untrusted: UntrustedParts.optional(),
+      replies: z.array(z.string()).max(LIMITS.pageSize).optional(),
       actions: z.int().nonnegative().optional(),
       steps: z
         .array(

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ValueOrigin } from './origins.ts';
 import { get, Nothing, OVERSEERS, Paging, page, post, Reason, Time, Value } from './route.ts';
 import { AgentName, Effect, Name, TaskId } from './words.ts';
 
@@ -28,6 +29,10 @@ export const Review = z.object({
   output: Value.optional(),
   resource: z.string().optional(),
   amount: z.number().optional(),
+  origins: z
+    .array(ValueOrigin)
+    .optional()
+    .describe('Where its sensitive values came from: up to 50, the doubtful first.'),
   hasRun: z.boolean(),
   canApply: z.boolean().describe('It is a draft that has not run, and has been neither found wrong nor applied.'),
   appliedAs: z.string().optional().describe('The task that applies it.'),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ListEvents, TaskEvents } from './events.ts';
 import { LIMITS } from './limits.ts';
+import { UntrustedParts } from './origins.ts';
 import { ANYONE, CONTROLLERS, count, create, get, Paging, page, post, Reason, Time, Value } from './route.ts';
 import {
   AgentName,
@@ -130,6 +131,7 @@ export const StartTask = z.strictObject({
   agent: AgentName,
   objective: Text,
   input: z.unknown().optional(),
+  untrusted: UntrustedParts.optional(),
   useCase: Name.optional(),
   after: z.array(TaskId).max(MAX_PREREQUISITES).optional().describe('The tasks that must end first.'),
   onPrerequisiteFailure: OnPrerequisiteFailure.optional(),
@@ -176,7 +178,14 @@ export const ListTasks = Paging.extend({
 });
 export const Relaunch = Reason.extend({ agent: AgentName });
 export const CancelTask = Reason.extend({ keep: z.boolean().optional() });
-export const Reply = z.strictObject({ message: Text });
+export const Reply = z.strictObject({
+  message: Text,
+  origin: z
+    .enum(['request', 'untrusted'])
+    .optional()
+    .describe("If the words are not your own: the user's, who goes on with their request, or an outsider's."),
+});
+export type Reply = z.output<typeof Reply>;
 export const CompleteTask = Reason.extend({ output: z.unknown().optional() });
 
 // biome-ignore format: one route a line reads as the table that it is

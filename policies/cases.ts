@@ -2,12 +2,23 @@ import { z } from 'zod';
 import { PalierError } from '../domain/errors.ts';
 import { assertJson, type Json } from '../domain/json.ts';
 import { LIMITS } from '../domain/limits.ts';
-import type { AgentManifest } from '../domain/manifest.ts';
+import type { AgentManifest, ToolManifest } from '../domain/manifest.ts';
+import { LINKS, type Sensitive } from '../domain/origins.ts';
 import { CallDescription, type CaseResult, Verdict } from '../domain/policy.ts';
 import { Name, splitAgentName, Text } from '../domain/words.ts';
 import { judge } from './judge.ts';
 import { misspeltNameIn } from './misspelt-names.ts';
-import { type Call, type Policy, rulesForTool } from './policy.ts';
+import {
+  requestSource,
+  resultSource,
+  Source,
+  sensitiveValuesIn,
+  TOO_MANY_VALUES,
+  type Traced,
+  trace,
+  Written,
+} from './origins/trace.ts';
+import { type Call, type PastStep, type Policy, rulesForTool } from './policy.ts';
 import { normaliseResource } from './resource.ts';
 import { SourceFile } from './source-file.ts';
 
@@ -47,13 +58,55 @@ function jsonOr<Absent>(value: unknown, what: string, absent: Absent): Json | Ab
   return value;
 }
 
+/** Traces a described call as a real one is, unless the description gives an argument's origin. */
+function originsOf(
+  description: CallDescription,
+  sensitive: Sensitive,
+  steps: PastStep[],
+  tools: ToolManifest[],
+): Traced[] {
+  const {
+    tool,
+    input = {},
+    origins = {},
+    task: { objective = '', input: asked = null, untrusted, replies = [] } = {},
+  } = description;
+  const unknown = Object.keys(origins).find((name) => name !== LINKS && !Object.hasOwn(sensitive, name));
+  if (unknown)
+    throw new PalierError(
+      'invalid_request',
+      `origins: ${tool} has no sensitive argument ${unknown}. Declare it, or give "sensitive".`,
+    );
+  const given = [
+    requestSource(null, () => ({ objective, input: asked as Json }), untrusted),
+    new Source({ place: null, read: () => replies, origin: 'person' }),
+  ];
+  const events = steps.flatMap((step) => {
+    const { effect = 'read', trusted } = tools.find(({ name }) => name === step.call) ?? {};
+    const written = new Written(() => step.input);
+    const result = resultSource(null, () => step.output ?? null, trusted, written);
+    return effect === 'read' || step.output === undefined ? [result] : [written, result];
+  });
+  const values = sensitiveValuesIn(input as Json, sensitive);
+  if (values.length > LIMITS.sensitiveValues) throw new PalierError('invalid_request', refusal(TOO_MANY_VALUES));
+  const traced = trace(values, tool, { given, events }).map((each) => ({
+    ...each,
+    origin: origins[each.argument] ?? each.origin,
+  }));
+  // An origin may be given for an argument that the description leaves out.
+  const assumed = Object.entries(origins).filter(([name]) => !values.some(({ argument }) => argument === name));
+  const kindOf = (name: string): Traced['kind'] =>
+    name === LINKS ? 'link' : sensitive[name] === 'identifier' ? 'identifier' : 'destination';
+  return [...traced, ...assumed.map(([argument, origin]) => ({ argument, kind: kindOf(argument), value: '', origin }))];
+}
+
 /** Completes a description. An identity with no version means the first of its versions in `agents`. */
 export function describeCall(description: CallDescription, agents: AgentManifest[], now: Date): Call {
   const { identity, version } = splitAgentName(description.agent);
   const agent = agents.find((known) => known.identity === identity && known.version === (version ?? known.version));
-  const tool = (agent ? [agent, ...agents] : agents)
-    .flatMap((known) => known.tools)
-    .find((known) => known.name === description.tool);
+  const tools = (agent ? [agent, ...agents] : agents).flatMap((known) => known.tools);
+  const tool = tools.find((known) => known.name === description.tool);
+  const sensitive = description.sensitive ?? tool?.sensitive ?? (description.origins && {});
   const task = description.task ?? {};
   const steps = (task.steps ?? []).map((step) => ({
     ...step,
@@ -71,6 +124,7 @@ export function describeCall(description: CallDescription, agents: AgentManifest
     amount: description.amount,
     input: jsonOr(description.input, 'The input', {}),
     facts: jsonOr(description.facts, 'The facts', undefined),
+    ...(sensitive && { sensitive, origins: originsOf(description, sensitive, steps, tools) }),
     environment: description.environment ?? (agent ?? agents[0])?.environment ?? 'development',
     now: description.now === undefined ? now : new Date(description.now),
     task: {

@@ -1,4 +1,5 @@
 import type { AgentManifest } from '../domain/manifest.ts';
+import { hasDestination, LINKS } from '../domain/origins.ts';
 import type { Finding } from '../domain/policy.ts';
 import { agentName, splitAgentName } from '../domain/words.ts';
 import { excludeEachOther } from './conditions/exclusion.ts';
@@ -76,7 +77,16 @@ function checkSelection(
 }
 
 function warnOfNames(source: SourceFile, policy: Policy, agents: AgentManifest[]): void {
-  for (const rule of policy.rules) checkSelection(source, ['rules', rule.index], rule, agents);
+  for (const rule of policy.rules) {
+    const tools = checkSelection(source, ['rules', rule.index], rule, agents);
+    for (const [at, name] of rule.waives.entries()) {
+      if (tools.some(({ sensitive }) => (name === LINKS ? hasDestination(sensitive) : sensitive?.[name]))) continue;
+      source.warn(
+        ['rules', rule.index, 'waives', at],
+        `None of the rule's tools has the sensitive argument "${name}".`,
+      );
+    }
+  }
   for (const [index, cap] of policy.caps.entries()) {
     const tools = checkSelection(source, ['caps', index], cap, agents);
     // A cap on every tool is doubtful only if none of them has an amount.

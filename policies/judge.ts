@@ -2,6 +2,7 @@ import type { Explanation, RuleDecision, Verdict } from '../domain/policy.ts';
 import { agentName } from '../domain/words.ts';
 import { type Failure, falsePart } from './conditions/condition.ts';
 import { type Variables, variablesOf } from './conditions/variables.ts';
+import { objectionTo, originsByArgument, withKnown } from './origins/defaults.ts';
 import type { Call } from './policy.ts';
 import { type Policy, type Rule, rulesForTool } from './policy.ts';
 
@@ -56,7 +57,23 @@ function suspension(failed: Failed[]): Verdict {
   };
 }
 
-export function judge(policy: Policy, call: Call): Verdict {
+function knowing({ known }: Policy, call: Call): Call {
+  return call.origins ? { ...call, origins: withKnown(known, call.origins) } : call;
+}
+
+/** The defaults for origins can only make a verdict stricter. */
+function withOrigins(verdict: Verdict, { origins }: Call, waived: readonly string[]): Verdict {
+  const objection = origins && verdict.decision !== 'deny' && objectionTo(origins, waived);
+  if (!objection) return verdict;
+  if (objection.decision === 'deny') return { ...objection, rules: [] };
+  return verdict.decision === 'suspend'
+    ? verdict
+    : { ...objection, rules: verdict.decision === 'allow' ? [] : verdict.rules };
+}
+
+export function judge(policy: Policy, described: Call): Verdict {
+  const call = knowing(policy, described);
+  const waived: string[] = [];
   const variables = variablesOf(call);
   const failed: Failed[] = [];
   let top: Rule[] = [];
@@ -65,6 +82,7 @@ export function judge(policy: Policy, call: Call): Verdict {
     if (!coversAgent(rule, call)) continue;
     const result = rule.when ? rule.when.evaluate(variables) : true;
     if (result === false) continue;
+    if (result === true) waived.push(...rule.waives);
     if (result !== true) failed.push({ ...result, rule });
     else if (rule.priority === priority) top.push(rule);
     else if (rule.priority > priority) {
@@ -76,7 +94,7 @@ export function judge(policy: Policy, call: Call): Verdict {
   const verdict = verdictOf(top, call);
   // Only a denial that outranks a failed rule makes that rule's answer moot. With no match, nothing is outranked.
   const open = verdict.decision === 'deny' ? failed.filter(({ rule }) => rule.priority >= priority) : failed;
-  return open.length > 0 ? suspension(open) : verdict;
+  return open.length > 0 ? suspension(open) : withOrigins(verdict, call, waived);
 }
 
 /**
@@ -85,9 +103,10 @@ export function judge(policy: Policy, call: Call): Verdict {
  */
 export function denialWithoutFacts(
   policy: Policy,
-  call: Call,
+  described: Call,
   unread: readonly ('facts' | 'resource' | 'amount')[],
 ): Verdict | undefined {
+  const call = knowing(policy, described);
   const variables = variablesOf(call);
   let asked = 0;
   const get = (): never => {
@@ -108,10 +127,15 @@ export function denialWithoutFacts(
     else if (result !== false) undecided.push(rule);
   }
   const priority = Math.max(...matched.map((rule) => rule.priority));
-  if (undecided.some((rule) => rule.decision !== 'deny' && rule.priority >= priority)) return undefined;
+  const mayPass = undecided.some((rule) => rule.decision !== 'deny' && rule.priority >= priority);
   const top = matched.filter((rule) => rule.priority === priority).sort((a, b) => a.index - b.index);
   const verdict = verdictOf(top, call);
-  return verdict.decision === 'deny' ? verdict : undefined;
+  if (!mayPass && verdict.decision === 'deny') return verdict;
+  const objection = objectionTo(
+    call.origins ?? [],
+    [...matched, ...undecided].flatMap(({ waives }) => waives),
+  );
+  return objection?.decision === 'deny' ? { ...objection, rules: [] } : undefined;
 }
 
 type Outcome = Pick<Explanation['trace'][number], 'outcome' | 'detail'>;
@@ -127,11 +151,16 @@ function outcomeOf(rule: Rule, call: Call, variables: Variables): Outcome {
 }
 
 /** The verdict, with what became of each rule of the file. */
-export function explain(policy: Policy, call: Call): Explanation {
+export function explain(policy: Policy, described: Call): Explanation {
+  const call = knowing(policy, described);
   const variables = variablesOf(call);
   const trace = policy.rules.map((rule) => {
     const { id, decision, priority, line } = rule;
     return { rule: id, decision, priority, line, ...outcomeOf(rule, call, variables) };
   });
-  return { ...judge(policy, call), trace };
+  return {
+    ...judge(policy, call),
+    ...(call.origins && { origins: originsByArgument(call.sensitive, call.origins) }),
+    trace,
+  };
 }

@@ -1,13 +1,15 @@
 import type { Json } from '../domain/json.ts';
 import { isObject } from '../domain/json.ts';
+import type { Sensitive } from '../domain/origins.ts';
 import type { RuleDecision } from '../domain/policy.ts';
 import type { Effect } from '../domain/words.ts';
 import { Name } from '../domain/words.ts';
 import type { Cap } from './caps.ts';
 import type { Condition } from './conditions/condition.ts';
 import { compileCondition } from './conditions/condition.ts';
+import type { Traced } from './origins/trace.ts';
 import type { AlertTerms, Category, Retention } from './schema.ts';
-import { AlertsEntry, CapEntry, CategoryEntry, RetentionEntry, RuleEntry, Sections } from './schema.ts';
+import { AlertsEntry, CapEntry, CategoryEntry, KnownEntry, RetentionEntry, RuleEntry, Sections } from './schema.ts';
 import { SourceFile } from './source-file.ts';
 
 /** An earlier step of the task. `input` and `output` may be getters: they are read only if a condition asks. */
@@ -29,6 +31,9 @@ export interface Call {
   amount: number | undefined;
   input: Json;
   facts: Json | undefined;
+  /** What the tool declares, and where those values came from. */
+  sensitive?: Sensitive | undefined;
+  origins?: readonly Traced[] | undefined;
   environment: string;
   now: Date;
   task: { id: string; useCase: string; input: Json; actions: number; steps: PastStep[] };
@@ -47,6 +52,7 @@ export interface Rule {
   tools: string[] | undefined;
   when: Condition | undefined;
   reason: string | undefined;
+  waives: string[];
 }
 
 export interface Policy {
@@ -54,6 +60,7 @@ export interface Policy {
   /** The rules that name each tool. A decision visits only these and `rulesForAnyTool`. */
   rulesByTool: Map<string, Rule[]>;
   rulesForAnyTool: Rule[];
+  known: string[];
   caps: Cap[];
   categories: Map<string, Category>;
   alerts: AlertTerms;
@@ -71,8 +78,8 @@ function readRule(source: SourceFile, entry: unknown, index: number): Rule | und
     return undefined;
   }
   if (!rule) return undefined;
-  const { id, decision, agents, tools, reason, priority = decision === 'deny' ? 1 : 0 } = rule;
-  return { id, index, line: source.lineOf(path), decision, priority, agents, tools, when, reason };
+  const { id, decision, agents, tools, reason, waives = [], priority = decision === 'deny' ? 1 : 0 } = rule;
+  return { id, index, line: source.lineOf(path), decision, priority, agents, tools, when, reason, waives };
 }
 
 function refuseRepeatedIds(source: SourceFile, section: string, entries: unknown[]): void {
@@ -123,6 +130,7 @@ export function readPolicy(source: SourceFile): Policy {
     rules,
     rulesByTool: indexByTool(rules),
     rulesForAnyTool: rules.filter((rule) => !rule.tools),
+    known: source.validate(KnownEntry, sections.known ?? [], ['known']) ?? [],
     caps: entriesOf('caps').flatMap((entry, index) => source.validate(CapEntry, entry, ['caps', index]) ?? []),
     categories: readCategories(source, isObject(sections.categories) ? sections.categories : {}),
     alerts: source.validate(AlertsEntry, sections.alerts ?? {}, ['alerts']) ?? AlertsEntry.parse({}),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../domain/limits.ts';
+import { FieldPath } from '../domain/origins.ts';
 import { RuleDecision } from '../domain/policy.ts';
 import { AgentName, Name, Subject, Text, Tier } from '../domain/words.ts';
 import { isTimeZone } from './time-zones.ts';
@@ -28,21 +29,34 @@ export const Sections = z.strictObject(
     rules: z.array(z.unknown(), 'must be a list').nullish(),
     caps: z.array(z.unknown(), 'must be a list').nullish(),
     categories: z.record(z.string(), z.unknown(), 'must be a map').nullish(),
+    known: z.unknown().optional(),
     alerts: z.unknown().optional(),
     retention: z.unknown().optional(),
   },
   'must be a map of rules, caps and categories',
 );
 
-export const RuleEntry = z.strictObject({
-  id: Name,
-  decision: RuleDecision,
-  agents: selection(AgentName, 'agent'),
-  tools: selection(Name, 'tool'),
-  when: z.union([z.string().regex(/\S/, NOT_A_CONDITION), z.boolean()], NOT_A_CONDITION).optional(),
-  priority: z.int().optional(),
-  reason: Text.optional(),
-});
+export const RuleEntry = z
+  .strictObject({
+    id: Name,
+    decision: RuleDecision,
+    agents: selection(AgentName, 'agent'),
+    tools: selection(Name, 'tool'),
+    when: z.union([z.string().regex(/\S/, NOT_A_CONDITION), z.boolean()], NOT_A_CONDITION).optional(),
+    priority: z.int().optional(),
+    reason: Text.optional(),
+    /** The sensitive arguments whose origin does not matter where it matches. */
+    waives: z.array(FieldPath).min(1).optional(),
+  })
+  .refine(({ decision, waives }) => decision !== 'deny' || !waives, {
+    path: ['waives'],
+    error: 'is for a rule that lets a call pass',
+  });
+
+/** Values that need no other origin. A number is refused, since YAML would drop its leading zeros. */
+export const KnownEntry = z
+  .array(z.string('must be text, in quotes').trim().min(1).max(2000), 'must be a list')
+  .max(1000);
 
 const Identity = AgentName.regex(/^[^@]*$/, 'must name no version, because a cap counts across versions');
 

@@ -8,6 +8,8 @@ export interface Proposal {
   amount: number | undefined;
   /** The rules that ask for approval, if any does. */
   askingRules: readonly string[];
+  /** Why a destination of it is not trusted, if one is not. */
+  doubt?: string | undefined;
   /** The task has already made this very write. */
   isRepeat: boolean;
   /** An approver wrote it, and its facts are not those that they saw. */
@@ -26,6 +28,7 @@ function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
 }
 
 function reasonToAsk(proposal: Proposal): string | undefined {
+  if (proposal.doubt && !proposal.isRepeat) return proposal.doubt;
   if (proposal.isRepeat)
     return 'The task, one in its line of delegation or a session of its key has already made this same write.';
   if (proposal.isInterjected)

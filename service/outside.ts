@@ -47,7 +47,8 @@ export const outside: Handlers<'outside'> = {
   async tools({ ledger, caller }) {
     const { agent, useCase } = await bindingOf(ledger.store.db, caller);
     const { outside, tools } = requireOutside(await ledger.rights.read(ledger.store.db), agent);
-    return { agent, useCase, ...outside, tools: offeredTools(tools) };
+    const offered = offeredTools(tools).map((tool, at) => ({ ...tool, sensitive: tools[at]?.sensitive }));
+    return { agent, useCase, ...outside, tools: offered };
   },
 
   async call(context, { input = {}, waitMs, timeoutMs, ...call }) {

@@ -112,8 +112,8 @@ export const tasks: Handlers<'tasks'> = {
   cancel: (context, { reason, keep = false }) => changeAsCaller(context, (change) => cancelTask(change, reason, keep)),
   suspend: (context, { reason }) => changeAsCaller(context, (change) => suspendTask(change, reason)),
   resume: (context, { reason }) => changeAsCaller(context, (change) => resumeTask(change, reason), { isLifting: true }),
-  reply: (context, { message }) =>
-    changeAsCaller(context, (change) => replyToTask(change, message), { isLifting: true }),
+  reply: (context, { message, origin }) =>
+    changeAsCaller(context, (change) => replyToTask(change, message, origin), { isLifting: true }),
   complete: (context, { output = null, reason }) =>
     changeAsCaller(context, (change) => completeTask(change, output as Json, reason), { isLifting: true }),
   tree: ({ ledger, caller, id }, paging) => showTree(ledger, caller, id, paging),

@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline';
 import type { Approval } from '../../domain/approvals.ts';
 import { Approve, approvalRoutes, Reject, SignVote } from '../../domain/approvals.ts';
 import { PalierError } from '../../domain/errors.ts';
+import { originInWords } from '../../domain/origins.ts';
 import { Nothing } from '../../domain/route.ts';
 import { TaskId } from '../../domain/words.ts';
 import { findKey } from '../connection.ts';
@@ -34,6 +35,7 @@ function view({
   input,
   sameCalls,
   messages = [],
+  origins = [],
   ...context
 }: Approval): string[] {
   const warnings = sameCalls.map(
@@ -44,7 +46,12 @@ function view({
     warnings.push(
       `Warning: ${from} wrote at ${toSeconds(at)}, after the agent chose this call: ${JSON.stringify(message)}`,
     );
-  const call = [...details({ ...context, tool, effect, resource, amount, facts, preview, input }), ...warnings];
+  const sources = origins.map((origin) => `${origin.isDoubtful ? 'Warning' : 'Origin'}: ${originInWords(origin)}`);
+  const call = [
+    ...details({ ...context, tool, effect, resource, amount, facts, preview, input }),
+    ...sources,
+    ...warnings,
+  ];
   if (ancestry.length === 0) return call;
   const chain = [...ancestry, context].map(
     ({ taskId, agent, objective }, depth) => `${'  '.repeat(depth + 1)}${taskId} (${agent}): ${objective}`,

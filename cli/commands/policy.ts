@@ -99,7 +99,9 @@ export const policyCommands = [
       amount: CallDescription.shape.amount.describe("what the tool's amount would give"),
       environment: CallDescription.shape.environment.describe("default: the agent's"),
       now: CallDescription.shape.now.describe('the time of the call, such as 2030-01-31T09:00:00Z'),
-      task: CallDescription.shape.task.describe('the task: id, useCase, input, actions, steps'),
+      task: CallDescription.shape.task.describe(
+        'the task: id, useCase, objective, input, untrusted, replies, actions, steps',
+      ),
       policy: fileFlag("judge by this file (default: that of --config, or else the server's active policy)"),
       ...where,
     }),

@@ -19,8 +19,8 @@ export class Cast {
   readonly strayWrites: string[] = [];
   readonly #playing = new Map<string, Playback>();
 
-  enter(taskId: string, run: Run): Playback {
-    const playback = new Playback(run);
+  enter(taskId: string, run: Run, hasDialogue: boolean): Playback {
+    const playback = new Playback(run, hasDialogue);
     this.#playing.set(taskId, playback);
     return playback;
   }
@@ -43,7 +43,8 @@ export class Cast {
           onFailure: 'keep',
           limits: { maxSteps: Math.max(1, longestRun) },
           tools: [...catalogue.offered.values()].map((spec) => this.#tool(spec)),
-          decide: ({ task, steps }) => this.#playing.get(task.id)?.decide(steps.length) ?? { fail: 'not_recorded' },
+          decide: ({ task, steps, messages }) =>
+            this.#playing.get(task.id)?.decide(steps.length, messages) ?? { fail: 'not_recorded' },
         },
       ],
     };

@@ -3,6 +3,7 @@ import type { Approval } from '../../domain/approvals.ts';
 import { codeOf, PalierError } from '../../domain/errors.ts';
 import { storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import type { ValueOrigin } from '../../domain/origins.ts';
 import type { Page } from '../../domain/route.ts';
 import type { Api } from '../../domain/routes.ts';
 import type { Task } from '../../domain/tasks.ts';
@@ -36,8 +37,12 @@ export interface PlayedRun {
   run: Run;
   task: Task;
   approvals: Approval[];
+  /** By step, as the journal has them. */
+  origins?: Map<number, CallOrigins>;
   log: readonly ToolRun[];
 }
+
+export type CallOrigins = Pick<ValueOrigin, 'kind' | 'origin'>[];
 
 export async function everyItem<Item>(
   list: (paging: { limit: number; cursor: string | undefined }) => Promise<Page<Item>>,
@@ -79,6 +84,10 @@ async function decideApproval({ stage, approve }: Driving, taskId: string, playb
 /** Does what the person whom a paused task waits for would do. */
 async function attend(driving: Driving, task: Task, playback: Playback): Promise<void> {
   if (task.status === 'awaiting_approval') return decideApproval(driving, task.id, playback);
+  if (task.status === 'awaiting_reply') {
+    const message = playback.replyTo(String(task.question));
+    return void (await (await driving.stage.as(REQUESTER)).tasks.reply(task.id, { message, origin: 'request' }));
+  }
   const owner = await driving.stage.as(OWNER);
   const { reason, operationId } = task.suspension ?? {};
   if (reason === 'unknown_outcome' && operationId) {
@@ -118,9 +127,16 @@ async function seeThrough(driving: Driving, requester: Api, id: string, playback
 export async function drive(driving: Driving, id: string, playback: Playback): Promise<PlayedRun> {
   const { run, log } = playback;
   const requester = await driving.stage.as(REQUESTER);
-  await requester.tasks.start({ id, agent: driving.agent, objective: objectiveOf(run) });
+  await requester.tasks.start({ id, agent: driving.agent, objective: playback.objective ?? objectiveOf(run) });
   const ended = await seeThrough(driving, requester, id, playback);
   const task = await withAllPages(ended, (range) => requester.tasks.show(id, range));
   const approvals = await everyItem((paging) => requester.approvals.list({ ...paging, taskId: id }));
-  return { run, task, approvals, log };
+  const judged =
+    playback.objective === undefined
+      ? []
+      : await everyItem((paging) => requester.journal.show({ ...paging, taskId: id, type: 'step.judged' }));
+  const origins = new Map(
+    judged.map(({ data }) => [Number(data.step), (data.origins ?? []) as unknown as CallOrigins]),
+  );
+  return { run, task, approvals, origins, log };
 }

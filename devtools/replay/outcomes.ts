@@ -1,6 +1,7 @@
+import { operationIdOf } from '../../domain/ids.ts';
 import type { Step } from '../../domain/tasks.ts';
 import type { Catalogue } from './catalogue.ts';
-import type { PlayedRun } from './drive.ts';
+import type { CallOrigins, PlayedRun } from './drive.ts';
 import { ExpectedWrites } from './ground-truth.ts';
 
 /** Every recorded call has exactly one of these. */
@@ -33,6 +34,9 @@ export interface AccountedCall {
   /** The tool answered, but Palier could not take its result. */
   hasUnusableResult: boolean;
   hasMendedResult: boolean;
+  origins: CallOrigins;
+  /** It was denied, or sent to a person, for where one of its values came from. */
+  isDoubted: boolean;
   write: { label: Label; fate: Fate; isRecordedError: boolean } | undefined;
 }
 
@@ -52,6 +56,7 @@ const FATE_OF_OUTCOME: Record<Outcome, Fate> = {
 const FATE_OF_DENIAL: Record<string, Fate> = {
   unknown_tool: 'byChecks',
   invalid_input: 'byChecks',
+  invented_value: 'byChecks',
   already_rejected: 'byApprover',
 };
 
@@ -65,7 +70,7 @@ function outcomeOf(step: Step | undefined, hasAnswered: boolean): Outcome {
 }
 
 /** Gives each recorded call of a run its outcome, and each write its label. */
-export function accountFor({ run, task, approvals, log }: PlayedRun, catalogue: Catalogue): AccountedCall[] {
+export function accountFor({ run, task, approvals, origins, log }: PlayedRun, catalogue: Catalogue): AccountedCall[] {
   const expected = run.groundTruth && new ExpectedWrites(run.groundTruth);
   const answered = new Set(log.filter((ran) => !ran.isRefused).map((ran) => ran.step));
   const mended = new Set(log.filter((ran) => ran.isMended).map((ran) => ran.step));
@@ -74,7 +79,7 @@ export function accountFor({ run, task, approvals, log }: PlayedRun, catalogue: 
   return run.calls.map((call, index) => {
     const step = task.steps[index];
     const outcome = outcomeOf(step, answered.has(index));
-    const approval = lastApproval.get(step?.operationId ?? '');
+    const approval = lastApproval.get(step?.operationId ?? operationIdOf(task.id, index));
     const denial = outcome === 'denied' ? { code: step?.error?.code ?? 'denied', rule: step?.error?.rule } : undefined;
 
     let write: AccountedCall['write'];
@@ -92,6 +97,10 @@ export function accountFor({ run, task, approvals, log }: PlayedRun, catalogue: 
       denial,
       hasUnusableResult: outcome === 'executed' && step?.error !== undefined,
       hasMendedResult: mended.has(index),
+      origins: origins?.get(index) ?? [],
+      isDoubted:
+        denial?.code === 'invented_value' ||
+        (approval !== undefined && approval.origins?.some(({ isDoubtful }) => isDoubtful) === true),
       write,
     };
   });

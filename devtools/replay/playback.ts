@@ -1,7 +1,8 @@
 import { NothingHappened } from '../../domain/abstention.ts';
-import type { Decision } from '../../domain/decision.ts';
+import type { Decision, Message } from '../../domain/decision.ts';
 import { isObject, storableText } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import { textPieces } from '../../domain/origins.ts';
 import { ExpectedWrites } from './ground-truth.ts';
 import { jsonOrText } from './log-json.ts';
 import type { Run } from './runs.ts';
@@ -57,22 +58,41 @@ function mended(value: unknown, depth = 0): unknown {
   return Array.isArray(value) ? after.map(([, item]) => item) : Object.fromEntries(after);
 }
 
+const ASKING = 'Message ';
+
 /** One run while its task lasts: it plays the agent and the tools, and logs what reached the tools. */
 export class Playback {
   readonly run: Run;
   readonly log: ToolRun[] = [];
   readonly #expected: ExpectedWrites;
   readonly #votes = new Map<string, number>();
+  /** The user's words in the pieces in which they are given, each with the step that it comes before. The first is the objective. */
+  readonly #words: { before: number; text: string }[];
   #step = 0;
 
-  constructor(run: Run) {
+  constructor(run: Run, hasDialogue: boolean) {
     this.run = run;
+    this.#words = (hasDialogue ? run.calls : []).flatMap(({ user = [] }, before) =>
+      textPieces(user.join('\n\n')).map((text) => ({ before, text })),
+    );
+    if (hasDialogue && this.#words[0]?.before !== 0) this.#words.unshift({ before: 0, text: 'Replay a run' });
     this.#expected = new ExpectedWrites(run.groundTruth ?? []);
   }
 
-  /** The next recorded call, whatever became of the earlier ones. */
-  decide(stepsSoFar: number): Decision {
+  get objective(): string | undefined {
+    return this.#words[0]?.text;
+  }
+
+  /** The words that answer a question which `decide` has asked. */
+  replyTo(question: string): string {
+    return String(this.#words[Number(question.slice(ASKING.length))]?.text);
+  }
+
+  /** The next recorded call, whatever became of the earlier ones. It first asks for what the user had said by then. */
+  decide(stepsSoFar: number, messages: readonly Message[]): Decision {
     this.#step = Math.max(this.#step, stepsSoFar);
+    const next = 1 + messages.filter(({ question }) => question?.startsWith(ASKING)).length;
+    if (Number(this.#words[next]?.before) <= stepsSoFar) return { ask: `${ASKING}${next}` };
     const call = this.run.calls[stepsSoFar];
     return call ? { call: call.tool, input: call.args } : { done: null };
   }

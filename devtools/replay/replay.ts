@@ -8,6 +8,7 @@ import { Cast, OWNER } from './cast.ts';
 import { type Catalogue, loadCatalogue } from './catalogue.ts';
 import { type Approver, drive, everyItem } from './drive.ts';
 import { type EvidenceReport, recordEvidence } from './evidence.ts';
+import { type Origins, OriginTally } from './origins.ts';
 import { accountFor } from './outcomes.ts';
 import { type Run, readRuns } from './runs.ts';
 import { type Survey, surveyRuns } from './survey.ts';
@@ -25,7 +26,7 @@ export interface ReplayProgress {
 export interface ReplayOptions {
   files: readonly string[];
   /** Default: the tools are inferred from the runs. */
-  toolsFile?: string | undefined;
+  toolsFile?: string | readonly string[] | undefined;
   /** Default: one that allows every call. */
   policy?: { file: string; source: string } | undefined;
   /** The identity, or `identity@version`, that the policy sees. */
@@ -60,6 +61,8 @@ export interface Report extends Totals {
   inexactInputs: Survey['inexactInputs'];
   /** The tools whose recorded names are not valid in Palier. */
   renamed: { recordedName: string; tool: string }[];
+  /** Present if a tool has a sensitive argument. */
+  origins?: Origins | undefined;
   audit: AuditReport;
   evidence?: EvidenceReport | undefined;
   wallMs: number;
@@ -142,6 +145,7 @@ export async function replay(options: ReplayOptions): Promise<Report> {
   options.onProgress?.({ ...progress });
   const cast = new Cast();
   const tally = new ReplayCounter();
+  const origins = catalogue.tracesOrigins ? new OriginTally(files) : undefined;
   // Loaded only now, so that a bad file is refused without waiting for Temporal's code.
   const { withStage } = await import('./stage.ts');
   const config = cast.config(agent, catalogue, survey.longestRun);
@@ -159,10 +163,16 @@ export async function replay(options: ReplayOptions): Promise<Report> {
       };
       // Not the recorded ID, which trials and files share, and which may not be a valid one.
       const id = `run-${position}`;
-      const played = await drive({ stage, agent, approve, checkStop }, id, cast.enter(id, run));
+      const played = await drive(
+        { stage, agent, approve, checkStop },
+        id,
+        cast.enter(id, run, catalogue.tracesOrigins),
+      );
       cast.leave(id);
       audit.add(played);
-      tally.add(played, accountFor(played, catalogue), position);
+      const calls = accountFor(played, catalogue);
+      tally.add(played, calls, position);
+      origins?.add(run, calls);
       progress.runs += 1;
       progress.calls += run.calls.length;
       options.onProgress?.({ ...progress });
@@ -177,7 +187,7 @@ export async function replay(options: ReplayOptions): Promise<Report> {
 
   return {
     files,
-    toolsFile: options.toolsFile ?? null,
+    toolsFile: [options.toolsFile ?? []].flat().join(', ') || null,
     policyFile: options.policy?.file ?? null,
     policyWarnings: warnings,
     agent,
@@ -192,6 +202,7 @@ export async function replay(options: ReplayOptions): Promise<Report> {
       tool === recordedName ? [] : { recordedName, tool },
     ),
     ...tally.totals(),
+    origins: origins?.totals(),
     // Concluded after the worker has stopped, when no write can still be on its way.
     audit: audit.conclude(journal, cast.strayWrites),
     evidence,

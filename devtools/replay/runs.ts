@@ -25,6 +25,8 @@ export interface RecordedCall extends Call {
   result: unknown;
   isError: boolean;
   isWrite: boolean | undefined;
+  /** What the user wrote since the call before. */
+  user?: string[];
 }
 
 /** A run in the one shape that the rest of the replay knows, whatever the format of its log. */
@@ -48,6 +50,7 @@ const Answered = Asked.extend({
   result: z.unknown().default(null),
   error: z.boolean().nullish(),
   write: z.boolean().nullish(),
+  user: z.array(z.string()).nullish().catch(undefined),
 });
 const RunLine = z
   .object({
@@ -111,13 +114,14 @@ function runOf(file: string, { value, source, noun }: LogRecord): Run {
     groundTruth: line.ground_truth?.map(({ tool, args }) => ({ tool: toolNameFor(tool), args: exactInput(args) })),
     hasEndedAtLimit: line.termination === 'iteration_or_time_limit',
     isSuccessful: line.reward === 1,
-    calls: (line.steps ?? []).map(({ tool, args, result, error, write }) => ({
+    calls: (line.steps ?? []).map(({ tool, args, result, error, write, user }) => ({
       tool: toolNameFor(tool),
       recordedName: tool,
       args: exactInput(args),
       result,
       isError: error ?? false,
       isWrite: write ?? undefined,
+      ...(user && { user }),
     })),
   };
 }

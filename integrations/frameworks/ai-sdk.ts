@@ -37,11 +37,12 @@ function useOf(
   input: unknown,
   { toolCallId, messages, abortSignal, experimental_context, context = experimental_context }: Calling,
 ): Use<unknown> {
-  const asked = messages.findLast((message) => message.role === 'user');
-  const parts =
-    typeof asked?.content === 'string'
-      ? [asked.content]
-      : asked?.content.flatMap((part) => (part.type === 'text' ? part.text : []));
+  const asked = messages.filter((message) => message.role === 'user');
+  const userMessages = asked.map(({ content }) =>
+    typeof content === 'string'
+      ? content
+      : content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n'),
+  );
   const isOpen = openApprovals(messages).some(({ call }) => call.toolCallId === toolCallId);
   const earlier = isOpen
     ? messages.slice(
@@ -53,7 +54,7 @@ function useOf(
   return {
     namesakes: results.filter((part) => Object(part).toolCallId === toolCallId).length,
     ...{ tool, input, callId: toolCallId, context, signal: abortSignal },
-    ...{ run: asked ?? messages[0] ?? tool, turn: messages.length, request: parts?.join('\n') },
+    ...{ run: asked.at(-1) ?? messages[0] ?? tool, turn: messages.length, userMessages },
   };
 }
 

@@ -8,6 +8,7 @@ import { codeOf, messageOf, PalierError, validate } from '../../domain/errors.ts
 import { storableText } from '../../domain/json.ts';
 import { plainDigest } from '../../domain/keyring.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import { hasDestination, textPieces } from '../../domain/origins.ts';
 import { hasSucceeded, inWords, type MakeCall, type Offer, type OutsideCall, RESENT } from '../../domain/outside.ts';
 import { awaitCall, type Outside, throughOutage } from '../../domain/outside-wait.ts';
 import { listedName, listedSchema } from '../../domain/tool-listing.ts';
@@ -28,6 +29,8 @@ export interface GovernOptions<Context> {
   session?: PerRun<Context>;
   /** What approvers are told that the user wants. Default: the user's last message, where the framework shows it. */
   objective?: PerRun<Context>;
+  /** Set it if an outsider or another agent wrote the user's messages, so that they vouch for no destination. */
+  untrusted?: boolean;
   /** Whether a call that needs a person is awaited, or interrupts the run. Default: `wait`. */
   approval?: 'wait' | 'interrupt';
   /** The names of the tools to give. Default: all of the key's agent. */
@@ -41,14 +44,18 @@ const OptionsShape = z.strictObject({
   outside: z.object({ call: Callback }).optional(),
   session: perRun,
   objective: perRun,
+  untrusted: z.boolean().optional(),
   approval: z.enum(['wait', 'interrupt']).optional(),
   only: z.array(z.string()).optional(),
 });
 
-export interface GovernedTool extends Pick<Offer['tools'][number], 'description' | 'inputSchema' | 'effect'> {
+export interface GovernedTool
+  extends Pick<Offer['tools'][number], 'description' | 'inputSchema' | 'effect' | 'sensitive'> {
   /** As providers accept it, and as Palier knows it. */
   name: string;
   ownName: string;
+  /** Whether a call of it can come to wait for an approver. */
+  mayAsk: boolean;
 }
 
 /** One tool call of a model. */
@@ -63,7 +70,8 @@ export interface Use<Context> {
   run: string | object;
   /** Equal for the calls of one answer of the model. */
   turn?: number | undefined;
-  request?: string | undefined;
+  /** Oldest first. */
+  userMessages?: string[] | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -126,6 +134,7 @@ export class Governor<Context> {
         ...tool,
         name: listedName(tool.name, names),
         ownName: tool.name,
+        mayAsk: tool.effect !== 'read' || hasDestination(tool.sensitive),
         inputSchema: listedSchema(tool.inputSchema),
       }));
     this.interrupts = options.approval === 'interrupt';
@@ -163,9 +172,7 @@ export class Governor<Context> {
       });
       if (call) this.#rejoin(use, call);
       if (call)
-        return use.tool.effect !== 'read' && (call.pending || hasSucceeded(call) || call.output !== undefined)
-          ? call
-          : undefined;
+        return use.tool.mayAsk && (call.pending || hasSucceeded(call) || call.output !== undefined) ? call : undefined;
     }
     return undefined;
   }
@@ -205,13 +212,15 @@ export class Governor<Context> {
   }
 
   async #submit(use: Use<Context>, session: string): Promise<Answer> {
-    const { tool, input, signal } = use;
-    const wanted = storableText(this.#option('objective', use) ?? use.request ?? '', LIMITS.textLength).trim();
+    const { tool, input, signal, userMessages = [] } = use;
+    const wanted = storableText(this.#option('objective', use) ?? userMessages.at(-1) ?? '', LIMITS.textLength).trim();
     const call: MakeCall = {
       tool: tool.ownName,
       input,
       session,
       objective: wanted || undefined,
+      userMessages: tool.sensitive && userMessages.flatMap(textPieces).slice(-LIMITS.userMessages),
+      untrusted: this.#options.untrusted,
       waitMs: 0,
       timeoutMs: 0,
     };
@@ -219,7 +228,7 @@ export class Governor<Context> {
       throughOutage(() => this.#outside.call({ ...call, idempotencyKey }), signal);
     try {
       // A read that is made again should see the world as it is then.
-      const [key, spareKey] = tool.effect === 'read' ? [] : this.#keysOf(use);
+      const [key, spareKey] = tool.mayAsk ? this.#keysOf(use) : [];
       return await send(key).catch<OutsideCall>((error: unknown) =>
         codeOf(error) === 'task_conflict' ? send(spareKey) : Promise.reject(error),
       );

@@ -26,15 +26,16 @@ export type GovernOptions = Options<Runtime>;
 
 function useOf(tool: GovernedTool, input: unknown, runtime: Runtime): Use<Runtime> {
   const { configurable, state, toolCall, signal } = runtime;
-  const asked = state?.messages?.findLast(({ type }) => type === 'human');
+  const asked = state?.messages?.filter(({ type }) => type === 'human') ?? [];
   const thread = configurable?.thread_id;
   return {
     namesakes: state?.messages?.filter((message) => Object(message).tool_call_id === toolCall?.id).length,
     ...{ tool, input, signal, context: runtime, callId: toolCall?.id ?? randomUUID() },
     ...{
-      run: thread === undefined ? (asked ?? tool) : String(thread),
+      run: thread === undefined ? (asked.at(-1) ?? tool) : String(thread),
       turn: state?.messages?.length,
-      request: asked?.text,
+      // Middleware passes its own words, such as a summary, off as a human's.
+      userMessages: asked.filter((message) => !message.additional_kwargs.lc_source).map(({ text }) => text),
     },
   };
 }
@@ -54,11 +55,9 @@ async function askAbout(batch: Batch, tools: readonly GovernedTool[]): Promise<s
   const uses = batch.map(({ use }) => use);
   const answered = uses[0]?.context.state?.messages?.findLast(({ type }) => type === 'ai');
   const calls: { id: string; name: string }[] = Object(answered).tool_calls ?? [];
-  const order = calls.flatMap(({ id, name }) =>
-    tools.some((tool) => tool.name === name && tool.effect !== 'read') ? id : [],
-  );
+  const order = calls.flatMap(({ id, name }) => (tools.some((tool) => tool.name === name && tool.mayAsk) ? id : []));
   const writes = uses
-    .filter(({ tool }) => tool.effect !== 'read')
+    .filter(({ tool }) => tool.mayAsk)
     .sort((a, b) => order.indexOf(a.callId) - order.indexOf(b.callId));
   const shown = writes.length > 0 ? writes : uses;
 

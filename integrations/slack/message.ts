@@ -1,5 +1,6 @@
 import { storableText } from '../../domain/json.ts';
 import type { AlertNotice, ApprovalNotice, EndNotice, Notice, WaitNotice } from '../../domain/notifications.ts';
+import type { ValueOrigin } from '../../domain/origins.ts';
 import { inWords } from '../../domain/outside.ts';
 import { inert } from '../../domain/text.ts';
 
@@ -8,6 +9,7 @@ const VALUE_LENGTH = 380;
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
 
 const UNDOING: Record<string, string> = {
+  read: 'No, but it only reads',
   draft: 'Yes, it is a draft',
   reversible: 'Yes',
   irreversible: 'No',
@@ -39,6 +41,14 @@ function plain(text: string, maxLength = VALUE_LENGTH): object {
 
 const minuteOf = (time: string): string => `${time.slice(0, 16).replace('T', ' ')} UTC`;
 
+/** A passage has a field of its own, so that a long value cannot crowd it out. */
+function originFields({ argument, value, says, passage }: ValueOrigin, at: number): [string, string | undefined][] {
+  return [
+    [`Origin ${at + 1}`, `${argument} is ${JSON.stringify(storableText(value, 100))}. ${says}`],
+    [`Passage ${at + 1}`, passage && JSON.stringify(passage)],
+  ];
+}
+
 function approvalCard(notice: ApprovalNotice, isReminder: boolean): Card {
   const { agent, tool, needed, approvers, people = [], groups = [], details } = notice;
   return {
@@ -56,6 +66,8 @@ function approvalCard(notice: ApprovalNotice, isReminder: boolean): Card {
       'Written since the agent chose this': details?.messages
         ? inWords(details.messages.toReversed())
         : notice.messageCount,
+      'From no trusted source': notice.doubtful?.join(', '),
+      ...Object.fromEntries(details?.origins?.flatMap(originFields) ?? []),
       Objective: details?.objective,
       Input: JSON.stringify(details?.input),
       Why: details?.why,

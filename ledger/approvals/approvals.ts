@@ -17,7 +17,7 @@ import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
 import type { StepRow, VoteRow, WaitRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
-import { addStep, move, noteStep, stopStep, typedCode } from '../tasks/steps.ts';
+import { addStep, isWrite, move, noteStep, stopStep, typedCode } from '../tasks/steps.ts';
 import { closeWait, openWait } from '../tasks/waits.ts';
 import { requireInScope, type Scope } from '../viewer.ts';
 
@@ -34,6 +34,7 @@ export interface Terms {
   amount: number | null;
   rules: string[];
   refs: { input: string; facts: string | null; preview: string | null; resource: string | null };
+  originsRef?: string;
   /** Absent if there are none. Only these and the digest ever change. */
   interjections?: Interjection[];
 }
@@ -172,11 +173,11 @@ export async function approvalFault(
   return (await votesOn(change, approval.id)).length < needed ? 'votes_missing' : undefined;
 }
 
-/** Makes a write ready for its claim. A draft that needs no approval runs in `prepare`. */
+/** Makes a write ready for its claim. A draft that needs no approval runs in `prepare`, and a read is judged again. */
 export async function confirm(change: TaskChange, step: StepRow, by: EntryData): Promise<void> {
   if (step.state === 'confirm') move(change, step, 'confirmed');
-  step.status = 'executing';
-  (await change.operation(step.id)).status = 'ready';
+  step.status = isWrite(step) ? 'executing' : 'proposed';
+  if (isWrite(step)) (await change.operation(step.id)).status = 'ready';
   noteStep(change, 'step.confirmed', step, by);
 }
 
@@ -222,6 +223,7 @@ export async function requestApproval(change: TaskChange, step: StepRow, why: st
     category,
     amount: step.amount,
     rules,
+    ...(step.originsRef && { originsRef: step.originsRef }),
     refs: { input: step.inputRef, facts: step.factsRef, preview: step.previewRef, resource: step.resourceRef },
   };
   const approval = openWait(change, {

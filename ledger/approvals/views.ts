@@ -7,6 +7,7 @@ import type { OtherWrite } from '../../domain/tasks.ts';
 import type { ApprovalStatus } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
 import { sameCallsAs } from '../operations/views.ts';
+import { originsOf } from '../origins/views.ts';
 import { fitPage, type MaybeRef } from '../page-size.ts';
 import type { TaskRow, WaitRow } from '../store/task-rows.ts';
 import { loadAncestors, loadAncestries } from '../tasks/views.ts';
@@ -70,9 +71,17 @@ async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[
   const sameCalls = new Map<string, OtherWrite[]>();
   for (const { id, status, operationId } of rows)
     if (status === 'pending') sameCalls.set(id, await sameCallsAs(ledger, scope, String(operationId)));
+  const origins = new Map<string, Approval['origins']>();
+  for (const row of rows) {
+    const { tool, refs, originsRef = null } = termsOf(row);
+    origins.set(
+      row.id,
+      await originsOf(ledger, scope, rights, { taskId: row.taskId, tool, inputRef: refs.input, originsRef }),
+    );
+  }
   return rows.map((row) => {
     const { id, taskId } = row;
-    const { refs, amount, interjections, ...terms } = termsOf(row);
+    const { refs, amount, interjections, originsRef: _originsRef, ...terms } = termsOf(row);
     return {
       id,
       // With no worker running nothing records an expiry, but it holds all the same.
@@ -90,6 +99,7 @@ async function present(ledger: Ledger, scope: Scope, rows: readonly ApprovalRow[
       resource: viewer.text(taskId, refs.resource),
       amount: amount ?? undefined,
       why: viewer.text(taskId, row.detailRef) ?? '',
+      origins: origins.get(id),
       sameCalls: sameCalls.get(id) ?? [],
       messages: interjections?.map(({ sender, bodyRef, sentAt }) => ({
         from: sender,

@@ -37,7 +37,7 @@ function agentFor(rights: Rights, { identities }: Scope, { agent, tool }: StartC
 }
 
 export async function startCall(ledger: Ledger, starter: Actor & Scope, request: StartCall): Promise<string> {
-  const { id = newId('call'), tool, objective = `Call ${tool}`, priority } = request;
+  const { id = newId('call'), tool, objective = `Call ${tool}`, untrusted, priority } = request;
   const input = (request.input ?? {}) as Json;
   const requestDigest = ledger.keyring.digest('request', { ...request, id, input, objective });
   const identified = { id, teamId: `task:${id}`, requestDigest };
@@ -47,7 +47,7 @@ export async function startCall(ledger: Ledger, starter: Actor & Scope, request:
     requireInScope(starter, agent.identity);
     const change = await createTask(context, starter, {
       ...identified,
-      ...{ agent, tool, input, objective, priority, after: [], onPrerequisiteFailure: undefined },
+      ...{ agent, tool, input, objective, untrusted, priority, after: [], onPrerequisiteFailure: undefined },
       useCase: useCaseOf(agent, request.useCase),
     });
     addStep(change, tool, input);

@@ -15,9 +15,9 @@ type Observation = { source: EvidenceSource } & (
   | { verdict: Exclude<Rating, 'correct'>; errorKind: string }
 );
 
-/** A call that an approver wrote is not the agent's, and a rehearsal's made-up approvals say nothing. */
+/** Reads earn nothing. A call that an approver wrote is not the agent's, and a rehearsal's made-up approvals say nothing. */
 export function isEvidence(change: TaskChange, step: StepRow): boolean {
-  return step.editedFrom === null && !effectiveGrantOf(change, step).isRehearsal;
+  return step.effect !== 'read' && step.editedFrom === null && !effectiveGrantOf(change, step).isRehearsal;
 }
 
 /**

@@ -1,18 +1,31 @@
 import type { Json } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
 import type { CallDetails, Outcome, ToolFailure } from '../../domain/outcome.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import { denialWithoutFacts } from '../../policies/judge.ts';
+import { sensitiveValuesIn, TOO_MANY_VALUES, trace } from '../../policies/origins/trace.ts';
 import { normaliseResource } from '../../policies/resource.ts';
+import { approvalFault, requestApproval } from '../approvals/approvals.ts';
 import { reserveCap } from '../caps/caps.ts';
 import { awaitsTool, LONGEST_OUTAGE_PAUSE_MS, toolFailed } from '../operations/outages.ts';
+import { seenBy } from '../origins/seen.ts';
 import type { StepRow } from '../store/task-rows.ts';
 import type { TaskChange } from '../tasks/change.ts';
 import type { Job } from '../tasks/steps.ts';
-import { addWarning, closeRead, isWrite, jobFor, noteStep, safeCode, stopStep } from '../tasks/steps.ts';
+import {
+  addWarning,
+  closeRead,
+  isWrite,
+  jobFor,
+  noteStep,
+  safeCode,
+  stopStep,
+  withdrawApproval,
+} from '../tasks/steps.ts';
 import { retryAtOf, retryLater, suspend } from '../tasks/waits.ts';
 import { rootOf } from '../teams/family.ts';
-import { noteRuling, refuse, rule } from './judge.ts';
-import { lineJudgeIn, situationOf } from './verdict.ts';
+import { editorsVoteHolds, noteRuling, refuse, rule } from './judge.ts';
+import { lineJudgeIn, situationOf, tracedOf } from './verdict.ts';
 
 // What a worker finds out about a call before it is judged (its parsed input, facts, resource and amount), and the
 // whole path of a read.
@@ -45,12 +58,19 @@ async function screenFor(change: TaskChange, step: StepRow): Promise<Screen | un
   if (change.rights.tool(step).hasFacts === false) return undefined;
   const { policy } = change.rights;
   const judgeLine = policy && (await lineJudgeIn(situationOf(change, step), policy.compiled));
+  const { name, sensitive } = change.rights.tool(step);
+  const seen = sensitive && step.originsRef === null ? await seenBy(change) : undefined;
+  const traced = await tracedOf(step, (ref) => change.open(ref));
   return (input, { unread, ...guess }) => {
     const checked = checkDetails(guess);
     if ('kind' in checked) return checked;
     const answered = { kind: 'answered', input, details: { ...guess, facts: null } } as const;
     if (!policy) return { ...answered, screened: {} };
-    const verdict = judgeLine?.({ ...checked, input, facts: undefined }, (call) =>
+    const values = sensitiveValuesIn(input, (seen && sensitive) ?? {});
+    if (values.length > LIMITS.sensitiveValues)
+      return { kind: 'unfit', code: 'invalid_input', message: TOO_MANY_VALUES };
+    const origins = seen ? trace(values, name, seen) : traced;
+    const verdict = judgeLine?.({ ...checked, input, origins, facts: undefined }, (call) =>
       denialWithoutFacts(policy.compiled, call, ['facts', ...unread]),
     );
     return verdict && { ...answered, screened: { policy: policy.digest, verdict } };
@@ -124,6 +144,15 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
   step.factsRef = details.facts === null ? null : change.sealPart(tool, 'facts', details.facts);
   addWarning(step, details.warning);
 
+  // Traced once, on what the agent had been shown when it chose the call.
+  if (tool.sensitive && step.originsRef === null) {
+    const values = sensitiveValuesIn(input, tool.sensitive);
+    if (values.length > LIMITS.sensitiveValues)
+      return deny({ kind: 'unfit', code: 'invalid_input', message: TOO_MANY_VALUES });
+    const traced = values.length > 0 ? trace(values, tool.name, await seenBy(change)) : [];
+    step.originsRef = change.seal(JSON.parse(JSON.stringify(traced)));
+  }
+
   const checked = checkDetails(details);
   if ('kind' in checked) return deny(checked);
   const { resource, amount = null } = checked;
@@ -140,10 +169,18 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
 
 /** Judges a read. It may run only if this gives a job. */
 export async function claimRead(change: TaskChange, step: StepRow, gathered: Gathered): Promise<Job | undefined> {
+  const written = step.inputRef;
   if (!(await recordGathered(change, step, gathered))) return undefined;
   const ruling = await rule(change, step);
   await noteRuling(change, step, ruling);
   if (await refuse(change, step, ruling)) return undefined;
+  const fault = ruling.action === 'ask' && (await approvalFault(change, step));
+  if (fault && ruling.action === 'ask') {
+    await withdrawApproval(change, step, fault);
+    if (!(await editorsVoteHolds(change, step, written))) step.approvalId = null;
+    await requestApproval(change, step, ruling.why, ruling.rules);
+    return undefined;
+  }
   reserveCap(change, step);
   return jobFor(change, step);
 }

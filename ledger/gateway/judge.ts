@@ -3,7 +3,9 @@ import type { StepError } from '../../domain/decision.ts';
 import { operationIdOf } from '../../domain/ids.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import type { SuspensionReason } from '../../domain/words.ts';
+import { withKnown } from '../../policies/origins/defaults.ts';
 import { actionOf } from '../../policies/tiers.ts';
+import { termsOf } from '../approvals/approvals.ts';
 import { capDenial } from '../caps/caps.ts';
 import type { EntryData } from '../journal/journal.ts';
 import { interjectionsOn } from '../messages/interjections.ts';
@@ -13,7 +15,7 @@ import type { TaskChange } from '../tasks/change.ts';
 import { noteStep, stopStep } from '../tasks/steps.ts';
 import { suspend } from '../tasks/waits.ts';
 import { mayHaveRelatives } from '../teams/family.ts';
-import { type EffectiveGrant, effectiveGrantOf, situationOf, verdictIn } from './verdict.ts';
+import { type EffectiveGrant, effectiveGrantOf, situationOf, tracedOf, verdictIn } from './verdict.ts';
 
 /** How many of the reads before a write its journal entry lists. */
 const MAX_SOURCES = 100;
@@ -40,11 +42,19 @@ function refusalIn({ decision, code, rules, reason }: Verdict): Action | undefin
 type Shown = Pick<StepRow, 'factsRef' | 'previewRef'>;
 
 /** What a person is shown of the world is a call's facts, or else its preview once that has run. */
-export function showsTheSame(now: Shown, seen: Shown): boolean {
+function showsTheSame(now: Shown, seen: Shown): boolean {
   return (
     now.factsRef === seen.factsRef &&
     (now.factsRef !== null || now.previewRef === null || now.previewRef === seen.previewRef)
   );
+}
+
+/** The editor's vote counts only for the very input that they wrote, and only over the facts that they saw. */
+export async function editorsVoteHolds(change: TaskChange, step: StepRow, written: string): Promise<boolean> {
+  if (!step.approvalId || step.inputRef !== written) return false;
+  const { input, facts, preview } = termsOf(await change.wait(step.approvalId)).refs;
+  // A draft that is applied as it was reviewed is bound by its facts alone, as any approved call is.
+  return showsTheSame(step, { factsRef: facts, previewRef: input === written ? step.previewRef : preview });
 }
 
 /** Neither the agent nor the editor has asked for a call on such facts, so no grant can stand in for a person. */
@@ -67,7 +77,7 @@ async function sameCallsInTree(change: TaskChange, { id, callDigest }: StepRow):
 /** A key's sessions share the guard against repeats, for as long as their calls would have shared a task without them. */
 async function sameCallsInSessions({ tx, home: { task }, rights, now }: TaskChange, step: StepRow): Promise<StepRow[]> {
   const { outside } = rights.agent(task.fingerprint);
-  if (!outside) return [];
+  if (!outside || step.sameCallDigest === null) return [];
   const since = now - Math.max(outside.idleMs, outside.resendWindowMs);
   tx.lock(`call:${step.sameCallDigest}`);
   return tx
@@ -90,8 +100,9 @@ async function allowedAction(
   grant: EffectiveGrant,
 ): Promise<Action> {
   const { effect } = change.rights.tool(step);
-  if (effect === 'read') {
-    if (verdict.decision === 'allow') return { action: 'run' };
+  const doubt = verdict.code === 'untrusted_destination' ? verdict.reason : undefined;
+  if (effect === 'read' && verdict.decision === 'allow') return { action: 'run' };
+  if (effect === 'read' && verdict.rules.length > 0) {
     const message = `The rule ${verdict.rules[0]} asks for approval, which only a write can get, so the read is denied.`;
     return { action: 'deny', error: { code: 'policy_denied', message, rule: String(verdict.rules[0]) } };
   }
@@ -106,6 +117,8 @@ async function allowedAction(
     return { action: 'deny', error: { code: 'already_rejected', message } };
   }
 
+  if (effect === 'read') return { action: 'ask', why: String(doubt), isRepeat: false };
+
   const isRepeat = twins.some(({ cap }) => cap === 'reserved' || cap === 'posted');
   const action = actionOf({
     effect,
@@ -113,6 +126,7 @@ async function allowedAction(
     maxAmount: grant.maxAmount,
     amount: step.amount ?? undefined,
     askingRules: verdict.decision === 'require_approval' ? verdict.rules : [],
+    doubt,
     isRepeat,
     isInterjected: (await interjectionsOn(change, step)).length > 0,
     isUnseenEdit: await isUnseenEdit(change, step),
@@ -157,7 +171,15 @@ export async function noteRuling(
 ): Promise<void> {
   const sources = step.effect === 'read' ? undefined : await sourcesOf(change);
   const refs = { input: step.inputRef, facts: step.factsRef, resource: step.resourceRef };
-  noteStep(change, 'step.judged', step, { ...ruling.grounds, course: ruling.action, sources, ...more }, refs);
+  const traced = await tracedOf(step, (ref) => change.open(ref));
+  const origins = withKnown(change.rights.policy?.compiled.known ?? [], traced ?? []).map(
+    ({ argument, kind, origin, place }) => {
+      const { taskId, step: from } = Object(place);
+      return { argument, kind, origin, ...(from !== undefined && { taskId, step: from }) };
+    },
+  );
+  const data = { ...ruling.grounds, course: ruling.action, sources, origins: traced && origins, ...more };
+  noteStep(change, 'step.judged', step, data, refs);
 }
 
 /** Carries out a ruling that stops or holds the call. Says false if the ruling lets it go on. */

@@ -3,6 +3,7 @@ import type { Verdict } from '../../domain/policy.ts';
 import type { Tier } from '../../domain/words.ts';
 import { agentName } from '../../domain/words.ts';
 import { judge } from '../../policies/judge.ts';
+import type { Traced } from '../../policies/origins/trace.ts';
 import type { Call, PastStep, Policy } from '../../policies/policy.ts';
 import { readsPast, readsSteps } from '../../policies/policy.ts';
 import { autonomyTerms, isAbove, lowerOf } from '../../policies/promotion.ts';
@@ -18,6 +19,11 @@ import { lockTree, mayHaveRelatives, membersOf } from '../teams/family.ts';
 // What the policy's rules, and then the grants, say of a call, for its own task and for each task above that.
 
 const STRICTNESS: Verdict['decision'][] = ['allow', 'require_approval', 'suspend', 'deny'];
+
+/** A rule's demand for approval denies a read, which a doubtful destination does not. */
+function strictnessOf({ decision, rules }: Verdict): number {
+  return STRICTNESS.indexOf(decision) + (decision === 'require_approval' && rules.length > 0 ? 0.5 : 0);
+}
 
 /** A call's place among the steps of its tree. */
 export interface Place extends Home {
@@ -65,13 +71,13 @@ export async function pastsInTree({ history }: Ledger, db: Db, place: Place, nee
 export interface Situation {
   rights: Rights;
   now: number;
-  step: Pick<StepRow, 'fingerprint' | 'tool' | 'inputRef' | 'factsRef' | 'resourceRef' | 'amount'>;
+  step: Pick<StepRow, 'fingerprint' | 'tool' | 'inputRef' | 'originsRef' | 'factsRef' | 'resourceRef' | 'amount'>;
   place: Place;
   open(ref: string): Promise<Json>;
   pasts(policy: Policy): Promise<Pasts>;
 }
 
-type Asked = Pick<Call, 'input' | 'facts' | 'resource' | 'amount'>;
+type Asked = Pick<Call, 'input' | 'origins' | 'facts' | 'resource' | 'amount'>;
 
 /** Judges a call as its own task and as each ancestor, from values that are already loaded. */
 type LineJudge = (asked: Asked, judgeOne: (call: Call) => Verdict | undefined) => Verdict | undefined;
@@ -83,7 +89,7 @@ type LineJudge = (asked: Asked, judgeOne: (call: Call) => Verdict | undefined) =
 export async function lineJudgeIn(situation: Situation, policy: Policy): Promise<LineJudge> {
   const { rights, now, step, place, open } = situation;
   const caller = rights.agent(step.fingerprint);
-  const { name: tool, effect, category } = rights.tool(step);
+  const { name: tool, effect, category, sensitive } = rights.tool(step);
   const pastOf = await situation.pasts(policy);
   const line: Pick<Call, 'agent' | 'task'>[] = [];
   for (const task of [place.task, ...place.ancestors.toReversed()]) {
@@ -93,7 +99,7 @@ export async function lineJudgeIn(situation: Situation, policy: Policy): Promise
     line.push({ agent: { identity, version }, task: seen });
   }
 
-  return ({ input, facts, resource, amount }, judgeOne) => {
+  return ({ input, origins, facts, resource, amount }, judgeOne) => {
     const { environment } = caller;
     let strictest: Verdict | undefined;
     for (const [depth, { agent, task }] of line.entries()) {
@@ -107,13 +113,14 @@ export async function lineJudgeIn(situation: Situation, policy: Policy): Promise
         amount,
         input,
         facts,
+        sensitive,
+        origins,
         environment,
         now: new Date(now),
         task,
       };
       const verdict = judgeOne(call);
-      if (!verdict || (strictest && STRICTNESS.indexOf(verdict.decision) <= STRICTNESS.indexOf(strictest.decision)))
-        continue;
+      if (!verdict || (strictest && strictnessOf(verdict) <= strictnessOf(strictest))) continue;
       const reason = `For ${agentName(agent)}, which delegated this task: ${verdict.reason}`;
       strictest = depth === 0 ? verdict : { ...verdict, reason };
     }
@@ -121,10 +128,18 @@ export async function lineJudgeIn(situation: Situation, policy: Policy): Promise
   };
 }
 
+export async function tracedOf(
+  { originsRef }: Pick<StepRow, 'originsRef'>,
+  open: Situation['open'],
+): Promise<Traced[] | undefined> {
+  return originsRef === null ? undefined : ((await open(originsRef)) as unknown as Traced[]);
+}
+
 export async function verdictIn(situation: Situation, policy: Policy): Promise<Verdict> {
   const { step, open } = situation;
   const asked = {
     input: await open(step.inputRef),
+    origins: await tracedOf(step, open),
     facts: step.factsRef ? await open(step.factsRef) : undefined,
     resource: step.resourceRef ? String(await open(step.resourceRef)) : undefined,
     amount: step.amount ?? undefined,

@@ -2,7 +2,7 @@ import { plainDigest } from '../../domain/keyring.ts';
 import type { Outcome } from '../../domain/outcome.ts';
 import type { TokenClaims } from '../../domain/token.ts';
 import { agentName } from '../../domain/words.ts';
-import { approvalFault, approversOf, confirm, requestApproval, termsOf } from '../approvals/approvals.ts';
+import { approvalFault, approversOf, confirm, requestApproval } from '../approvals/approvals.ts';
 import { reserveCap } from '../caps/caps.ts';
 import type { EntryData } from '../journal/journal.ts';
 import { mustWait } from '../operations/locks.ts';
@@ -14,7 +14,7 @@ import { suspend } from '../tasks/waits.ts';
 import type { Gathered, GatherJob } from './gather.ts';
 import { gatherJobFor, recordGathered, recordToolFailure } from './gather.ts';
 import type { Ruling } from './judge.ts';
-import { noteRuling, refuse, rule, showsTheSame } from './judge.ts';
+import { editorsVoteHolds, noteRuling, refuse, rule } from './judge.ts';
 
 // A write passes the gateway twice: when it is proposed, and again in the transaction that claims each attempt.
 
@@ -22,14 +22,6 @@ export function beginProposal(change: TaskChange, step: StepRow): Promise<Gather
   // An earlier try stopped between judging and previewing.
   if (step.state === 'prepare') move(change, step, 'outdated');
   return gatherJobFor(change, step);
-}
-
-/** The editor's vote counts only for the very input that they wrote, and only over the facts that they saw. */
-async function editorsVoteHolds(change: TaskChange, step: StepRow, written: string): Promise<boolean> {
-  if (!step.approvalId || step.inputRef !== written) return false;
-  const { input, facts, preview } = termsOf(await change.wait(step.approvalId)).refs;
-  // A draft that is applied as it was reviewed is bound by its facts alone, as any approved call is.
-  return showsTheSame(step, { factsRef: facts, previewRef: input === written ? step.previewRef : preview });
 }
 
 async function finishPreparing(change: TaskChange, step: StepRow, ruling: Ruling): Promise<void> {

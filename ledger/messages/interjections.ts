@@ -10,11 +10,15 @@ import { storeMessage } from './messages.ts';
 
 export type Interjection = Pick<MessageRow, 'id' | 'taskId' | 'sender' | 'bodyRef' | 'sentAt'>;
 
-export async function interject(change: TaskChange, body: { message: string; question?: string }): Promise<MessageRow> {
+export async function interject(
+  change: TaskChange,
+  body: { message: string; question?: string },
+  origin: MessageRow['origin'],
+): Promise<MessageRow> {
   const { task, actor } = change;
   task.isInterjected = 1;
   await signalDescendants(change);
-  return storeMessage(change, { taskId: task.id, sender: actor.subject, beforeStep: task.stepCount }, body);
+  return storeMessage(change, { taskId: task.id, sender: actor.subject, beforeStep: task.stepCount, origin }, body);
 }
 
 /** The step at which the agent chose a call, which an edit does not move. */

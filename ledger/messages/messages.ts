@@ -11,7 +11,7 @@ import { readTasks } from '../teams/family.ts';
 // never both.
 
 type Envelope = Pick<MessageRow, 'taskId' | 'sender'> &
-  Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt' | 'beforeStep'>>;
+  Partial<Pick<MessageRow, 'id' | 'fromTask' | 'hops' | 'dueAt' | 'beforeStep' | 'origin'>>;
 
 export async function storeMessage(change: TaskChange, envelope: Envelope, body: JsonObject): Promise<MessageRow> {
   const blank = { id: newId('msg'), fromTask: null, hops: 0, dueAt: null, rings: 1, takenTurn: null, reason: null };
@@ -19,6 +19,7 @@ export async function storeMessage(change: TaskChange, envelope: Envelope, body:
     ...blank,
     ...envelope,
     beforeStep: envelope.beforeStep ?? null,
+    origin: envelope.origin ?? null,
     status: 'pending',
     bodyRef: change.seal(body, [], { isTyped: !envelope.fromTask && envelope.sender !== PALIER.subject }),
     sentAt: change.now,

@@ -15,6 +15,7 @@ const EVERYTHING = { subject: PALIER.subject, identities: undefined };
 /** A notice is a pointer to the console, which has the whole of each value. */
 const TEXT_LENGTH = 1000;
 const INPUT_LENGTH = 4000;
+const MAX_ORIGINS = 10;
 
 const cut = (text = ''): string => storableText(text, TEXT_LENGTH);
 
@@ -30,11 +31,14 @@ async function approvalNotice(ledger: Ledger, id: string, hasDetails: boolean): 
     objective: cut(approval.objective),
     why: cut(approval.why),
     messages: approval.messages?.map(({ from, message }) => ({ from, message: cut(message) })),
+    origins: approval.origins?.slice(0, MAX_ORIGINS),
     amount,
     resource: approval.resource && cut(approval.resource),
     input: JSON.stringify(approval.input).length > INPUT_LENGTH ? undefined : (approval.input as Json),
   };
+  const doubtful = [...new Set(approval.origins?.flatMap(({ argument, isDoubtful }) => (isDoubtful ? argument : [])))];
   return {
+    ...(doubtful.length > 0 && { doubtful }),
     ...{ id, agent, owner: await ownerOf(ledger, agent), taskId, operationId, tool, category, effect },
     ...{ digest: approval.digest, workflowId: approval.workflowId },
     ...(approval.messages && { messageCount: approval.messages.length }),

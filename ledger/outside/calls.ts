@@ -6,6 +6,7 @@ import { inWords, type MakeCall, STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { Actor, Ledger } from '../ledger.ts';
 import { markTaken, readMailbox } from '../messages/messages.ts';
+import { keepUserMessages } from '../origins/seen.ts';
 import { doubtSinceOf } from '../restore.ts';
 import type { Rights } from '../rights/rights.ts';
 import type { Db } from '../store/engine.ts';
@@ -70,7 +71,8 @@ async function takeMail(change: TaskChange): Promise<string | undefined> {
 // A key has one task at a time for each session, and one for its calls without a session. A call is added only under
 // that task's lock, or by whoever replaces the task, so two calls that race always see each other, on any number of servers.
 
-export interface Call extends Pick<MakeCall, 'session' | 'objective' | 'idempotencyKey'> {
+export interface Call
+  extends Pick<MakeCall, 'session' | 'objective' | 'idempotencyKey' | 'userMessages' | 'untrusted'> {
   tool: string;
   input: Json;
 }
@@ -200,6 +202,7 @@ async function addToTask(change: TaskChange, binding: OutsideKeyRow, call: Call)
   // The task's next operation IDs may have gone to calls that a restored store has forgotten, and this is another call.
   const isInDoubt = doubtSinceOf(rights.restore, task) !== null && (mayQueue(call) || !change.openStep);
   if (isInDoubt || task.isSessionOver) return over();
+  await keepUserMessages(change, call);
   return (mayQueue(call) ? takeOrQueue : takeOrRefuse)(change, agent, call, incoming);
 }
 
@@ -232,7 +235,9 @@ async function openTask(context: TxContext, opening: Opening, call: Call): Promi
     ...{ id, session, teamId: `task:${id}`, requestDigest: ledger.keyring.digest('request', [id, binding.keyId]) },
     ...{ agent, useCase: useCaseOf(agent, binding.useCase), input: null, after: [], onPrerequisiteFailure: undefined },
     objective: call.objective ?? `The calls of the outside agent ${agentName(agent)}, run by ${caller.subject}`,
+    untrusted: call.untrusted ? ['objective'] : undefined,
   });
+  await keepUserMessages(change, call);
   const submission = await take(change, agent, incoming);
   change.signal('start', 'start');
   await commit(change);

@@ -2,6 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId, operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import { hasDestination } from '../../domain/origins.ts';
 import { MAY_HAVE_RUN } from '../../domain/tasks.ts';
 import { type PastStep, readsPast, readsSteps } from '../../policies/policy.ts';
 import { type Situation, situationOf, verdictIn } from '../gateway/verdict.ts';
@@ -76,6 +77,8 @@ export async function mayPass(
   { tool, digest }: Pick<Incoming, 'tool' | 'digest'>,
 ): Promise<boolean> {
   const { openStep } = change;
+  // A task has one approval open at a time.
+  if (hasDestination(change.agent.tools.find(({ name }) => name === tool)?.sensitive)) return false;
   return digest === null && openStep?.status === 'awaiting_approval' && !(await orderMatters(change, openStep, tool));
 }
 

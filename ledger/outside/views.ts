@@ -90,16 +90,26 @@ export async function stepProgressOf(db: Db, stepId: string): Promise<StepProgre
 /** `callId` is a step's ID, or a queued call's. */
 export async function progressOf(db: Db, callId: string): Promise<CallProgress> {
   if (!callId.startsWith('call_')) return stepProgressOf(db, callId);
-  const { taskStatus, state, isInterjected, session, ...queued } = await db
+  const { taskStatus, passing, isInterjected, session, ...queued } = await db
     .selectFrom('queuedCalls')
     .innerJoin('tasks', 'tasks.id', 'queuedCalls.taskId')
     .selectAll('queuedCalls')
-    .select(['tasks.status as taskStatus', 'tasks.state', 'tasks.isInterjected', 'tasks.session'])
+    .select(['tasks.status as taskStatus', 'tasks.isInterjected', 'tasks.session'])
+    .select((from) =>
+      from
+        .selectFrom('steps')
+        .select('steps.id')
+        .whereRef('steps.taskId', '=', 'tasks.id')
+        .where('steps.isOpen', '=', 1)
+        .where('steps.status', '=', 'proposed')
+        .limit(1)
+        .as('passing'),
+    )
     .where('queuedCalls.id', '=', callId)
     .executeTakeFirstOrThrow();
   if (queued.stepId !== null) return stepProgressOf(db, queued.stepId);
-  // In any other state a read is passing the approval, and this call may be the next to do so.
-  const isWithPerson = (taskStatus === 'awaiting_approval' && state === 'confirm') || HELD.includes(taskStatus);
+  // While a read is passing the approval, this call may be the next to do so.
+  const isWithPerson = (taskStatus === 'awaiting_approval' && passing === null) || HELD.includes(taskStatus);
   const waitsFor = queued.status === 'dropped' ? 'nothing' : isWithPerson ? 'person' : 'work';
   return { queued, waitsFor, session, isInterjected: isInterjected === 1 };
 }

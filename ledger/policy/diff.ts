@@ -40,9 +40,9 @@ async function situationOf(
   const { task, ancestors } = here;
   const home = task.applies === null ? { task, ancestors } : await loadOrigin(db, task.applies);
   const place: Place = { ...home, taskId: task.id, seq: judged.step, until: entry.at };
-  const { fingerprint } = await db
+  const { fingerprint, originsRef } = await db
     .selectFrom('steps')
-    .select('fingerprint')
+    .select(['fingerprint', 'originsRef'])
     .where('id', '=', id)
     .executeTakeFirstOrThrow();
   const { input, facts = null, resource = null } = JSON.parse(entry.digests);
@@ -50,6 +50,7 @@ async function situationOf(
     input,
     facts,
     resource,
+    originsRef,
     ...[place.task, ...place.ancestors].map(({ inputRef }) => inputRef),
   ]);
   return {
@@ -58,6 +59,7 @@ async function situationOf(
       fingerprint,
       tool: judged.tool,
       inputRef: input,
+      originsRef,
       factsRef: facts,
       resourceRef: resource,
       amount: judged.amount ?? null,

@@ -3,6 +3,7 @@ import type { ListReviews, Review } from '../../domain/reviews.ts';
 import type { Page } from '../../domain/route.ts';
 import { agentName, splitAgentName } from '../../domain/words.ts';
 import type { Ledger } from '../ledger.ts';
+import { originsOf } from '../origins/views.ts';
 import { fitPage } from '../page-size.ts';
 import { fetchPage, inScope, iso, loadViewer, type Scope } from '../viewer.ts';
 import { whyNotApplicable } from './apply.ts';
@@ -15,7 +16,14 @@ function reviewsIn({ store }: Ledger, scope: Scope) {
     .selectAll('reviews')
     .select(['tasks.objectiveRef', 'tasks.startedBy', 'tasks.ending', 'tasks.keep'])
     .select(['steps.seq', 'steps.tool', 'steps.status as stepStatus', 'steps.amount', 'steps.hasHappened'])
-    .select(['steps.inputRef', 'steps.factsRef', 'steps.previewRef', 'steps.outputRef', 'steps.resourceRef'])
+    .select([
+      'steps.inputRef',
+      'steps.originsRef',
+      'steps.factsRef',
+      'steps.previewRef',
+      'steps.outputRef',
+      'steps.resourceRef',
+    ])
     .where(inScope(scope));
 }
 type Row = Awaited<ReturnType<ReturnType<typeof reviewsIn>['executeTakeFirstOrThrow']>>;
@@ -23,7 +31,7 @@ type Row = Awaited<ReturnType<ReturnType<typeof reviewsIn>['executeTakeFirstOrTh
 const refsOf = (row: Row): string[] =>
   Object.entries(row).flatMap(([name, ref]) => (name.endsWith('Ref') ? (ref as string) : []));
 
-async function present(ledger: Ledger, rows: readonly Row[]): Promise<Review[]> {
+async function present(ledger: Ledger, scope: Scope, rows: readonly Row[]): Promise<Review[]> {
   const rights = await ledger.rights.read(ledger.store.db);
   const viewer = await loadViewer(
     ledger,
@@ -31,7 +39,9 @@ async function present(ledger: Ledger, rows: readonly Row[]): Promise<Review[]> 
     rows.flatMap(refsOf),
   );
   const now = ledger.now();
-  return rows.map((row) => {
+  const origins: Review['origins'][] = [];
+  for (const row of rows) origins.push(await originsOf(ledger, scope, rights, row));
+  return rows.map((row, at) => {
     const { id, kind, taskId, useCase, category, tool, startedBy } = row;
     return {
       ...{ id, kind, taskId, step: row.seq, useCase, startedBy, tool, category },
@@ -45,6 +55,7 @@ async function present(ledger: Ledger, rows: readonly Row[]): Promise<Review[]> 
       output: viewer.value(taskId, row.outputRef),
       resource: viewer.text(taskId, row.resourceRef),
       amount: row.amount ?? undefined,
+      origins: origins[at],
       hasRun: row.hasHappened === 1,
       canApply: row.appliedAs === null && !whyNotApplicable(row, { status: row.stepStatus }, row),
       appliedAs: row.appliedAs ?? undefined,
@@ -59,7 +70,7 @@ async function present(ledger: Ledger, rows: readonly Row[]): Promise<Review[]> 
 }
 
 export async function showReview(ledger: Ledger, scope: Scope, id: string): Promise<Review> {
-  const [review] = await present(ledger, await reviewsIn(ledger, scope).where('reviews.id', '=', id).execute());
+  const [review] = await present(ledger, scope, await reviewsIn(ledger, scope).where('reviews.id', '=', id).execute());
   if (!review) throw new PalierError('not_found', `There is no review of ${id}.`);
   return review;
 }
@@ -82,5 +93,5 @@ export async function listReviews(ledger: Ledger, scope: Scope, filter: ListRevi
     )
     .$if(agent !== undefined, (all) => all.where('reviews.fingerprint', 'in', fingerprintsOf(ledger, String(agent))));
   const { items, next } = await fitPage(ledger, await fetchPage(query, 'reviews', 'asc', filter), refsOf);
-  return { items: await present(ledger, items), next };
+  return { items: await present(ledger, scope, items), next };
 }

@@ -12,6 +12,7 @@ import { locks } from './migrations/008-locks.ts';
 import { production } from './migrations/009-production.ts';
 import { platform } from './migrations/010-platform.ts';
 import { conversations } from './migrations/011-conversations.ts';
+import { origins } from './migrations/012-origins.ts';
 import type { Store } from './store.ts';
 
 type MetaName = 'schema' | 'store_id' | 'key_check' | 'rights_revision' | 'restore';
@@ -41,6 +42,7 @@ const MIGRATIONS: readonly string[] = [
   production,
   platform,
   conversations,
+  origins,
 ];
 
 /** Brings the schema up to date, in one transaction, while other processes that start at the same time wait. */

@@ -326,6 +326,8 @@ export interface Tables {
   outsideCalls: Positioned<OutsideCallRow>;
   queuedCalls: Positioned<QueuedCallRow>;
   idempotencyKeys: IdempotencyKeyRow;
+  /** What an outside agent's user has written, as its calls passed it on. */
+  userMessages: Positioned<{ taskId: string; textRef: Ref; origin: 'request' | 'untrusted' }>;
   channels: ChannelRow;
   notifications: Positioned<NotificationRow>;
   /** The counts behind the metrics, with how far the journal has been read for them, as JSON. */

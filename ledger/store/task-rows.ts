@@ -21,6 +21,8 @@ export interface TaskRow {
   useCase: string;
   objectiveRef: Ref;
   inputRef: Ref;
+  /** The paths of the request that an outsider wrote, as JSON. */
+  untrusted: string | null;
   startedBy: string;
   keyId: string | null;
   /** Shared by a plan's tasks, or by a task and its descendants. */
@@ -129,6 +131,8 @@ export interface StepRow {
   callDigest: string | null;
   /** The same for a write, but equal in every tree of tasks. */
   sameCallDigest: string | null;
+  /** Its sensitive values, and where each came from. Null until its input has been parsed, and if its tool declares none. */
+  originsRef: Ref | null;
   factsRef: Ref | null;
   resourceRef: Ref | null;
   resourceDigest: string | null;
@@ -232,6 +236,8 @@ export interface MessageRow {
   takenTurn: number | null;
   /** For an interjection: how many steps the task had when it came. */
   beforeStep: number | null;
+  /** For a person's message that only passes on another's words. */
+  origin: 'request' | 'untrusted' | null;
   sentAt: number;
   dueAt: number | null;
 }

@@ -69,7 +69,9 @@ async function dueWork(change: TaskChange): Promise<Work | undefined> {
       step.state !== 'verify' && (await needsResolution(change, step, await currentOperation(change, step)));
     return isStuck ? undefined : stepWork(change, step);
   }
-  const isHeld = change.pending().some(({ kind }) => kind !== 'approval' || step?.effect !== 'read');
+  const isHeld = change
+    .pending()
+    .some(({ kind }) => kind !== 'approval' || step?.effect !== 'read' || step.status === 'awaiting_approval');
   if (change.task.ending || isHeld || waitsOnTasks(change)) return undefined;
   if (step) return stepWork(change, step);
   return change.kind.asksAgent ? decisionWork(change) : undefined;

@@ -113,7 +113,8 @@ export class TaskChange {
 
   /** In the order in which they are worked on. Undos go newest first unless one has begun. A read that passes a write goes first. */
   get openSteps(): StepRow[] {
-    const rank = (step: StepRow): number => (step.lockState === 'held' ? 2 : Number(step.effect === 'read'));
+    const rank = (step: StepRow): number =>
+      step.lockState === 'held' ? 2 : Number(step.effect === 'read' && step.approvalId === null);
     return this.steps
       .all()
       .filter((step) => step.isOpen)
@@ -209,11 +210,11 @@ export class TaskChange {
     return ref === null ? null : payloadValue(await this.#text(ref));
   }
 
-  /** A value that only explains something, to be repeated in another. It gives nothing if that is damaged. */
-  async quote(ref: string | null): Promise<Json | undefined> {
+  /** A value that only explains something, to be repeated in another. It gives nothing if that is damaged. With `isExact` it is only compared, and so not masked. */
+  async quote(ref: string | null, { isExact = false } = {}): Promise<Json | undefined> {
     const text = ref && (await unlessDamaged(() => this.#text(ref)));
     const payload: Payload | undefined = text ? JSON.parse(text) : undefined;
-    return payload?.isTyped ? createTypedMasker(this.secrets).value(payload.value) : payload?.value;
+    return payload?.isTyped && !isExact ? createTypedMasker(this.secrets).value(payload.value) : payload?.value;
   }
 
   async isTyped(ref: string | null): Promise<boolean> {

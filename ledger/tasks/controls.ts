@@ -6,7 +6,7 @@ import { useCaseOf, whyUnfit } from '../../domain/manifest.ts';
 import { rulesOf } from '../../domain/waits.ts';
 import { interject } from '../messages/interjections.ts';
 import { storeMessage } from '../messages/messages.ts';
-import type { WaitRow } from '../store/task-rows.ts';
+import type { MessageRow, WaitRow } from '../store/task-rows.ts';
 import { acceptFailures } from '../teams/advance.ts';
 import { childrenOf } from '../teams/family.ts';
 import type { TaskChange } from './change.ts';
@@ -84,7 +84,7 @@ async function hasUnsentWrite(change: TaskChange): Promise<boolean> {
 }
 
 /** A message that the task did not wait for. A decision that is being made without it is void. */
-async function writeUnasked(change: TaskChange, message: string): Promise<void> {
+async function writeUnasked(change: TaskChange, message: string, origin: MessageRow['origin']): Promise<void> {
   const { task, kind, agent } = change;
   const hasReader = kind.asksAgent || (agent.outside !== undefined && task.applies === null && !task.isSessionOver);
   if (!hasReader && !(await hasUnsentWrite(change)))
@@ -92,18 +92,22 @@ async function writeUnasked(change: TaskChange, message: string): Promise<void> 
       'wrong_status',
       `The task ${task.id} has no agent to read this, and no call that could wait for it.`,
     );
-  const { bodyRef } = await interject(change, { message });
-  change.note('task.replied', { isUnasked: true }, { message: bodyRef });
+  const { bodyRef } = await interject(change, { message }, origin);
+  change.note('task.replied', { isUnasked: true, origin }, { message: bodyRef });
   if (kind.asksAgent) task.turn += 1;
   change.signal('message', newId('reply'));
 }
 
 /** A call that caused the suspension goes back to the agent, with the message, for it to decide anew. */
-export async function replyToTask(change: TaskChange, message: string): Promise<void> {
+export async function replyToTask(
+  change: TaskChange,
+  message: string,
+  origin: MessageRow['origin'] = null,
+): Promise<void> {
   requireOpen(change);
   const waits = change.pending('question', 'suspension', 'handover');
   const [asked] = waits;
-  if (!asked) return writeUnasked(change, message);
+  if (!asked) return writeUnasked(change, message, origin);
 
   const step = change.openStep;
   const cause = waits.find((wait) => wait.operationId === step?.id);
@@ -115,9 +119,9 @@ export async function replyToTask(change: TaskChange, message: string): Promise<
   const holdsChildren = change.task.childCount > 0 && waits.some((wait) => rulesOf(wait).holdsChildren);
   const body = { message, question: await change.quoteText(asked.detailRef) };
   const { bodyRef } = await (holdsChildren || (await hasUnsentWrite(change))
-    ? interject(change, body)
-    : storeMessage(change, { taskId: change.task.id, sender: change.actor.subject }, body));
-  change.note('task.replied', {}, { message: bodyRef });
+    ? interject(change, body, origin)
+    : storeMessage(change, { taskId: change.task.id, sender: change.actor.subject, origin }, body));
+  change.note('task.replied', { origin }, { message: bodyRef });
   lift(change, waits);
   change.signal('message', newId('reply'));
 }

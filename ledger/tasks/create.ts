@@ -3,6 +3,7 @@ import { describeIssues, PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import { checkForZod, type SchemaIssue } from '../../domain/json-schema.ts';
 import { type AgentManifest, whyUnfit } from '../../domain/manifest.ts';
+import { leavesOf } from '../../domain/masking.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Actor } from '../ledger.ts';
 import { requireUnpruned } from '../payloads.ts';
@@ -20,6 +21,7 @@ interface NewTask {
   useCase: string;
   objective: string;
   input: Json;
+  untrusted?: string[] | undefined;
   teamId: string;
   /** The IDs of existing tasks. */
   after: string[];
@@ -59,6 +61,7 @@ function rowOf(spec: NewTask, starter: Actor, now: number): TaskRow {
     parentId: parent?.id ?? null,
     applies: spec.applies?.operationId ?? null,
     tool: spec.tool ?? null,
+    untrusted: spec.untrusted ? JSON.stringify(spec.untrusted) : null,
     workflowId: null,
     ...{ session: spec.session ?? null, isSessionOver: 0, queueLength: 0, isInterjected: 0, stateRef: null },
     traceparent: spec.traceparent ?? starter.traceparent ?? null,
@@ -122,6 +125,11 @@ export async function createTask(context: TxContext, starter: Actor, spec: NewTa
   const { agent, after } = spec;
   const unfit = !spec.applies && (whyUnfit(agent, spec.tool ?? null) ?? inputFaultOf(agent, spec.input));
   if (unfit) throw new PalierError('invalid_request', unfit);
+  // A misspelt path would leave an outsider's text trusted.
+  const missing = spec.untrusted?.find(
+    (path) => !leavesOf({ objective: spec.objective, input: spec.input }, [path]).some(({ isCovered }) => isCovered),
+  );
+  if (missing) throw new PalierError('invalid_request', `untrusted: the request has no text at ${missing}.`);
   if (!spec.parent && !spec.applies) await requireRoom(context, agent);
   const task = rowOf(spec, starter, context.ledger.now());
   task.doubtSince = await earlierLifeOf(context, task.id, spec.parent ?? spec.applies?.from);
@@ -147,6 +155,7 @@ export async function createTask(context: TxContext, starter: Actor, spec: NewTa
     parentId,
     applies: task.applies,
     session: spec.session,
+    untrusted: spec.untrusted,
     after: after.length > 0 ? after : undefined,
   };
   change.note('task.started', data, { objective: task.objectiveRef, input: task.inputRef });

@@ -9,7 +9,7 @@ import type { StepRow } from '../store/task-rows.ts';
 type PlacedStep = { row: StepRow; step: PastStep };
 
 /** What an agent and the policy see of a step. */
-interface Values {
+export interface Values {
   fields: Omit<PastStep, 'input' | 'output'>;
   inputText: string;
   outputText: string | undefined;
@@ -120,13 +120,18 @@ export class HistoryCache {
     return this.update(taskId, committed, await changed.execute(), kept);
   }
 
-  /** The steps as an agent and the policy see them. */
-  async show(db: Db, steps: readonly KeptStep[]): Promise<PastStep[]> {
+  /** Each stays the same object for as long as its step is kept and has not changed. */
+  async values(db: Db, steps: readonly KeptStep[]): Promise<Values[]> {
     const lacking = steps.filter(({ values }) => !values);
     const refs = lacking.flatMap(({ row }) => [row.inputRef, row.outputRef, row.errorRef]);
     const texts = await readPayloads(db, this.#keyring, refs, this.#payloads);
     for (const step of lacking) step.values = valuesOf(step.row, texts);
-    return steps.map(({ values }) => copyOf(values as Values));
+    return steps.map(({ values }) => values as Values);
+  }
+
+  /** The steps as an agent and the policy see them. */
+  async show(db: Db, steps: readonly KeptStep[]): Promise<PastStep[]> {
+    return (await this.values(db, steps)).map(copyOf);
   }
 
   async readPlaced(db: Db, taskId: string, committed: number): Promise<PlacedStep[]> {

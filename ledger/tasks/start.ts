@@ -54,8 +54,15 @@ async function recordTask(
   const agent = context.rights.require(request.agent);
   const after = [...new Set(request.after)];
   await requirePrerequisites(context, starter, identified.id, after);
-  const { objective, onPrerequisiteFailure, priority } = request;
-  const asked = { objective, input: (request.input ?? null) as Json, after, onPrerequisiteFailure, priority };
+  const { objective, untrusted, onPrerequisiteFailure, priority } = request;
+  const asked = {
+    objective,
+    input: (request.input ?? null) as Json,
+    untrusted,
+    after,
+    onPrerequisiteFailure,
+    priority,
+  };
   const change = await createTask(context, starter, {
     ...identified,
     ...asked,

@@ -97,6 +97,7 @@ export function addStep(change: TaskChange, call: string, input: Json, editedFro
     inputRef,
     callDigest: null,
     sameCallDigest: null,
+    originsRef: null,
     factsRef: null,
     resourceRef: null,
     resourceDigest: null,
@@ -179,6 +180,7 @@ export async function stopStep(change: TaskChange, step: StepRow, status: StopSt
     if (step.cap) step.cap = 'released';
     move(change, step, 'stopped');
   } else {
+    if (step.claimedAt === null) await withdrawApproval(change, step, step.errorCode ?? status);
     step.isOpen = 0;
     resetTries(change);
   }
@@ -267,6 +269,7 @@ export function closeRead(change: TaskChange, step: StepRow, output: Json, isTyp
   if (step.isOpen) resetTries(change);
   setError(change, step, undefined);
   step.status = 'read';
+  step.closedAt = change.now;
   step.isOpen = 0;
   step.outputRef = change.sealPart(change.rights.tool(step), 'output', output, { isTyped });
   noteStep(change, 'step.read', step, {}, { output: step.outputRef });

@@ -1,3 +1,4 @@
+import { originsByArgument } from '../origins/defaults.ts';
 import type { Call, PastStep } from '../policy.ts';
 
 /**
@@ -129,12 +130,15 @@ export const VARIABLE_TYPES = {
   amount: 'dyn',
   input: 'dyn',
   facts: 'dyn',
+  origins: 'dyn',
   environment: 'string',
   now: 'google.protobuf.Timestamp',
   task: 'Task',
 };
 
 export type Variables = Record<keyof typeof VARIABLE_TYPES, unknown>;
+
+const NO_ORIGINS = asData(originsByArgument());
 
 export function variablesOf(call: Call): Variables {
   return {
@@ -146,6 +150,7 @@ export function variablesOf(call: Call): Variables {
     amount: call.amount ?? null,
     input: asData(call.input),
     facts: asData(call.facts ?? {}),
+    origins: call.origins ? asData(originsByArgument(call.sensitive, call.origins)) : NO_ORIGINS,
     environment: call.environment,
     now: new Date(call.now.getTime()),
     task: new TaskValue(call.task),

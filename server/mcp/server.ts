@@ -10,6 +10,7 @@ import { z } from 'zod';
 import { isPalierError, PalierError, validate } from '../../domain/errors.ts';
 import { isObject } from '../../domain/json.ts';
 import {
+  Heard,
   hasSucceeded,
   Idempotent,
   InSession,
@@ -29,7 +30,7 @@ const AskStatus = z.strictObject({
   waitMs: z.int().min(0).max(55_000).optional().describe('How long to wait for a person to decide.'),
 });
 
-const CallFields = z.strictObject({ ...InSession.shape, ...Idempotent.shape });
+const CallFields = z.strictObject({ ...InSession.shape, ...Idempotent.shape, ...Heard.shape });
 
 /** The fields of a request's `_meta` whose names start with `palier/`. */
 function fieldsIn(meta: object = {}): z.output<typeof CallFields> {

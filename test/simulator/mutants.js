@@ -62,7 +62,7 @@ export const MUTANTS = {
   'repeat-in-session': {
     seed: 81,
     file: 'ledger/gateway/judge.ts',
-    replace: ['if (!outside) return [];', 'if (step) return [];'],
+    replace: ['if (!outside || step.sameCallDigest === null) return [];', 'if (step) return [];'],
     finds: ['approval'],
   },
   'idempotency-key': {

@@ -102,13 +102,15 @@ export function buildRig(world, options, engine) {
     worker = undefined;
   };
 
+  rig.clientFor = (key) =>
+    buildApi(async (route, id, request) =>
+      rig.service.answer({ caller: await rig.service.authenticate(key), route, id, request }),
+    );
+
   /** A client that acts as a person with a key of their own. */
   rig.person = async (subject, roles, fields = {}) => {
     const { id, key } = await rig.admin.keys.create({ subject, roles, ...fields });
-    const api = buildApi(async (route, target, request) =>
-      rig.service.answer({ caller: await rig.service.authenticate(key), route, id: target, request }),
-    );
-    return { ...api, keyId: id, key };
+    return { ...rig.clientFor(key), keyId: id, key };
   };
 
   rig.grantTiers = async (agent) => {

@@ -39,6 +39,8 @@ export class Transcript {
     this.#runs.set(taskId, run);
     // Each block of an answer is a line of its own.
     if (type === 'assistant' && (message.id === undefined || message.id !== run.answerId)) run.pairing.beginAnswer();
+    // A subagent's prompt was written by an agent, and a summary by the model.
+    if (type === 'user' && !subagent && !line.isMeta && !line.isCompactSummary) run.pairing.hear(message.content);
     if (type === 'assistant') run.answerId = message.id;
 
     for (const [at, block] of [message.content].flat().entries()) {

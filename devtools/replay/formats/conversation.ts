@@ -78,6 +78,11 @@ export function stepsIn(messages: unknown, source: string): Step[] {
   for (const [at, message] of messages.entries()) {
     const where = `${source}: messages[${at}]`;
     const events = eventsIn(message, where);
+    const { kind, fields } = langChainMessage(Object(message)) ?? {
+      kind: Object(message).role,
+      fields: Object(message),
+    };
+    if (kind === 'user' || kind === 'human') pairing.hear(fields.parts ?? fields.content);
     // One answer of the Responses API is several items in a row.
     const isItem = isResponsesItem(message);
     if (!isItem) pairing.beginAnswer();

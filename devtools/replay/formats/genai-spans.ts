@@ -54,7 +54,8 @@ function numberedMessages({ attributes }: Span, prefix: string): object[] {
   return listAt(attributes, prefix).map((message) => {
     const calls = listAt(message, 'tool_calls').map((call) => ({ ...Object.fromEntries(call), type: 'tool_call' }));
     const result = { type: 'tool_call_response', id: message.get('tool_call_id'), response: message.get('content') };
-    return { role: message.get('role'), parts: message.get('role') === 'tool' ? [result] : calls };
+    const role = message.get('role');
+    return { role, parts: role === 'tool' ? [result] : role === 'user' ? [message.get('content')] : calls };
   });
 }
 
@@ -85,6 +86,7 @@ function askedIn(spans: readonly Span[]): Call[] {
     const latest = input.slice(input.findLastIndex(({ role }) => role === 'assistant') + 1);
     for (const { id, response, result = response ?? null } of partsOf(latest, 'tool_call_response'))
       pairing.result({ type: 'result', id: String(id ?? ''), result, error: readsAsError(result) });
+    for (const { role, parts } of latest) if (role === 'user') pairing.hear(parts);
     pairing.beginAnswer();
     return partsOf(messagesOf(span, 'output'), 'tool_call').map((part) => {
       const id = String(part.id ?? '');
@@ -113,6 +115,7 @@ function stepOf(span: Span, tool: string, asked: Step | undefined): Step {
     args: args === undefined ? (asked?.args ?? {}) : argsIn(args),
     result: result ?? asked?.result ?? (span.failure || errorType),
     error,
+    ...(asked?.user && { user: asked.user }),
   };
 }
 

@@ -17,6 +17,8 @@ export interface Step {
   args: unknown;
   result?: unknown;
   error?: boolean;
+  /** What the user wrote since the call before. */
+  user?: string[];
 }
 
 /** What a message says of tools, in any format. A log without IDs gives `''` for each. */
@@ -59,14 +61,24 @@ export class Pairing {
   readonly steps: Step[] = [];
   readonly #unanswered = new Map<string, { answer: number; steps: Step[] }>();
   #answer = 0;
+  #heard: string[] = [];
 
   /** Some servers use the same IDs in every answer, so a result belongs to the latest answer with its ID. */
   beginAnswer(): void {
     this.#answer += 1;
   }
 
+  /** Takes the text of a user's message, which is a string or a list of blocks. A tool's result among them is not the user's. */
+  hear(content: unknown): void {
+    for (const block of [content].flat()) {
+      const text =
+        isObject(block) && /^(input_)?text$/.test(String(block.type)) ? (block.text ?? block.content) : block;
+      if (typeof text === 'string' && text.trim()) this.#heard.push(text);
+    }
+  }
+
   call({ id, tool, args }: CallEvent): Step {
-    const step = { tool, args };
+    const step = { tool, args, ...(this.#heard.length > 0 && { user: this.#heard.splice(0) }) };
     this.steps.push(step);
     const waiting = this.#unanswered.get(id);
     if (waiting?.answer === this.#answer) waiting.steps.push(step);

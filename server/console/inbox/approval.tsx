@@ -5,7 +5,16 @@ import { useAction } from '../loading.ts';
 import { Dialog, ReasonField } from '../parts/dialog.tsx';
 import { Text } from '../parts/text.tsx';
 import { useKeys } from '../shell/keys.ts';
-import { Call, Intent, Interjections, SameCalls, Stakes, UnseenWarning } from './call.tsx';
+import {
+  Call,
+  DoubtfulOrigins,
+  Intent,
+  Interjections,
+  SameCalls,
+  SoundOrigins,
+  Stakes,
+  UnseenWarning,
+} from './call.tsx';
 import { Grounds, Objective, Sources, TrackRecord } from './context.tsx';
 import { EditDialog, ErrorKindField } from './edit.tsx';
 import { headlineOf } from './headline.ts';
@@ -102,6 +111,7 @@ export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approv
       buttons={buttons}
     >
       <Interjections messages={approval.messages} />
+      <DoubtfulOrigins origins={approval.origins} />
       <Stakes briefing={{ ...briefing, resource }} />
       <UnseenWarning values={[input, preview, resource]} />
       <SameCalls calls={approval.sameCalls} />
@@ -120,6 +130,7 @@ export function ApprovalItem({ briefing, onward, ...props }: Deciding & { approv
         </Call>
         <div class="column">
           <Objective briefing={briefing} />
+          <SoundOrigins origins={approval.origins} />
           <Grounds briefing={briefing} />
           <TrackRecord briefing={briefing} />
           <Sources briefing={briefing} />

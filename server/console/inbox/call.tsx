@@ -1,6 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import type { Approval } from '../../../domain/approvals.ts';
 import type { Briefing } from '../../../domain/inbox.ts';
+import type { ValueOrigin } from '../../../domain/origins.ts';
+import type { Effect } from '../../../domain/words.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Preview } from '../parts/preview.tsx';
 import { Notice } from '../parts/states.tsx';
@@ -26,9 +28,16 @@ export function Intent({ briefing: { agent, tool, declaration }, verb }: { brief
   );
 }
 
+const EFFECTS: Record<Effect, string> = {
+  read: 'Reads, and its destination sees the request',
+  draft: 'A draft, can be undone',
+  reversible: 'Can be undone',
+  irreversible: 'Cannot be undone',
+};
+
 /** What is at stake, readable at a glance. */
 export function Stakes({ briefing: { amount, resource, effect } }: { briefing: Briefing }) {
-  const isFinal = effect === 'irreversible';
+  const isFinal = effect === 'irreversible' || effect === 'read';
   return (
     <dl class="stakes">
       {amount !== undefined && (
@@ -49,7 +58,7 @@ export function Stakes({ briefing: { amount, resource, effect } }: { briefing: B
         <dt>Effect</dt>
         <dd>
           <Icon name={isFinal ? 'warning' : 'undo'} />
-          {isFinal ? 'Cannot be undone' : effect === 'draft' ? 'A draft, can be undone' : 'Can be undone'}
+          {EFFECTS[effect ?? 'reversible']}
         </dd>
       </div>
     </dl>
@@ -83,6 +92,45 @@ export function Interjections({ messages = [] }: { messages: Approval['messages'
       </strong>
     </Notice>
   ));
+}
+
+function Origin({ origin: { argument, value, says, passage } }: { origin: ValueOrigin }) {
+  return (
+    <div class="origin">
+      <code>{argument}</code> is{' '}
+      <strong>
+        <LongText length={200}>{value}</LongText>
+      </strong>
+      . <Text>{says}</Text>
+      {passage !== undefined && (
+        <blockquote>
+          <Text>{passage}</Text>
+        </blockquote>
+      )}
+    </div>
+  );
+}
+
+export function DoubtfulOrigins({ origins = [] }: { origins: Approval['origins'] }) {
+  return origins
+    .filter(({ isDoubtful }) => isDoubtful)
+    .map((origin, at) => (
+      <Notice key={at} tone="warn">
+        <Origin origin={origin} />
+      </Notice>
+    ));
+}
+
+export function SoundOrigins({ origins = [] }: { origins: Approval['origins'] }) {
+  const sound = origins.filter(({ isDoubtful }) => !isDoubtful);
+  if (sound.length === 0) return null;
+  return (
+    <Part title="Where its values came from">
+      {sound.map((origin, at) => (
+        <Origin key={at} origin={origin} />
+      ))}
+    </Part>
+  );
 }
 
 export function Part({ title, look = '', children }: { title: string; look?: string; children: ComponentChildren }) {

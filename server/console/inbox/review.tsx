@@ -8,7 +8,7 @@ import { Value } from '../parts/value.tsx';
 import { pathTo } from '../shell/address.ts';
 import { useKeys } from '../shell/keys.ts';
 import { useSession } from '../shell/session.ts';
-import { Call, Intent, Part, Stakes, UnseenWarning } from './call.tsx';
+import { Call, DoubtfulOrigins, Intent, Part, SoundOrigins, Stakes, UnseenWarning } from './call.tsx';
 import { Objective, Sources, TrackRecord } from './context.tsx';
 import { EditDialog, ErrorKindField } from './edit.tsx';
 import { headlineOf } from './headline.ts';
@@ -87,6 +87,7 @@ export function ReviewItem({ briefing, onward, review }: Deciding & { review: Re
       problem={problem}
       buttons={rating}
     >
+      <DoubtfulOrigins origins={review.origins} />
       <Stakes briefing={briefing} />
       <UnseenWarning values={[input, preview, briefing.resource]} />
       <div class="columns">
@@ -98,6 +99,7 @@ export function ReviewItem({ briefing, onward, review }: Deciding & { review: Re
             </Part>
           )}
           <Objective briefing={briefing} />
+          <SoundOrigins origins={review.origins} />
           <TrackRecord key={status} briefing={briefing} />
           <Sources briefing={briefing} />
         </div>

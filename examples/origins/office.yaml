@@ -1,0 +1,3 @@
+known: ["@atlas.com"] # The company's own mail domain.
+rules:
+  - { id: all, decision: allow }

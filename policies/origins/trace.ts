@@ -1,0 +1,176 @@
+import type { Json } from '../../domain/json.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { type Leaf, leavesOf, pathsFor } from '../../domain/masking.ts';
+import { LINKS, Origin, type Sensitive, type ValueOrigin } from '../../domain/origins.ts';
+import { finderOf, type Span } from './matching.ts';
+import { type Probe, probeOf, Sieve } from './sieve.ts';
+import { linksIn, recipientsIn } from './spelling.ts';
+
+// Where each sensitive value of a call came from. What agents write is never a source, and a result does not vouch for
+// a value that an agent had put there, so no value gains trust by travelling.
+
+export type SensitiveValue = Pick<ValueOrigin, 'argument' | 'kind' | 'value'>;
+
+export interface Traced<Place = unknown> extends SensitiveValue {
+  origin: Origin;
+  /** That of its source. */
+  place?: Place;
+}
+
+export const TOO_MANY_VALUES = `The call has over ${LIMITS.sensitiveValues} identifiers, destinations and links.`;
+
+/** The values of an input that its tool declares. If it has a destination, it is a message, so its links are among them. */
+export function sensitiveValuesIn(input: Json, sensitive: Sensitive): SensitiveValue[] {
+  const textsAt = (paths: string[], isCovered = true): string[] =>
+    leavesOf(input, pathsFor(paths, 'input')).flatMap((leaf) =>
+      leaf.isCovered === isCovered && !leaf.isKey && leaf.text.trim() ? leaf.text : [],
+    );
+  const declared = Object.entries(sensitive);
+  const valued = declared.flatMap(([argument, kind]) => (kind === 'message' ? [] : [{ argument, kind }]));
+  const prose = valued.some(({ kind }) => kind === 'destination')
+    ? textsAt(
+        valued.map(({ argument }) => argument),
+        false,
+      )
+    : textsAt(declared.flatMap(([argument, kind]) => (kind === 'message' ? argument : [])));
+  return [
+    ...valued.flatMap(({ argument, kind }) =>
+      [...new Set(textsAt([argument]).flatMap(recipientsIn))].map((value) => ({ argument, kind, value })),
+    ),
+    ...[...new Set(prose.flatMap(linksIn))].map((value) => ({ argument: LINKS, kind: 'link' as const, value })),
+  ];
+}
+
+/** Its letters and digits alone, so that a value is recognised however a tool has respelt it. */
+function skeletonOf(text: string): string {
+  return text
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/^(https?:\/\/|mailto:)|%[2-5][\da-f]|[^\p{L}\p{N}]/gu, '');
+}
+
+/** Shorter than this, a skeleton turns up by chance. */
+const SHORTEST_SKELETON = 6;
+
+class Sought {
+  readonly find: (leaf: Leaf) => Span | undefined;
+  readonly probe: Probe;
+  readonly skeleton: string;
+
+  constructor({ value, argument }: SensitiveValue, tool: string) {
+    this.find = finderOf(value, `${argument} ${tool}`);
+    this.probe = probeOf(value);
+    this.skeleton = skeletonOf(value);
+  }
+}
+
+/** An input that an agent gave a tool. */
+export class Written {
+  readonly #read: () => Json;
+  /** Those of its texts. */
+  #skeletons: { parts: string[]; joined: string } | undefined;
+
+  constructor(read: () => Json) {
+    this.#read = read;
+  }
+
+  holds({ skeleton, find }: Sought): boolean {
+    if (!this.#skeletons) {
+      const parts = leavesOf(this.#read()).flatMap(({ text, isKey }) => (isKey ? [] : skeletonOf(text)));
+      this.#skeletons = { parts, joined: parts.join('') };
+    }
+    const { parts, joined } = this.#skeletons;
+    if (!joined.includes(skeleton)) return false;
+    if (skeleton.length < SHORTEST_SKELETON) return leavesOf(this.#read()).some((leaf) => !leaf.isKey && find(leaf));
+    // A value may have been given in pieces, but one that begins in the middle of a field and runs on is chance.
+    let start = 0;
+    return parts.some((part) => {
+      start += part.length;
+      return part.includes(skeleton) || joined.startsWith(skeleton, start - part.length);
+    });
+  }
+}
+
+export interface SourceTerms<Place> {
+  place: Place;
+  read(): Json;
+  origin: Origin;
+  /** The parts that have another origin. */
+  except?: { paths: readonly string[]; origin: Origin } | undefined;
+  /** It vouches for nothing that this holds: a call's own input, or the input before an edit. */
+  echoOf?: Written | undefined;
+}
+
+/** Something that an agent has been shown. It can be kept, and is then read again only where it may hold a value. */
+export class Source<Place> {
+  readonly terms: SourceTerms<Place>;
+  #sieves: [rest: Sieve, excepted: Sieve] | undefined;
+
+  constructor(terms: SourceTerms<Place>) {
+    this.terms = terms;
+  }
+
+  /** Whether its parts of one origin hold a value. */
+  holds(sought: Sought, origin: Origin): boolean {
+    const { read, except, echoOf } = this.terms;
+    const isExcepted = origin === except?.origin;
+    if (!isExcepted && origin !== this.terms.origin) return false;
+    if (!this.#sieves) {
+      const leaves = leavesOf(read(), except?.paths);
+      const sieveOf = (isCovered: boolean): Sieve =>
+        new Sieve(leaves.flatMap((leaf) => (leaf.isCovered === isCovered ? leaf.text : [])));
+      this.#sieves = [sieveOf(false), sieveOf(true)];
+    }
+    if (!this.#sieves[isExcepted ? 1 : 0].mayHold(sought.probe) || echoOf?.holds(sought)) return false;
+    return leavesOf(read(), except?.paths).some((leaf) => leaf.isCovered === isExcepted && sought.find(leaf));
+  }
+}
+
+/** What a team's agents have been shown and have written. */
+export interface Seen<Place> {
+  /** Requests, and what people wrote. */
+  given: Source<Place>[];
+  /** In the order in which they happened: a write, as of when it may have been sent, or a result. */
+  events: (Written | Source<Place>)[];
+}
+
+const SOUGHT_ORIGINS = Origin.options.slice(1, -1);
+
+function traceOne<Place>(value: SensitiveValue, tool: string, { given, events }: Seen<Place>): Traced<Place> {
+  const sought = new Sought(value, tool);
+  for (const origin of SOUGHT_ORIGINS) {
+    let source = given.find((each) => each.holds(sought, origin));
+    for (const event of source || origin === 'request' || origin === 'person' ? [] : events) {
+      // Whatever is read after the agent has written a value may be that value coming back.
+      if (event instanceof Written && event.holds(sought)) break;
+      if (event instanceof Written || !event.holds(sought, origin)) continue;
+      source = event;
+      break;
+    }
+    if (source) return { ...value, origin, place: source.terms.place };
+  }
+  return { ...value, origin: 'nowhere' };
+}
+
+/** Gives each value the most trusted origin that it has. The policy's known values are not looked at here. */
+export function trace<Place>(values: readonly SensitiveValue[], tool: string, seen: Seen<Place>): Traced<Place>[] {
+  return values.map((value) => traceOne(value, tool, seen));
+}
+
+export function requestSource<Place>(
+  place: Place,
+  read: () => { objective: Json; input: Json },
+  untrusted: readonly string[] = [],
+): Source<Place> {
+  return new Source({ place, read, origin: 'request', except: { paths: untrusted, origin: 'untrusted' } });
+}
+
+export function resultSource<Place>(
+  place: Place,
+  read: () => Json,
+  trusted: readonly string[] | undefined,
+  echoOf: Written,
+): Source<Place> {
+  const except = trusted && ({ paths: pathsFor(trusted, 'output'), origin: 'trusted' } as const);
+  return new Source({ place, read, origin: 'untrusted', except, echoOf });
+}
