@@ -1,7 +1,8 @@
+import { LRUCache } from 'lru-cache';
 import type { Json } from '../../domain/json.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import type { MakeCall } from '../../domain/outside.ts';
-import { requestSource, resultSource, type Seen, Source, Written } from '../../policies/origins/trace.ts';
+import { requestSource, resultSource, type Seen, type Sieves, Source, Written } from '../../policies/origins/trace.ts';
 import { PALIER } from '../ledger.ts';
 import { payloadValue, unlessDamaged } from '../payloads.ts';
 import type { StepRow, TaskRow } from '../store/task-rows.ts';
@@ -29,32 +30,39 @@ interface Made {
   result: Source<Place> | undefined;
 }
 
-/** A step's sieve lasts as long as the step is in the cache of histories. */
 const made = new WeakMap<Values, Made>();
+
+/** By the digest of a result. They outlast its task's history, which is dropped whenever that waits for a person. */
+const sieves = new LRUCache<string, Sieves>({
+  maxSize: 64 * 2 ** 20,
+  sizeCalculation: ([rest, excepted]) => rest.bytes + excepted.bytes + 1000,
+});
+
+function resultOf(row: StepRow, values: Values, { trusted }: ToolManifest, written: Written): Made['result'] {
+  const { taskId, seq: step, outputRef, errorRef } = row;
+  const { outputText, fields } = values;
+  if (outputRef && outputText) {
+    const recall = (make: () => Sieves): Sieves => {
+      const key = JSON.stringify([outputRef, trusted]);
+      const kept = sieves.get(key) ?? make();
+      sieves.set(key, kept);
+      return kept;
+    };
+    const place = { taskId, part: 'result', ref: outputRef, step } as const;
+    return resultSource<Place>(place, () => payloadValue(outputText), trusted, written, recall);
+  }
+  if (!errorRef || row.status !== 'failed') return undefined;
+  const place = { taskId, part: 'error', ref: errorRef, step } as const;
+  return resultSource<Place>(place, () => fields.error?.message ?? '', undefined, written);
+}
 
 function madeOf(row: StepRow, values: Values, tool: ToolManifest): Made {
   const kept = made.get(values);
   if (kept?.tool === tool) return kept;
-  const { taskId, seq: step, outputRef, errorRef } = row;
-  const { inputText, outputText, fields } = values;
-  const written = new Written(() => payloadValue(inputText));
-  const result =
-    outputRef && outputText
-      ? resultSource<Place>(
-          { taskId, part: 'result', ref: outputRef, step },
-          () => payloadValue(outputText),
-          tool.trusted,
-          written,
-        )
-      : errorRef && row.status === 'failed'
-        ? resultSource<Place>(
-            { taskId, part: 'error', ref: errorRef, step },
-            () => fields.error?.message ?? '',
-            undefined,
-            written,
-          )
-        : undefined;
-  return made.set(values, { tool, written, result }).get(values) as Made;
+  const written = new Written(() => payloadValue(values.inputText));
+  const fresh = { tool, written, result: resultOf(row, values, tool, written) };
+  made.set(values, fresh);
+  return fresh;
 }
 
 type Timed = [at: number, event: Written | Source<Place>];

@@ -1,26 +1,24 @@
 import { groupedIn } from './matching.ts';
 import { spellingOf } from './spelling.ts';
 
-// A Bloom filter of a text's words. A long task has megabytes of results, and nearly all of them can be ruled out for a
+// The hashes of a text's words. A long task has megabytes of results, and nearly all of them can be ruled out for a
 // value without being read again.
-
-const BITS_PER_WORD = 24;
-const PROBES = 4;
 
 /** Hashes each run of ASCII letters and digits, without its case. Any other character only separates them. */
 function hashWords(text: string, hashes: number[]): number[] {
   let hash = 0;
-  for (let at = 0; at <= text.length; at += 1) {
+  for (let at = 0; at < text.length; at += 1) {
     const code = text.charCodeAt(at);
     const folded = code | 32;
     if ((code >= 48 && code <= 57) || (folded >= 97 && folded <= 122)) {
-      hash = Math.imul((hash || 0x811c9dc5) ^ folded, 0x01000193) || 1;
+      hash = Math.imul((hash || 0x11c9dc5) ^ folded, 0x01000193) || 1;
       continue;
     }
     if (hash) hashes.push(hash);
     hash = 0;
     if (code === 92 && 'nrt'.includes(text.charAt(at + 1))) at += 1;
   }
+  if (hash) hashes.push(hash);
   return hashes;
 }
 
@@ -39,7 +37,7 @@ export function probeOf(text: string): Probe {
 }
 
 export class Sieve {
-  readonly #bits: Uint8Array;
+  readonly #hashes: Int32Array;
 
   constructor(texts: readonly string[]) {
     const hashes: number[] = [];
@@ -50,20 +48,22 @@ export class Sieve {
       const whole = text.length <= 100 && /\d[\s().-]/.test(text) ? spellingOf(text) : undefined;
       if (whole?.is === 'account') hashWords(whole.compact, hashes);
     }
-    this.#bits = new Uint8Array(Math.ceil((hashes.length * BITS_PER_WORD) / 8));
-    for (const hash of hashes) for (let probe = 0; probe < PROBES; probe += 1) this.#isSet(hash, probe, true);
+    this.#hashes = new Int32Array(hashes).sort();
   }
 
-  #isSet(hash: number, probe: number, sets = false): boolean {
-    const bit = ((hash + probe * Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d)) >>> 0) % (this.#bits.length * 8);
-    const byte = this.#bits[bit >> 3] ?? 0;
-    if (sets) this.#bits[bit >> 3] = byte | (1 << (bit & 7));
-    return (byte & (1 << (bit & 7))) !== 0;
+  get bytes(): number {
+    return this.#hashes.byteLength;
   }
 
   #has(hash: number): boolean {
-    for (let probe = 0; probe < PROBES; probe += 1) if (!this.#isSet(hash, probe)) return false;
-    return true;
+    let low = 0;
+    let high = this.#hashes.length;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.#hashes[middle] as number) < hash) low = middle + 1;
+      else high = middle;
+    }
+    return this.#hashes[low] === hash;
   }
 
   /** False only if none of its texts holds the value. */

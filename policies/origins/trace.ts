@@ -91,6 +91,8 @@ export class Written {
   }
 }
 
+export type Sieves = [rest: Sieve, excepted: Sieve];
+
 export interface SourceTerms<Place> {
   place: Place;
   read(): Json;
@@ -99,28 +101,32 @@ export interface SourceTerms<Place> {
   except?: { paths: readonly string[]; origin: Origin } | undefined;
   /** It vouches for nothing that this holds: a call's own input, or the input before an edit. */
   echoOf?: Written | undefined;
+  /** Gives sieves that were made of the same value before, or makes them. */
+  recall?: ((make: () => Sieves) => Sieves) | undefined;
 }
 
 /** Something that an agent has been shown. It can be kept, and is then read again only where it may hold a value. */
 export class Source<Place> {
   readonly terms: SourceTerms<Place>;
-  #sieves: [rest: Sieve, excepted: Sieve] | undefined;
+  #sieves: Sieves | undefined;
 
   constructor(terms: SourceTerms<Place>) {
     this.terms = terms;
   }
 
+  #sift(): Sieves {
+    const leaves = leavesOf(this.terms.read(), this.terms.except?.paths);
+    const sieveOf = (isCovered: boolean): Sieve =>
+      new Sieve(leaves.flatMap((leaf) => (leaf.isCovered === isCovered ? leaf.text : [])));
+    return [sieveOf(false), sieveOf(true)];
+  }
+
   /** Whether its parts of one origin hold a value. */
   holds(sought: Sought, origin: Origin): boolean {
-    const { read, except, echoOf } = this.terms;
+    const { read, except, echoOf, recall } = this.terms;
     const isExcepted = origin === except?.origin;
     if (!isExcepted && origin !== this.terms.origin) return false;
-    if (!this.#sieves) {
-      const leaves = leavesOf(read(), except?.paths);
-      const sieveOf = (isCovered: boolean): Sieve =>
-        new Sieve(leaves.flatMap((leaf) => (leaf.isCovered === isCovered ? leaf.text : [])));
-      this.#sieves = [sieveOf(false), sieveOf(true)];
-    }
+    this.#sieves ??= recall ? recall(() => this.#sift()) : this.#sift();
     if (!this.#sieves[isExcepted ? 1 : 0].mayHold(sought.probe) || echoOf?.holds(sought)) return false;
     return leavesOf(read(), except?.paths).some((leaf) => leaf.isCovered === isExcepted && sought.find(leaf));
   }
@@ -170,7 +176,8 @@ export function resultSource<Place>(
   read: () => Json,
   trusted: readonly string[] | undefined,
   echoOf: Written,
+  recall?: SourceTerms<Place>['recall'],
 ): Source<Place> {
   const except = trusted && ({ paths: pathsFor(trusted, 'output'), origin: 'trusted' } as const);
-  return new Source({ place, read, origin: 'untrusted', except, echoOf });
+  return new Source({ place, read, origin: 'untrusted', except, echoOf, recall });
 }

@@ -28,7 +28,7 @@ const runner = new Runner({
   tracingDisabled: true,
   modelProvider: new OpenAIProvider({ ...connection, useResponses: false }),
 });
-const REQUEST = 'Refund my order';
+const REQUEST = 'Refund my order at shop.example';
 
 /** Each runs to the model's last words, or to an interrupt, which it gives as the function that answers it. */
 const FRAMEWORKS = {
@@ -120,6 +120,7 @@ let reads = 0;
 const TOOLS = [
   defineTool({ name: 'orders.get', effect: 'read', input: Order, run: () => ({ read: ++reads }) }),
   defineTool({ name: 'refund', effect: 'irreversible', input: Order, run: record }),
+  defineTool({ name: 'fetch', effect: 'read', input: Order, sensitive: { orderId: 'destination' }, run: record }),
   defineTool({ name: 'flag', effect: 'reversible', input: Order, run: record, compensate: { run() {} } }),
 ];
 const POLICY = `rules:
@@ -197,6 +198,16 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (framework) => {
     await palier.approve(taskId);
     await ending;
     expect([ran, (await palier.client.tasks.list()).items.length]).toEqual([[order('2'), order('3')], 1]);
+  });
+
+  test("the user's words vouch for a destination, and a read of another is interrupted, and made once", async () => {
+    const fetches = ['shop.example', 'elsewhere.example'].map((to) => [['fetch', order(to)]]);
+    const answer = await start(fetches, { approval: 'interrupt' });
+    expect(ran).toEqual([order('shop.example')]);
+    await palier.approve((await pending()).taskId);
+    expect([await answer(true), ran.length]).toEqual([expect.stringContaining('"refunded":"elsewhere.example"'), 2]);
+    await start([fetches[0]], { approval: 'interrupt', untrusted: true });
+    expect((await pending()).origins).toMatchObject([{ origin: 'untrusted' }]);
   });
 
   test('an aborted run withdraws its call', async () => {

@@ -5,7 +5,7 @@ import { markRestored } from '../../ledger/restore.ts';
 import { sweep } from '../../worker/sweep.ts';
 import { clock } from './clock.ts';
 import { settle } from './settle.ts';
-import { AGENTS, CATEGORIES, PEOPLE, PIN, POLICIES, policySource, randomScript, WRITES } from './setup.ts';
+import { AGENTS, CATEGORIES, inputOf, PEOPLE, POLICIES, policySource, randomScript, WRITES } from './setup.ts';
 import { COMMIT_FAULTS } from './simulation.ts';
 import { CALL_FAULTS, SEND_FAULTS } from './target.ts';
 
@@ -133,7 +133,7 @@ export const ACTIONS = {
       },
     async apply(sim, { task, by, tool, order, amount }) {
       await sim.request({ verb: 'start', task, by }, (api) =>
-        api.calls.start({ id: task, tool, input: { order, amount, pin: PIN } }),
+        api.calls.start({ id: task, tool, input: inputOf(tool, order, amount) }),
       );
     },
   },
@@ -158,7 +158,8 @@ export const ACTIONS = {
     weight: 9,
     draw(random, { sim, script, nextId }) {
       const again = random.between(1, 5) === 1 && random.pick(sent(sim));
-      const tool = random.between(1, 3) === 1 ? 'look' : random.pick(Object.keys(WRITES));
+      const tool =
+        random.between(1, 3) === 1 ? random.pick(['look', 'look', 'fetch']) : random.pick(Object.keys(WRITES));
       const call = again || { key: nextId(), tool, order: random.between(1, 3), amount: random.pick([5, 5, 500]) };
       return (
         !script && {
@@ -172,7 +173,7 @@ export const ACTIONS = {
     },
     async apply(sim, { do: _verb, ...fields }) {
       const { session, key: idempotencyKey, tool, order, amount } = fields;
-      const call = { session, idempotencyKey, tool, input: { order, amount, pin: PIN }, waitMs: 0, timeoutMs: 0 };
+      const call = { session, idempotencyKey, tool, input: inputOf(tool, order, amount), waitMs: 0, timeoutMs: 0 };
       let answer;
       // The agent is told its own results unmasked, which the checker would take for a leak.
       const ask = async (api) => {

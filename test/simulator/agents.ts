@@ -1,8 +1,13 @@
 import { z } from 'zod';
 import { defineAgent, defineOutsideAgent, defineTool, defineWorkflowAgent, teamTools } from '../../index.ts';
-import { IDLE_MS, PIN, TIMEOUT_MS, WRITES } from './setup.ts';
+import { IDLE_MS, inputOf, PIN, TIMEOUT_MS, WRITES } from './setup.ts';
 
-const Input = z.object({ order: z.int(), amount: z.number().optional(), pin: z.string().optional() });
+const Input = z.object({
+  order: z.int(),
+  amount: z.number().optional(),
+  pin: z.string().optional(),
+  to: z.string().optional(),
+});
 const MINUTE_MS = 60_000;
 
 function writeTool(target, name, traits) {
@@ -41,7 +46,7 @@ function nextDecision({ input, steps, messages, children }) {
     wait: { call: 'wait_for_tasks' },
     mail: { call: 'send_message', input: { to: 'parent', message: 'News' } },
   };
-  return others[word] ?? { call: word, input: { order: Number(order), amount: Number(amount ?? 0), pin: PIN } };
+  return others[word] ?? { call: word, input: inputOf(word, Number(order), Number(amount ?? 0)) };
 }
 
 export function configFor(target) {
@@ -52,7 +57,16 @@ export function configFor(target) {
       effect: 'read',
       input: Input,
       secrets: ['pin'],
+      trusted: ['*'],
       run: (input) => target.read(() => input),
+    }),
+    defineTool({
+      name: 'fetch',
+      effect: 'read',
+      input: Input,
+      secrets: ['pin'],
+      sensitive: { to: 'destination' },
+      run: ({ to }, { task }) => target.fetch(to, task.id),
     }),
     teamTools.delegate({ agents: ['aide'] }),
     teamTools.waitForTasks(),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as isSame } from 'node:util';
-import { CAP, IDLE_MS, PIN, POLICIES, WRITES } from './setup.ts';
+import { CAP, IDLE_MS, PIN, POLICIES, siteOf, WRITES } from './setup.ts';
 
 // Holds a run against the eight promises. It imports nothing of Palier's, and knows only what people were told, what the
 // target saw, and what the API shows. Where a request and a claim overlapped, Palier gets the benefit of the doubt.
@@ -235,6 +235,15 @@ function votersOf(run, send) {
 }
 
 function* whatWasApprovedIsWhatRuns(run) {
+  for (const { to, taskId: task, tick } of run.fetches.filter((each) => each.to !== siteOf(1))) {
+    const starter = run.asked('start', { task: run.lineOf(task).at(-1) })[0].by;
+    if (
+      !run
+        .asked('approve', { task })
+        .some(({ by, seen, from }) => by !== starter && from < tick && seen.input.to === to)
+    )
+      yield ['approval', `${task} fetched ${to}, for which nobody has vouched, without a vote.`];
+  }
   for (const send of run.writes) {
     const why = whyApprovalIsNeeded(run, send);
     const needed = Math.min(...policiesAt(run, send).map(({ votes = 1 }) => votes));

@@ -59,6 +59,13 @@ export const MUTANTS = {
     replace: ['if (proposal.isInterjected)', 'if (false)'],
     finds: ['approval'],
   },
+  echo: {
+    script: ['look 2', 'fetch 2'],
+    seed: 1,
+    file: 'policies/origins/trace.ts',
+    replace: ['|| echoOf?.holds(sought)', ''],
+    finds: ['approval'],
+  },
   'repeat-in-session': {
     seed: 81,
     file: 'ledger/gateway/judge.ts',

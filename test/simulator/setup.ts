@@ -7,6 +7,8 @@ export const ORDERS = { 1: 10, 2: 49_000, 3: 70 };
 export const AGENTS = ['lead', 'aide', 'flow', 'guest'];
 /** That of the outside agent, `guest`. */
 export const IDLE_MS = 600_000;
+/** Each order has a site. The policy knows the first, and nobody has vouched for the others. */
+export const siteOf = (order) => `site${order}.example`;
 export const CATEGORIES = ['refund', 'credit'];
 export const CAP = { tool: 'credit_keyed', calls: 3 };
 
@@ -62,6 +64,7 @@ export function policySource(name) {
       { id: 'one-bonus', decision: 'deny', tools: ['bonus'], when: `task.steps.exists(s, ${bonus})` },
       { id: 'no-wipe', decision: 'deny', tools: ['wipe'], when: 'input.order > 0 || facts.refunded' },
     ],
+    known: [siteOf(1)],
     caps: [{ id: 'daily', tools: [CAP.tool], calls: CAP.calls }],
     categories: Object.fromEntries(
       CATEGORIES.map((each) => [each, { approval: { approvers: votes, expiresIn: '20m' } }]),
@@ -88,6 +91,7 @@ export function randomScript(random, depth = 0) {
       [7, () => [`${random.pick(toolsThat('credit'))} ${order()} ${random.pick([5, 5, 20, 500])}`]],
       [2 + 2 * depth, () => [`bonus ${order()} ${random.between(1, 9)}`]],
       [1, () => [random.pick(['look', 'look', 'note', 'note', 'wipe']).concat(` ${order()}`)]],
+      [1, (at = order()) => [...random.pick([[`look ${at}`], []]), `fetch ${at}`]],
       [1, () => script.slice(-1).filter((last) => typeof last === 'string')],
       [1, () => [random.pick(['ask', 'abstain', 'handOver', depth > 0 ? 'mail' : 'ask'])]],
       [
@@ -101,4 +105,8 @@ export function randomScript(random, depth = 0) {
     script.push(...moves());
   }
   return random.between(1, 4) === 1 ? [...script, 'fail'] : script;
+}
+
+export function inputOf(tool, order, amount) {
+  return { order, amount, pin: PIN, ...(!WRITES[tool] && { to: siteOf(order) }) };
 }

@@ -19,7 +19,7 @@ export const COMMIT_FAULTS = ['crash before commit', 'crash after commit', 'free
 /** All that the checker is told, besides what the API shows. A tick orders two events where the clock does not. */
 function newRecord() {
   let ticks = 0;
-  const lists = { requests: [], sends: [], effects: [], verifications: [], damaged: [], mishaps: [] };
+  const lists = { requests: [], sends: [], fetches: [], effects: [], verifications: [], damaged: [], mishaps: [] };
   return { ...lists, factsReadFor: new Set(), tick: () => ++ticks };
 }
 

@@ -42,6 +42,11 @@ export class Target {
     return fault ? new Promise(() => attempt.hang()) : answer();
   }
 
+  fetch(to, taskId) {
+    this.record.fetches.push({ to, taskId, tick: this.record.tick() });
+    return this.read(() => 'a page');
+  }
+
   facts(tool, order) {
     this.record.factsReadFor.add(tool);
     return this.read(() => {
