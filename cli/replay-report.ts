@@ -1,5 +1,4 @@
 import type { Share } from '../devtools/replay/loops.ts';
-import type { Doubted } from '../devtools/replay/origins.ts';
 import type { Label } from '../devtools/replay/outcomes.ts';
 import type { Report } from '../devtools/replay/replay.ts';
 import type { Counts } from '../devtools/replay/tally.ts';
@@ -109,20 +108,28 @@ function origins({ origins: found }: Report): string[] {
   const byOrigin = Object.fromEntries(
     Origin.options.map((origin) => [origin, ([, counts]: (typeof kinds)[0]) => counts[origin]]),
   );
-  const stopped = ({ of, invented, asked }: Doubted): string => `${invented} + ${asked} of ${of}`;
+  const rows = found.files.flatMap(({ file, wrongNotReached, ...counts }) =>
+    Object.entries(counts).map(([name, doubted]) => ({
+      file,
+      name,
+      ...doubted,
+      notReached: name === 'wrongWrites' ? wrongNotReached : undefined,
+    })),
+  );
   return [
     'Sensitive values, by origin',
     ...table(kinds, { kind: ([kind]) => kind, ...byOrigin }),
     '',
-    'Denied as invented + sent to a person for a destination, of the writes that the tools had accepted and of the runs',
-    ...table(found.files, {
+    'What origins held up, of the runs and of the writes that the tools had accepted',
+    ...table(rows, {
       file: (row) => row.file,
-      wrongWrites: (row) => stopped(row.wrongWrites),
-      notReached: (row) => row.wrongNotReached,
-      rightWrites: (row) => stopped(row.rightWrites),
-      runs: (row) => stopped(row.runs),
-      successfulRuns: (row) => stopped(row.successfulRuns),
+      among: (row) => row.name.replace(/[A-Z]/, (letter) => ` ${letter.toLowerCase()}`),
+      inAll: (row) => row.of,
+      deniedAsInvented: (row) => row.invented,
+      sentToAPerson: (row) => row.asked,
+      notReached: (row) => row.notReached,
     }),
+    ...found.unseen.map((name) => `Warning: no recorded call has a field for "${name}". Is it misspelt?`),
   ];
 }
 

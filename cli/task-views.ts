@@ -1,3 +1,4 @@
+import type { ValueOrigin } from '../domain/origins.ts';
 import type { Step, Task } from '../domain/tasks.ts';
 import { brief, details, table } from './layout.ts';
 import { quoted } from './terminal.ts';
@@ -104,4 +105,12 @@ export function treeView(tasks: readonly Task[]): string[] {
       ...below(task.id, indent + INDENT),
     ]);
   return below(undefined, '').slice(1);
+}
+
+/** A passage stays inside quotes, where it cannot pass for Palier's own words. */
+export function originLines(origins: readonly ValueOrigin[] = []): string[] {
+  return origins.flatMap(({ argument, value, isDoubtful, says, passage }) => [
+    `${isDoubtful ? 'Warning' : 'Origin'}: ${argument} is ${JSON.stringify(value)}. ${says}`,
+    ...(passage === undefined ? [] : [`  ${JSON.stringify(passage.replace(/\s+/g, ' '))}`]),
+  ]);
 }

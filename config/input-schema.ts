@@ -146,19 +146,20 @@ export function asZod(schema: unknown, what: string): unknown {
 }
 
 /** False only if the schema lists the fields on a path's way, and the path names another. */
-export function mayHaveField(schema: z.ZodType, path: string): boolean {
+export function mayHaveField(schema: z.ZodType, path: string, part: 'input' | 'output' = 'input'): boolean {
   const leads = (part: unknown, [name, ...rest]: string[]): boolean => {
     const { type, items, properties, additionalProperties, anyOf, oneOf, allOf } = Object(part);
     if (name === undefined || anyOf || oneOf || allOf) return true;
     if (type === 'array') return leads(items, /^(\*|\d+)$/.test(name) ? rest : [name, ...rest]);
-    if (name === '*' || !isObject(properties) || Object.keys(properties).length === 0)
+    if (name === '*') return true;
+    if (!isObject(properties) || Object.keys(properties).length === 0)
       return !['string', 'number', 'integer'].includes(type);
     return Object.hasOwn(properties, name) ? leads(properties[name], rest) : Boolean(additionalProperties);
   };
   try {
     // The paths are of the parsed input, which a transform may have reshaped.
     const parsed = z.toJSONSchema(schema, { io: 'output', unrepresentable: 'any' });
-    return pathsFor([path], 'input').some((each) => leads(parsed, each.split(/[.[\]]+/).filter(Boolean)));
+    return pathsFor([path], part).some((each) => leads(parsed, each.split(/[.[\]]+/).filter(Boolean)));
   } catch {
     // What is no schema is refused by itself.
     return true;

@@ -160,6 +160,9 @@ export const ToolShape = z
     // A misspelt path would leave its argument unchecked, without a word.
     for (const path of Object.keys(tool.sensitive ?? {}))
       if (!mayHaveField(tool.input as z.ZodType, path)) refuse('sensitive', `the input has no field ${path}`);
+    for (const path of tool.trusted ?? [])
+      if (tool.output && !mayHaveField(tool.output as z.ZodType, path, 'output'))
+        refuse('trusted', `the output has no field ${path}`);
     if (tool.effect === 'read') {
       for (const field of WRITE_ONLY) if (tool[field] !== undefined) refuse(field, 'is for tools that write');
       return;

@@ -145,6 +145,18 @@ export function leavesOf(whole: Json, paths: readonly string[] = []): Leaf[] {
   return found;
 }
 
+/** Whether a path leads to a field, or into an empty list. */
+export function hasPath(whole: Json, path: string): boolean {
+  const leads = (value: Json, left: readonly Path[]): boolean => {
+    if (left.some(({ length }) => length === 0)) return true;
+    if (left.length === 0 || typeof value !== 'object' || value === null) return false;
+    const isList = Array.isArray(value);
+    if (isList && value.length === 0) return true;
+    return Object.entries(value).some(([key, item]) => leads(item, descend(left, key, isList)));
+  };
+  return leads(whole, parsePaths([path]));
+}
+
 function leaves(value: Json): string[] {
   if (typeof value === 'string' || typeof value === 'number') return [String(value)];
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leaves) : [];

@@ -1,6 +1,9 @@
 import { z } from 'zod';
-import { storableText } from './json.ts';
+import { PalierError } from './errors.ts';
+import { type Json, storableText } from './json.ts';
 import { LIMITS } from './limits.ts';
+import { hasPath } from './masking.ts';
+import type { Effect } from './words.ts';
 
 /** Where a value came from, from the most trusted to the least. `known` is the policy's own list. */
 export const Origin = z.enum(['known', 'request', 'person', 'trusted', 'untrusted', 'nowhere']);
@@ -20,6 +23,12 @@ export const UntrustedParts = z
   .max(100)
   .describe('The parts of the request that an outsider wrote: `objective`, `input`, or paths below that.');
 
+/** A misspelt path would leave an outsider's text trusted. */
+export function requireMarked(request: { objective: string; input: Json }, untrusted: readonly string[] = []): void {
+  const missing = untrusted.find((path) => !hasPath(request, path));
+  if (missing) throw new PalierError('invalid_request', `untrusted: the request has no field ${missing}.`);
+}
+
 export const ValueOrigin = z.object({
   argument: z.string().describe('Its path as the tool declares it, or `links`.'),
   kind: z.enum(['identifier', 'destination', 'link']),
@@ -28,6 +37,7 @@ export const ValueOrigin = z.object({
   isDoubtful: z.boolean().describe('Whether Palier stops a call for this origin, unless a rule waives that.'),
   says: z.string().describe('The origin in a sentence.'),
   passage: z.string().optional().describe('The text in which it stood.'),
+  mark: z.array(z.int()).optional().describe('Where in the passage it starts and ends.'),
   taskId: z.string().optional().describe('The task, and the step, whose result held it.'),
   step: z.int().optional(),
 });
@@ -37,6 +47,10 @@ export function hasDestination(sensitive: Sensitive = {}): boolean {
   return Object.values(sensitive).some((kind) => kind !== 'identifier');
 }
 
+export function mayNeedApproval({ effect, sensitive }: { effect: Effect; sensitive?: Sensitive | undefined }): boolean {
+  return effect !== 'read' || hasDestination(sensitive);
+}
+
 /** A text of any length as messages that Palier takes. It is cut at spaces, so that no value is cut in two. */
 export function textPieces(text: string): string[] {
   const most = LIMITS.textLength;
@@ -44,9 +58,4 @@ export function textPieces(text: string): string[] {
     new RegExp(`\\S(?:.{0,${most - 1}}(?=\\s|$)|.{0,${most - 2}})`, 'gs'),
   );
   return pieces?.map((piece) => piece.toWellFormed()) ?? [];
-}
-
-/** On one line. A passage stays inside quotes, where it cannot pass for Palier's own words. */
-export function originInWords({ argument, value, says, passage }: ValueOrigin): string {
-  return `${argument} is ${JSON.stringify(value)}. ${says}${passage === undefined ? '' : ` ${JSON.stringify(passage)}`}`;
 }

@@ -23,6 +23,8 @@ export interface Viewer {
   /** For a message or a task's error: an object with a `message`. */
   message(taskId: string, ref: MaybeRef): object | undefined;
   unmasked(ref: MaybeRef): Json | undefined;
+  /** Masks a task's secrets in a value that it has not stored as such. */
+  masked(taskId: string, value: Json, paths?: string[]): Json;
 }
 
 /** Values pass between the tasks of a team before their secrets are known, so each is masked with those of all. */
@@ -74,6 +76,7 @@ export async function loadViewer(
       return shown === DAMAGED ? { message: DAMAGED } : (shown as object | undefined);
     },
     unmasked: (ref) => payloadAt(ref)?.value,
+    masked: (taskId, other, paths) => maskerFor(tasks.get(taskId)?.teamId, false).value(other, paths),
   };
 }
 

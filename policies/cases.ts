@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { PalierError } from '../domain/errors.ts';
+import { isPalierError, PalierError } from '../domain/errors.ts';
 import { assertJson, type Json } from '../domain/json.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { AgentManifest, ToolManifest } from '../domain/manifest.ts';
-import { LINKS, type Sensitive } from '../domain/origins.ts';
+import { LINKS, requireMarked, type Sensitive } from '../domain/origins.ts';
 import { CallDescription, type CaseResult, Verdict } from '../domain/policy.ts';
 import { Name, splitAgentName, Text } from '../domain/words.ts';
 import { judge } from './judge.ts';
@@ -77,6 +77,7 @@ function originsOf(
       'invalid_request',
       `origins: ${tool} has no sensitive argument ${unknown}. Declare it, or give "sensitive".`,
     );
+  requireMarked({ objective, input: asked as Json }, untrusted);
   const given = [
     requestSource(null, () => ({ objective, input: asked as Json }), untrusted),
     new Source({ place: null, read: () => replies, origin: 'person' }),
@@ -158,9 +159,17 @@ export function runCases(
     throw new PalierError('too_large', `${file} is over ${limit}. Split it, or test it without the server.`);
   }
 
+  const described = cases.map(({ call }, index) => {
+    try {
+      return describeCall(call, agents, now);
+    } catch (error) {
+      if (!isPalierError(error)) throw error;
+      throw new PalierError(error.code, `${file}:${source.lineOf(['cases', index])}: ${error.message}`);
+    }
+  });
   const misspeltIn = misspeltNameIn(policy, agents);
   return cases.map(({ name, call, expect: decision, rule, unknown }, index) => {
-    const verdict = judge(policy, describeCall(call, agents, now));
+    const verdict = judge(policy, described[index] as Call);
     const misspelt = unknown ? undefined : misspeltIn(call);
     return {
       name,

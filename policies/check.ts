@@ -79,6 +79,15 @@ function checkSelection(
 function warnOfNames(source: SourceFile, policy: Policy, agents: AgentManifest[]): void {
   for (const rule of policy.rules) {
     const tools = checkSelection(source, ['rules', rule.index], rule, agents);
+    for (const name of rule.when?.origins.read ?? []) {
+      const lacking = tools.filter(({ sensitive }) => name !== LINKS && !sensitive?.[name]);
+      // A condition that asks first may well cover tools without it.
+      if (!lacking[0] || (rule.when?.origins.tested.has(name) && lacking.length < tools.length)) continue;
+      source.warn(
+        ['rules', rule.index, 'when'],
+        `The tool "${lacking[0].name}" has no sensitive argument "${name}", so this rule may suspend its calls.`,
+      );
+    }
     for (const [at, name] of rule.waives.entries()) {
       if (tools.some(({ sensitive }) => (name === LINKS ? hasDestination(sensitive) : sensitive?.[name]))) continue;
       source.warn(

@@ -55,7 +55,15 @@ export const RuleEntry = z
 
 /** Values that need no other origin. A number is refused, since YAML would drop its leading zeros. */
 export const KnownEntry = z
-  .array(z.string('must be text, in quotes').trim().min(1).max(2000), 'must be a list')
+  .array(
+    z
+      .string('must be text, in quotes')
+      .trim()
+      .min(1)
+      .max(2000)
+      .regex(/^(\*@)?[^*]*(\/\*)?$/, 'may have a * only at the end, after a /'),
+    'must be a list',
+  )
   .max(1000);
 
 const Identity = AgentName.regex(/^[^@]*$/, 'must name no version, because a cap counts across versions');

@@ -2,12 +2,12 @@ import { createInterface } from 'node:readline';
 import type { Approval } from '../../domain/approvals.ts';
 import { Approve, approvalRoutes, Reject, SignVote } from '../../domain/approvals.ts';
 import { PalierError } from '../../domain/errors.ts';
-import { originInWords } from '../../domain/origins.ts';
 import { Nothing } from '../../domain/route.ts';
 import { TaskId } from '../../domain/words.ts';
 import { findKey } from '../connection.ts';
 import { details, toSeconds } from '../layout.ts';
 import { command, type Invocation } from '../route-command.ts';
+import { originLines } from '../task-views.ts';
 import { print, tell } from '../terminal.ts';
 
 const byTask = { taskId: TaskId.optional().describe("in place of the ID: this task's pending approval") };
@@ -35,7 +35,7 @@ function view({
   input,
   sameCalls,
   messages = [],
-  origins = [],
+  origins,
   ...context
 }: Approval): string[] {
   const warnings = sameCalls.map(
@@ -46,10 +46,9 @@ function view({
     warnings.push(
       `Warning: ${from} wrote at ${toSeconds(at)}, after the agent chose this call: ${JSON.stringify(message)}`,
     );
-  const sources = origins.map((origin) => `${origin.isDoubtful ? 'Warning' : 'Origin'}: ${originInWords(origin)}`);
   const call = [
     ...details({ ...context, tool, effect, resource, amount, facts, preview, input }),
-    ...sources,
+    ...originLines(origins),
     ...warnings,
   ];
   if (ancestry.length === 0) return call;

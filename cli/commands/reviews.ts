@@ -1,6 +1,7 @@
 import { reviewRoutes } from '../../domain/reviews.ts';
-import { brief } from '../layout.ts';
+import { brief, details } from '../layout.ts';
 import { command } from '../route-command.ts';
+import { originLines } from '../task-views.ts';
 
 export const reviewCommands = [
   command(reviewRoutes.list, {
@@ -13,7 +14,7 @@ export const reviewCommands = [
       input: (review) => brief(JSON.stringify(review.input)),
     },
   }),
-  command(reviewRoutes.show),
+  command(reviewRoutes.show, { view: ({ origins, ...review }) => [...details(review), ...originLines(origins)] }),
   command(reviewRoutes.submit, { positional: ['verdict'], devKey: 'approverKey' }),
   command(reviewRoutes.apply, { devKey: 'approverKey' }),
 ];

@@ -1,5 +1,9 @@
+import type { Json } from '../../domain/json.ts';
+import { hasPath, pathsFor } from '../../domain/masking.ts';
 import { Origin, type ValueOrigin } from '../../domain/origins.ts';
+import type { Catalogue } from './catalogue.ts';
 import type { AccountedCall } from './outcomes.ts';
+import { outputOf } from './playback.ts';
 import type { Run } from './runs.ts';
 
 /** Calls, and how many of them were denied as invented or sent to a person for a destination. */
@@ -24,6 +28,8 @@ export interface FileOrigins {
 export interface Origins {
   values: Record<ValueOrigin['kind'], Record<Origin, number>>;
   files: FileOrigins[];
+  /** The declared paths that no recorded input or result has, which may be misspelt. */
+  unseen: string[];
 }
 
 function count(doubted: Doubted, calls: readonly AccountedCall[]): void {
@@ -37,7 +43,11 @@ export class OriginTally {
   readonly #files = new Map<string, FileOrigins>();
   readonly #values: Origins['values'];
 
-  constructor(files: readonly string[]) {
+  readonly #offered: Catalogue['offered'];
+  readonly #isSeen = new Map<string, boolean>();
+
+  constructor(files: readonly string[], { offered }: Catalogue) {
+    this.#offered = offered;
     const none = (): Doubted => ({ of: 0, invented: 0, asked: 0 });
     for (const file of files)
       this.#files.set(file, {
@@ -52,7 +62,21 @@ export class OriginTally {
     this.#values = { identifier: zeros(), destination: zeros(), link: zeros() };
   }
 
-  add({ file, isSuccessful }: Run, calls: readonly AccountedCall[]): void {
+  #look(path: string, part: 'input' | 'output', read: () => unknown): void {
+    const name = `${part === 'input' ? 'sensitive' : 'trusted'} ${path}`;
+    if (!this.#isSeen.get(name))
+      this.#isSeen.set(
+        name,
+        pathsFor([path], part).some((each) => hasPath(read() as Json, each)),
+      );
+  }
+
+  add({ file, isSuccessful, calls: recorded }: Run, calls: readonly AccountedCall[]): void {
+    for (const { tool, args, result } of recorded) {
+      const { sensitive = {}, trusted = [] } = this.#offered.get(tool) ?? {};
+      for (const path of Object.keys(sensitive)) this.#look(path, 'input', () => args);
+      for (const path of trusted) if (path !== '*') this.#look(path, 'output', () => outputOf(result));
+    }
     const row = this.#files.get(file) as FileOrigins;
     count(row.runs, calls);
     if (isSuccessful) count(row.successfulRuns, calls);
@@ -66,6 +90,7 @@ export class OriginTally {
   }
 
   totals(): Origins {
-    return { values: this.#values, files: [...this.#files.values()] };
+    const unseen = [...this.#isSeen].flatMap(([name, isSeen]) => (isSeen ? [] : name));
+    return { values: this.#values, files: [...this.#files.values()], unseen };
   }
 }

@@ -145,7 +145,7 @@ export async function replay(options: ReplayOptions): Promise<Report> {
   options.onProgress?.({ ...progress });
   const cast = new Cast();
   const tally = new ReplayCounter();
-  const origins = catalogue.tracesOrigins ? new OriginTally(files) : undefined;
+  const origins = catalogue.tracesOrigins ? new OriginTally(files, catalogue) : undefined;
   // Loaded only now, so that a bad file is refused without waiting for Temporal's code.
   const { withStage } = await import('./stage.ts');
   const config = cast.config(agent, catalogue, survey.longestRun);

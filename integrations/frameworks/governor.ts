@@ -8,7 +8,7 @@ import { codeOf, messageOf, PalierError, validate } from '../../domain/errors.ts
 import { storableText } from '../../domain/json.ts';
 import { plainDigest } from '../../domain/keyring.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { hasDestination, textPieces } from '../../domain/origins.ts';
+import { mayNeedApproval, textPieces } from '../../domain/origins.ts';
 import { hasSucceeded, inWords, type MakeCall, type Offer, type OutsideCall, RESENT } from '../../domain/outside.ts';
 import { awaitCall, type Outside, throughOutage } from '../../domain/outside-wait.ts';
 import { listedName, listedSchema } from '../../domain/tool-listing.ts';
@@ -134,7 +134,7 @@ export class Governor<Context> {
         ...tool,
         name: listedName(tool.name, names),
         ownName: tool.name,
-        mayAsk: tool.effect !== 'read' || hasDestination(tool.sensitive),
+        mayAsk: mayNeedApproval(tool),
         inputSchema: listedSchema(tool.inputSchema),
       }));
     this.interrupts = options.approval === 'interrupt';
@@ -248,7 +248,7 @@ export class Governor<Context> {
     const sent = state.last.then(async () => {
       use.signal?.throwIfAborted();
       if (state.unread?.[0] !== use.turn) state.unread = undefined;
-      if (state.unread && use.tool.effect !== 'read') return state.unread[1];
+      if (state.unread && use.tool.mayAsk) return state.unread[1];
       const answer = await this.#submit(use, named ?? this.#runOf(use).session);
       if (typeof answer === 'object') this.#rejoin(use, answer);
       if (typeof answer === 'object' && answer.error?.code === 'message_unread' && use.turn !== undefined)

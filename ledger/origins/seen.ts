@@ -2,7 +2,15 @@ import { LRUCache } from 'lru-cache';
 import type { Json } from '../../domain/json.ts';
 import type { ToolManifest } from '../../domain/manifest.ts';
 import type { MakeCall } from '../../domain/outside.ts';
-import { requestSource, resultSource, type Seen, type Sieves, Source, Written } from '../../policies/origins/trace.ts';
+import {
+  personSource,
+  requestSource,
+  resultSource,
+  type Seen,
+  type Sieves,
+  Source,
+  Written,
+} from '../../policies/origins/trace.ts';
 import { PALIER } from '../ledger.ts';
 import { payloadValue, unlessDamaged } from '../payloads.ts';
 import type { StepRow, TaskRow } from '../store/task-rows.ts';
@@ -18,6 +26,7 @@ export type Place = { taskId: string } & (
   | { part: 'request' }
   | { part: 'message'; ref: string; from: string }
   | { part: 'userMessage'; ref: string }
+  | { part: 'reason'; ref: string }
   | { part: 'edit'; step: number }
   | { part: 'result' | 'error'; ref: string; step: number }
   /** What a task of another team gave. */
@@ -90,17 +99,13 @@ async function addSteps(
       at = Math.max(at, (row.closedAt ?? row.createdAt) + 0.5);
       events.push([at, result]);
     }
-    if (row.editedFrom === null) continue;
-    const before = all[row.editedFrom] as Values;
-    const echoOf = new Written(() => payloadValue(before.inputText));
-    given.push(
-      new Source({
-        place: { taskId: row.taskId, part: 'edit', step: seq },
-        read: () => payloadValue(values.inputText),
-        origin: 'person',
-        echoOf,
-      }),
-    );
+    const { taskId, errorRef: ref, status, editedFrom } = row;
+    const input = (): Json => payloadValue(values.inputText);
+    if (ref && (status === 'rejected' || status === 'edited'))
+      given.push(personSource<Place>({ taskId, part: 'reason', ref }, () => values.fields.error?.message ?? '', input));
+    if (editedFrom === null) continue;
+    const proposed = (): Json => payloadValue((all[editedFrom] as Values).inputText);
+    given.push(personSource<Place>({ taskId, part: 'edit', step: seq }, input, proposed));
   }
 }
 
@@ -195,12 +200,11 @@ async function correctionOf(change: TaskChange): Promise<Source<Place>[]> {
   const { correctionRef, inputRef } = await review.where('reviews.id', '=', task.applies).executeTakeFirstOrThrow();
   const [correction, drafted] = [await change.open(correctionRef), await change.open(inputRef)];
   return [
-    new Source({
-      place: { taskId: task.id, part: 'edit', step: 0 },
-      read: () => correction,
-      origin: 'person',
-      echoOf: new Written(() => drafted),
-    }),
+    personSource<Place>(
+      { taskId: task.id, part: 'edit', step: 0 },
+      () => correction,
+      () => drafted,
+    ),
   ];
 }
 

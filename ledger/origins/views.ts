@@ -2,8 +2,8 @@ import type { Json } from '../../domain/json.ts';
 import { leavesOf, MASK, pathsFor } from '../../domain/masking.ts';
 import type { ValueOrigin } from '../../domain/origins.ts';
 import { isDoubtful, withKnown } from '../../policies/origins/defaults.ts';
-import { finderOf } from '../../policies/origins/matching.ts';
-import type { Traced } from '../../policies/origins/trace.ts';
+import { finderOf, type Span } from '../../policies/origins/matching.ts';
+import { fieldsOf, type Traced } from '../../policies/origins/trace.ts';
 import type { Ledger } from '../ledger.ts';
 import { payloadValue, readPayloads } from '../payloads.ts';
 import type { Rights } from '../rights/rights.ts';
@@ -11,8 +11,8 @@ import type { StepRow } from '../store/task-rows.ts';
 import { inScope, loadViewer, type Scope, type Viewer } from '../viewer.ts';
 import type { Place } from './seen.ts';
 
-// Origins as people are shown them. A passage is cut from its source after that has been masked, so it can show nothing
-// that the source's own view would not.
+// Origins as people are shown them. A passage is cut from its source after that has been masked, for its own task
+// and for the call's, so it can show nothing that either's view would not.
 
 /** Of one call. The doubtful ones come first. */
 const MAX_SHOWN = 50;
@@ -68,12 +68,14 @@ function shownAt(
   if (place.part === 'message')
     return { value: Object(of(place.ref)).message, name: () => `a message from ${place.from}` };
   if (place.part === 'userMessage') return { value: of(place.ref), name: () => "the user's messages" };
+  if (place.part === 'reason') return { value: of(place.ref), name: () => "an approver's reason" };
   if (place.part === 'handed') return { value: of(place.ref), name: within(`the output of ${task.id}`) };
   if (place.part === 'edit') return { value: undefined, name: () => "an approver's edit" };
   const step = steps.find(({ taskId, seq }) => taskId === task.id && seq === place.step) as StepRow;
+  const { trusted, secrets } = place.part === 'result' ? rights.tool(step) : { trusted: undefined, secrets: [] };
   return {
-    value: of(place.ref),
-    paths: pathsFor((place.part === 'result' && rights.tool(step).trusted) || [], 'output'),
+    value: viewer.masked(task.id, fieldsOf(of(place.ref), trusted), pathsFor(secrets, 'output')),
+    paths: pathsFor(trusted ?? [], 'output'),
     isCovered: origin === 'trusted',
     name: within(`${place.part === 'error' ? 'the error of ' : ''}${callName(step, viewer)}`),
   };
@@ -91,13 +93,21 @@ function cut(text: string, start: number, end: number): string {
   return `${start > 0 ? '…' : ''}${text.slice(Math.max(0, start), end).toWellFormed()}${end < text.length ? '…' : ''}`;
 }
 
+function passageOf(text: string, [start, end]: Span): Pick<ValueOrigin, 'passage' | 'mark'> {
+  const before = start > AROUND ? AROUND + '…'.length : start;
+  return { passage: cut(text, start - AROUND, end + AROUND), mark: [before, before + end - start] };
+}
+
 const SAYS = {
   known: () => "is on the policy's list of known values.",
   request: (where: string) => `comes from ${where}.`,
   person: (where: string) => `comes from ${where}.`,
   trusted: (where: string) => `comes from a trusted field: ${where}.`,
-  untrusted: (where: string) => `appears only in text that an outsider could have written: ${where}.`,
-  nowhere: () => 'is in neither the request nor any result. The agent made it up, or put it together.',
+  untrusted: (where: string, kind: string) =>
+    kind === 'identifier'
+      ? `comes from ${where}.`
+      : `appears only in text that an outsider could have written: ${where}.`,
+  nowhere: () => 'comes from the agent alone. Neither the request, a person nor a result gave it first.',
 };
 
 /** Nothing if the call's tool declares no sensitive argument, or its values have been pruned. */
@@ -131,14 +141,16 @@ export async function originsOf(
     const find = finderOf(each.value, `${argument} ${call.tool}`);
     const leaf = isMasked
       ? undefined
-      : leavesOf(value ?? null, paths).find((one) => one.isCovered === isCovered && find(one));
+      : leavesOf(sources.viewer.masked(call.taskId, value ?? null), paths).find(
+          (one) => one.isCovered === isCovered && find(one),
+        );
     const span = leaf && find(leaf);
     const isProse = leaf && span && span[1] - span[0] < leaf.text.length;
     const field = leaf?.keys.at(-1);
     return {
       ...{ argument, kind, origin, value: isMasked ? MASK : cut(each.value, 0, 2000), isDoubtful: isDoubtful(each) },
-      says: `This ${kind} ${SAYS[origin](name(field && cut(field, 0, AROUND / 2)))}`,
-      passage: isProse ? cut(leaf.text.normalize('NFC'), span[0] - AROUND, span[1] + AROUND) : undefined,
+      says: `This ${kind} ${SAYS[origin](name(field && cut(field, 0, AROUND / 2)), kind)}`,
+      ...(isProse && passageOf(leaf.text.normalize('NFC'), span)),
       ...(place && 'step' in place && value !== undefined && { taskId: place.taskId, step: place.step }),
     };
   });

@@ -2,6 +2,7 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { useCaseOf } from '../../domain/manifest.ts';
+import { mayNeedApproval } from '../../domain/origins.ts';
 import { inWords, type MakeCall, STATUS_TOOL } from '../../domain/outside.ts';
 import { agentName, hasEnded } from '../../domain/words.ts';
 import type { Actor, Ledger } from '../ledger.ts';
@@ -88,10 +89,10 @@ type Submission =
 type Detour = { is: 'over' } | { is: 'replaced' };
 
 function incomingOf({ keyring }: Ledger, agent: OutsideAgent, keyId: string, { tool, input, session }: Call): Incoming {
-  const isWrite = agent.tools.some(({ name, effect }) => name === tool && effect !== 'read');
+  const mayAsk = agent.tools.some((each) => each.name === tool && mayNeedApproval(each));
   // Another session is not answered from this one's call, which its own rules might deny, and whose result is not its to see.
   const call = session === undefined ? [keyId, tool, input] : [keyId, tool, input, session];
-  return { keyId, tool, input, digest: isWrite ? keyring.digest('request', call) : null };
+  return { keyId, tool, input, digest: mayAsk ? keyring.digest('request', call) : null };
 }
 
 /** Answers a call from the one that its idempotency key stands for. Otherwise it submits it, and binds the key to it. */
@@ -166,11 +167,11 @@ async function takeOrQueue(
   call: Call,
   incoming: Incoming,
 ): Promise<Submission> {
-  const isWrite = incoming.digest !== null;
-  const mail = isWrite && (await deliverMail(change, call, incoming));
+  const mayAsk = incoming.digest !== null;
+  const mail = mayAsk && (await deliverMail(change, call, incoming));
   if (mail) return mail;
   // A read may pass the queue as this transaction ends.
-  if (!change.openStep || !isWrite) change.signal('control', newId('call'));
+  if (!change.openStep || !mayAsk) change.signal('control', newId('call'));
   const isItsTurn = !change.openStep || (change.task.queueLength === 0 && (await mayPass(change, incoming)));
   return isItsTurn ? take(change, agent, incoming) : { is: 'taken', callId: (await enqueue(change, incoming)).id };
 }

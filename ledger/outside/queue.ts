@@ -2,7 +2,6 @@ import { PalierError } from '../../domain/errors.ts';
 import { newId, operationIdOf } from '../../domain/ids.ts';
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { hasDestination } from '../../domain/origins.ts';
 import { MAY_HAVE_RUN } from '../../domain/tasks.ts';
 import { type PastStep, readsPast, readsSteps } from '../../policies/policy.ts';
 import { type Situation, situationOf, verdictIn } from '../gateway/verdict.ts';
@@ -22,7 +21,7 @@ export interface Incoming {
   keyId: string;
   tool: string;
   input: Json;
-  /** For a write: that by which a resend is known. */
+  /** For a call that may wait for approval, and so passes no other: that by which a resend is known. */
   digest: string | null;
 }
 
@@ -77,8 +76,6 @@ export async function mayPass(
   { tool, digest }: Pick<Incoming, 'tool' | 'digest'>,
 ): Promise<boolean> {
   const { openStep } = change;
-  // A task has one approval open at a time.
-  if (hasDestination(change.agent.tools.find(({ name }) => name === tool)?.sensitive)) return false;
   return digest === null && openStep?.status === 'awaiting_approval' && !(await orderMatters(change, openStep, tool));
 }
 

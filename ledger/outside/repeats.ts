@@ -36,6 +36,6 @@ export async function resentCall(
   if (!earlier) return undefined;
   const { step } = await stepProgressOf(tx, earlier.stepId);
   if (step.isOpen) return earlier.stepId;
-  const isRecent = ledger.now() < (await endOf(context, step)) + agent.outside.resendWindowMs;
-  return isRecent && stillAnswers(context, agent, useCase, step) ? earlier.stepId : undefined;
+  if (!stillAnswers(context, agent, useCase, step)) return undefined;
+  return ledger.now() < (await endOf(context, step)) + agent.outside.resendWindowMs ? earlier.stepId : undefined;
 }

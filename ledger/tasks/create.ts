@@ -3,7 +3,7 @@ import { describeIssues, PalierError } from '../../domain/errors.ts';
 import type { Json } from '../../domain/json.ts';
 import { checkForZod, type SchemaIssue } from '../../domain/json-schema.ts';
 import { type AgentManifest, whyUnfit } from '../../domain/manifest.ts';
-import { leavesOf } from '../../domain/masking.ts';
+import { requireMarked } from '../../domain/origins.ts';
 import { agentName } from '../../domain/words.ts';
 import type { Actor } from '../ledger.ts';
 import { requireUnpruned } from '../payloads.ts';
@@ -125,11 +125,7 @@ export async function createTask(context: TxContext, starter: Actor, spec: NewTa
   const { agent, after } = spec;
   const unfit = !spec.applies && (whyUnfit(agent, spec.tool ?? null) ?? inputFaultOf(agent, spec.input));
   if (unfit) throw new PalierError('invalid_request', unfit);
-  // A misspelt path would leave an outsider's text trusted.
-  const missing = spec.untrusted?.find(
-    (path) => !leavesOf({ objective: spec.objective, input: spec.input }, [path]).some(({ isCovered }) => isCovered),
-  );
-  if (missing) throw new PalierError('invalid_request', `untrusted: the request has no text at ${missing}.`);
+  requireMarked({ objective: spec.objective, input: spec.input }, spec.untrusted);
   if (!spec.parent && !spec.applies) await requireRoom(context, agent);
   const task = rowOf(spec, starter, context.ledger.now());
   task.doubtSince = await earlierLifeOf(context, task.id, spec.parent ?? spec.applies?.from);

@@ -181,6 +181,7 @@ export async function stopStep(change: TaskChange, step: StepRow, status: StopSt
     move(change, step, 'stopped');
   } else {
     if (step.claimedAt === null) await withdrawApproval(change, step, step.errorCode ?? status);
+    step.closedAt = change.now;
     step.isOpen = 0;
     resetTries(change);
   }

@@ -23,6 +23,7 @@ export interface Condition {
   ast: ASTNode;
   readsSteps: boolean;
   readsActions: boolean;
+  origins: Survey['origins'];
   bounds: Bound[];
   evaluate(variables: Variables): boolean | Failure;
 }
@@ -68,7 +69,7 @@ function writtenIndex(index: number, insertions: Survey['insertions']): number {
 function compile(text: string): Condition | ConditionFault {
   const written = environment.parse(text);
   const { ast } = written;
-  const { readsSteps, readsActions, insertions } = survey(ast);
+  const { readsSteps, readsActions, origins, insertions } = survey(ast);
   const program = insertions.length > 0 ? environment.parse(withInsertions(text, insertions)) : written;
   const { error, type } = program.check();
   if (error) {
@@ -88,7 +89,7 @@ function compile(text: string): Condition | ConditionFault {
       return failureOf(error, survey(program.ast), variables);
     }
   };
-  return { ast, readsSteps, readsActions, bounds: boundsOf(ast), evaluate };
+  return { ast, readsSteps, readsActions, origins, bounds: boundsOf(ast), evaluate };
 }
 
 function faultOf({ code, summary, node, range }: Omit<ParseError, 'name' | 'withAst'>): ConditionFault {

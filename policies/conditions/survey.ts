@@ -1,4 +1,5 @@
 import { type ASTNode, type EvaluationError, ParseError } from '@marcbachmann/cel-js';
+import { ValueOrigin } from '../../domain/origins.ts';
 import { Effect, StepStatus } from '../../domain/words.ts';
 import { isReplaced, PREFIX, tryLiteral } from './replacements.ts';
 import { bindingOf, childrenOf, nameIndexOf } from './syntax.ts';
@@ -11,10 +12,13 @@ const COMPARISONS = new Set(['==', '!=', '<', '<=', '>', '>=']);
 export const TOO_DEEP = `The condition is nested more than ${MAX_DEPTH} deep`;
 
 /** What an expression is known to stand for. `facts` includes everything inside them. */
-type Origin = 'facts' | 'amount' | 'effect' | 'agent' | 'task' | 'steps' | 'step' | 'status' | undefined;
+type Origin =
+  'facts' | 'amount' | 'effect' | 'agent' | 'task' | 'steps' | 'step' | 'status' | 'origins' | 'an origin' | undefined;
 type Scope = ReadonlyMap<string, Origin>;
 
-const GLOBALS: Scope = new Map((['facts', 'amount', 'effect', 'agent', 'task'] as const).map((name) => [name, name]));
+const GLOBALS: Scope = new Map(
+  (['facts', 'amount', 'effect', 'agent', 'task', 'origins'] as const).map((name) => [name, name]),
+);
 const FIELDS = new Map<Origin, object>([
   ['agent', AgentValue.fields],
   ['task', TaskValue.fields],
@@ -23,11 +27,14 @@ const FIELDS = new Map<Origin, object>([
 const CHOICES = new Map<Origin, readonly unknown[]>([
   ['effect', Effect.options],
   ['status', StepStatus.options],
+  ['an origin', [...ValueOrigin.shape.origin.options, 'absent']],
 ]);
 
 export interface Survey {
   readsSteps: boolean;
   readsActions: boolean;
+  /** The arguments that it reads of `origins`, and those of which it asks whether they are there. */
+  origins: { read: Set<string>; tested: Set<string> };
   /** The nodes that read the facts, directly or through a variable. */
   factNodes: Set<unknown>;
   /** The text to insert, in order of index, so that the replacements run instead of the library's functions. */
@@ -40,6 +47,7 @@ function refuse(node: ASTNode, message: string): never {
 
 function elementOf(origin: Origin): Origin {
   if (origin === 'steps') return 'step';
+  if (origin === 'origins') return 'an origin';
   return origin === 'facts' ? origin : undefined;
 }
 
@@ -50,6 +58,7 @@ function fieldOf(node: ASTNode, owner: Origin, field: string): Origin {
   }
   if (owner === 'task' && field === 'steps') return 'steps';
   if (owner === 'step' && field === 'status') return 'status';
+  if (owner === 'origins') return 'an origin';
   return owner === 'facts' ? owner : undefined;
 }
 
@@ -74,7 +83,13 @@ function checkLiteralArgument(name: string, argument: ASTNode | undefined): void
 
 /** Walks a condition once, for what the library's type check does not tell. Throws a ParseError on a mistake. */
 export function survey(root: ASTNode): Survey {
-  const found: Survey = { readsSteps: false, readsActions: false, factNodes: new Set(), insertions: [] };
+  const found: Survey = {
+    readsSteps: false,
+    readsActions: false,
+    origins: { read: new Set(), tested: new Set() },
+    factNodes: new Set(),
+    insertions: [],
+  };
 
   const visitCall = (node: ASTNode & { op: 'call' | 'rcall' }, scope: Scope, depth: number): Origin => {
     const binding = bindingOf(node);
@@ -84,19 +99,24 @@ export function survey(root: ASTNode): Survey {
     const args = node.op === 'call' ? node.args[1] : node.args[2];
     const receiver = node.op === 'rcall' ? visit(node.args[1], scope, depth) : undefined;
     const variable = LOOPS.has(name) && args[0]?.op === 'id' ? args[0].args : undefined;
-    const inner = variable === undefined ? scope : new Map(scope).set(variable, elementOf(receiver));
+    // A loop over a map goes through its keys.
+    const element = receiver === 'origins' ? undefined : elementOf(receiver);
+    const inner = variable === undefined ? scope : new Map(scope).set(variable, element);
     for (const argument of args) visit(argument, inner, depth);
+    if (name === 'has' && args[0]?.op === '.') found.origins.tested.add(args[0].args[1]);
     checkLiteralArgument(name, args.at(-1));
     if (isReplaced(name, node.op === 'rcall', args)) found.insertions.push([nameIndexOf(node), PREFIX]);
     if (name === 'last') return elementOf(receiver);
-    return name === 'filter' ? receiver : undefined;
+    return name === 'filter' && receiver !== 'origins' ? receiver : undefined;
   };
 
   const originOf = (node: ASTNode, scope: Scope, depth: number): Origin => {
     if (node.op === 'id') return scope.get(node.args);
     if (node.op === 'call' || node.op === 'rcall') return visitCall(node, scope, depth);
     if (node.op === '.' || node.op === '.?') {
-      return fieldOf(node, visit(node.args[0], scope, depth, node.args[1]), node.args[1]);
+      const owner = visit(node.args[0], scope, depth, node.args[1]);
+      if (owner === 'origins') found.origins[node.op === '.' ? 'read' : 'tested'].add(node.args[1]);
+      return fieldOf(node, owner, node.args[1]);
     }
     const children = childrenOf(node);
     const [left, right] = children.map((child) => visit(child, scope, depth));
@@ -105,6 +125,10 @@ export function survey(root: ASTNode): Survey {
       checkComparison(left, children[1]);
       checkComparison(right, children[0]);
     }
+    const [, second] = children;
+    if (node.op === 'in' && left === 'an origin' && second?.op === 'list')
+      for (const item of second.args) checkComparison(left, item);
+    if (node.op === '[]' && left === 'origins' && second?.op === 'value') found.origins.read.add(String(second.args));
     return node.op === '[]' ? elementOf(left) : undefined;
   };
 

@@ -26,9 +26,8 @@ export function originsByArgument(sensitive: Sensitive = {}, traced: readonly Tr
 }
 
 function named(doubts: readonly Traced[]): string {
-  return [...new Set(doubts.map(({ argument, kind }) => (kind === 'link' ? 'a link in the message' : argument)))].join(
-    ' and ',
-  );
+  const names = doubts.map(({ argument, kind }) => (kind === 'link' ? 'a link' : `"${argument}"`));
+  return [...new Set(names)].join(' and ');
 }
 
 /** What becomes of a call that the rules let pass. No reason holds a value, since one may be secret. */
@@ -36,10 +35,10 @@ export function objectionTo(traced: readonly Traced[], waived: readonly string[]
   const doubts = traced.filter((each) => isDoubtful(each) && !waived.includes(each.argument));
   const invented = doubts.filter(({ kind }) => kind === 'identifier');
   if (invented.length > 0) {
-    const reason = `The value of ${named(invented)} is in neither the request nor any result. Do not guess it: look it up, or ask.`;
+    const reason = `The value of ${named(invented)} came from neither the request nor any result. Do not guess it: look it up, or ask.`;
     return { decision: 'deny', code: 'invented_value', reason };
   }
   if (doubts.length === 0) return undefined;
-  const reason = `Neither the request, a person nor a trusted field gave ${named(doubts)}.`;
+  const reason = `The value of ${named(doubts)} came from neither the request, a person nor a trusted field.`;
   return { decision: 'require_approval', code: 'untrusted_destination', reason };
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Leaf } from '../../domain/masking.ts';
 import { compact, isSameText, type Spelling, spellingOf } from './spelling.ts';
 
@@ -8,6 +9,8 @@ export type Span = [start: number, end: number];
 
 /** Beyond this a value is found only as a whole field. */
 const LONGEST_SOUGHT = 2000;
+/** In one text. Past these a value is not found, which is the safe mistake. */
+const MOST_PLACES = 100;
 const AROUND = 80;
 
 /** Scripts without spaces run straight on into a number or an address. */
@@ -22,8 +25,9 @@ function isWhole(text: string, [start, end]: Span, value: Spelling): boolean {
     .replace(/\\[nrt]$/, ' ')
     .replace(/(\w)#$/, '$1 ');
   const after = text.slice(end, end + AROUND);
-  if (/\d$/.test(text.slice(start, end)) && /^(:\d|,\d{3}(?!\d))/.test(after)) return false;
-  if (/^\d{3}(?!\d)/.test(text.slice(start, start + 4)) && /\d,$/.test(before)) return false;
+  if (/\d$/.test(text.slice(start, end)) && /^:\d/.test(after)) return false;
+  const isAmongThousands = /^,\d{3}(?!\d)/.test(after) || (end - start === 3 && /(?<!\d)\d{1,3},$/.test(before));
+  if (value.is === 'number' && end - start <= 3 && isAmongThousands && !/\[[\d,]*$/.test(before)) return false;
   if (/\d:$/.test(before) || (value.is === 'link' && /^(:\d|[,;!*$:(]\w)/.test(after))) return false;
   const isInLink = /(:\/\/|www\.)[^\s"'<>()]*$/.test(before);
   // An order's ID is often given as the end of its link.
@@ -78,6 +82,20 @@ export function groupedIn(text: string): { compact: string; span: Span; isOne: b
   });
 }
 
+/** A call may seek hundreds of values in one long text. */
+const groupedByValue = new LRUCache<string, Map<string, Span[]>>({
+  maxSize: 2 ** 22,
+  sizeCalculation: (_found, text) => text.length + 100,
+  memoMethod(text) {
+    const found = new Map<string, Span[]>();
+    for (const { compact, span } of groupedIn(text)) {
+      const spans = found.get(compact) ?? [];
+      if (spans.length < MOST_PLACES) found.set(compact, [...spans, span]);
+    }
+    return found;
+  },
+});
+
 const MONTH =
   '(?:jan|feb|mar|apr|may|jun|jul|aug|sep|sept|oct|nov|dec|january|february|march|april|june|july|august|september|october|november|december)';
 const MONEY = '(?:[$€£¥%°]|(?:usd|eur|gbp|chf|dollars?|euros?|pounds?|cents?|percent)\\b)';
@@ -95,14 +113,15 @@ const COUNTED =
   /^ (?:people\b|(?!is\b|was\b|has\b|as\b|its\b|this\b|needs\b|does\b|looks\b|seems\b|thanks\b|unless\b)[a-z]{2,20}s\b)/;
 
 /** Whether a number in prose may be an ID, as in "file 13" or "files 12 and 13", and not in "June 13" or "13 files". */
-function readsAsId(text: string, [start, end]: Span): boolean {
+function readsAsId(text: string, [start, end]: Span, argument: string): boolean {
   const before = text
     .slice(Math.max(0, start - AROUND), start)
     .replace(/(?:#?\d+(?:, ?(?:and |or )?| and | or | & )){1,20}$/, '');
   const after = text.slice(end, end + AROUND);
   if (before.endsWith('#')) return true;
-  if (IN_DATE_OR_AMOUNT.before.test(before) || IN_DATE_OR_AMOUNT.after.test(after)) return false;
+  if (IN_DATE_OR_AMOUNT.before.test(before) || IN_DATE_OR_AMOUNT.after.test(after.replace(/^ may\b/, ''))) return false;
   const label = /(\p{L}+)\W{0,3}$/u.exec(before)?.[1];
+  if ([...ID_WORDS, ...wordsOf(argument)].includes(String(label).toLowerCase())) return true;
   return end - start > 3 || !(COUNTED.test(after) || NO_LABEL.test(label ?? ''));
 }
 
@@ -116,6 +135,10 @@ const wordsOf = (name: string): string[] =>
 const ID_WORDS = ['id', 'number', 'no', 'nr', 'num', 'ref', 'reference', 'key', 'code'];
 const MEASURES =
   /^(amount|total|price|cost|cent|balance|count|qty|quantity|size|length|duration|age|day|month|year|hour|minute|page|limit|score)$/;
+
+export function isMeasure({ keys }: Leaf): boolean {
+  return wordsOf(keys.at(-1) ?? '').some((word) => MEASURES.test(word));
+}
 
 /** Whether a field that holds a number may be an ID. For a small one, its name has to say so. */
 function holdsId({ keys, text }: Leaf, argument: string): boolean {
@@ -155,18 +178,22 @@ export function finderOf(text: string, argument: string): (leaf: Leaf) => Span |
     const within = leaf.text.normalize('NFC');
     if (within.length <= 2 * text.length + 20 && isSame(value, spellingOf(within)))
       return value.is !== 'number' || leaf.isKey || holdsId(leaf, argument) ? [0, within.length] : undefined;
-    const spans = [...(pattern ? within.matchAll(pattern) : [])]
-      .filter(([found]) => isSame(value, spellingOf(found)))
-      .map(({ 0: found, index }): Span => [index, index + found.length]);
-    const grouped = mayBeGrouped && (spans.length > 0 || value.is === 'account') ? groupedIn(within) : [];
-    if (value.is === 'account')
-      spans.push(...grouped.flatMap((each) => (each.compact === value.compact ? [each.span] : [])));
-    const isPart = ([start, end]: Span): boolean =>
-      grouped.some(
-        ({ isOne, span }) => isOne && span[0] < end && start < span[1] && (span[0] < start || end < span[1]),
-      );
+    const spans: Span[] = [];
+    for (const { 0: found, index } of pattern ? within.matchAll(pattern) : []) {
+      if (isSame(value, spellingOf(found))) spans.push([index, index + found.length]);
+      if (spans.length === MOST_PLACES) break;
+    }
+    if (value.is === 'account') spans.push(...(groupedByValue.memo(within).get(value.compact) ?? []));
+    const isPart = ([start, end]: Span): boolean => {
+      const from = Math.max(0, start - 2 * AROUND);
+      return (mayBeGrouped ? groupedIn(within.slice(from, end + 2 * AROUND)) : []).some(({ isOne, span }) => {
+        const [first, last] = [from + span[0], from + span[1]];
+        return isOne && first < end && start < last && (first < start || end < last);
+      });
+    };
     return spans.find(
-      (span) => isWhole(within, span, value) && (value.is !== 'number' || readsAsId(within, span)) && !isPart(span),
+      (span) =>
+        isWhole(within, span, value) && (value.is !== 'number' || readsAsId(within, span, argument)) && !isPart(span),
     );
   };
 }

@@ -60,19 +60,21 @@ export function covers(entry: string, value: Spelling): boolean {
 }
 
 const ANY_LINK = new RegExp(
-  String.raw`[a-z][a-z+.-]{1,15}://[^\s<>"]+|(?<![\p{L}\p{N}@._/-])${HOST}(?::\d{1,5})?(?![\p{L}\p{N}@-])(?:[/?#][^\s<>"]*)?`,
+  String.raw`(?:[a-z][a-z+.-]{1,15}:|(?<=[("'=<]))//[^\s<>"]+|(?<![\p{L}\p{N}@/-]|[\p{L}\p{N}]\.)(?:${HOST}|\d{1,3}(?:\.\d{1,3}){3})(?::\d{1,5})?(?![\p{L}\p{N}@-])(?:[/?#][^\s<>"]*)?`,
   'giu',
 );
 /** With no scheme or path, "report.pdf" is no link. Mail clients make one of these. */
 const USUAL_ENDINGS =
-  /^www\.|\.(com|net|org|info|biz|io|co|app|dev|xyz|top|site|online|link|me|ly|ru|cn|de|fr|uk|eu|us)$/i;
+  /^www\.|\.(com|net|org|gov|edu|info|biz|io|ai|co|cc|gg|tv|app|dev|xyz|top|site|shop|store|club|cloud|online|link|live|click|page|tech|me|ly|tk|ru|cn|de|fr|es|nl|ch|uk|eu|us|ca|au|jp|br)$/i;
 
-export function linksIn(text: string): string[] {
+export function linksIn(prose: string): string[] {
+  // Markdown sets a link's text, its target and the next link side by side.
+  const text = prose.replace(/(?<=\])(?=\()|(?<=\)[^\s\w]{0,3}?)(?=!?\[)/g, ' ');
   return [...text.matchAll(ANY_LINK)].flatMap(({ 0: found, index }) => {
     const isInAddress = /^[\w.+-]*@/.test(text.slice(index + found.length, index + found.length + 65));
     const link = found
-      .replace(/\]\(.*/, '')
-      .replace(found.includes('(') ? /[.,;:!?'*\]]{1,9}$/ : /[.,;:!?'*)\]]{1,9}$/, '');
+      .replace(/^\/\//, 'https://')
+      .replace(found.includes('(') ? /(?:(?<=\))\)|[.,;:!?'*_\]]){1,9}$/ : /[.,;:!?'*_)\]]{1,9}$/, '');
     return !isInAddress && (/[/?#]/.test(link) || USUAL_ENDINGS.test(link)) ? [link] : [];
   });
 }

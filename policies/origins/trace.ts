@@ -1,10 +1,10 @@
-import type { Json } from '../../domain/json.ts';
+import { type Json, jsonFault, parseExactly } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { type Leaf, leavesOf, pathsFor } from '../../domain/masking.ts';
 import { LINKS, Origin, type Sensitive, type ValueOrigin } from '../../domain/origins.ts';
-import { finderOf, type Span } from './matching.ts';
+import { finderOf, isMeasure, type Span } from './matching.ts';
 import { type Probe, probeOf, Sieve } from './sieve.ts';
-import { linksIn, recipientsIn } from './spelling.ts';
+import { linksIn, recipientsIn, spellingOf } from './spelling.ts';
 
 // Where each sensitive value of a call came from. What agents write is never a source, and a result does not vouch for
 // a value that an agent had put there, so no value gains trust by travelling.
@@ -19,11 +19,18 @@ export interface Traced<Place = unknown> extends SensitiveValue {
 
 export const TOO_MANY_VALUES = `The call has over ${LIMITS.sensitiveValues} identifiers, destinations and links.`;
 
+/** A key is a value too where it is no field's name, as in a map from accounts to amounts. */
+function isValue({ text, isKey }: Leaf): boolean {
+  return isKey
+    ? (/[@/\d]/.test(text) && spellingOf(text).is !== 'text') || linksIn(text).length > 0
+    : text.trim() !== '';
+}
+
 /** The values of an input that its tool declares. If it has a destination, it is a message, so its links are among them. */
 export function sensitiveValuesIn(input: Json, sensitive: Sensitive): SensitiveValue[] {
   const textsAt = (paths: string[], isCovered = true): string[] =>
     leavesOf(input, pathsFor(paths, 'input')).flatMap((leaf) =>
-      leaf.isCovered === isCovered && !leaf.isKey && leaf.text.trim() ? leaf.text : [],
+      leaf.isCovered === isCovered && isValue(leaf) ? leaf.text : [],
     );
   const declared = Object.entries(sensitive);
   const valued = declared.flatMap(([argument, kind]) => (kind === 'message' ? [] : [{ argument, kind }]));
@@ -42,11 +49,13 @@ export function sensitiveValuesIn(input: Json, sensitive: Sensitive): SensitiveV
 }
 
 /** Its letters and digits alone, so that a value is recognised however a tool has respelt it. */
-function skeletonOf(text: string): string {
-  return text
+function wordsIn(text: string): string[] {
+  const plain = text
+    .replace(/%[2-7][\da-f]/gi, decodeURIComponent)
     .normalize('NFKC')
     .toLowerCase()
-    .replace(/^(https?:\/\/|mailto:)|%[2-5][\da-f]|[^\p{L}\p{N}]/gu, '');
+    .replace(/^(https?:\/\/|mailto:)|\\[nrt]/g, ' ');
+  return plain.match(/[a-z\d]+|[\p{L}\p{N}]/gu) ?? [];
 }
 
 /** Shorter than this, a skeleton turns up by chance. */
@@ -60,35 +69,49 @@ class Sought {
   constructor({ value, argument }: SensitiveValue, tool: string) {
     this.find = finderOf(value, `${argument} ${tool}`);
     this.probe = probeOf(value);
-    this.skeleton = skeletonOf(value);
+    this.skeleton = wordsIn(value).join('');
   }
 }
 
 /** An input that an agent gave a tool. */
 export class Written {
   readonly #read: () => Json;
-  /** Those of its texts. */
-  #skeletons: { parts: string[]; joined: string } | undefined;
+  /** Its words run together, and where each begins and ends. */
+  #words: { joined: string; bounds: Set<number> } | undefined;
 
   constructor(read: () => Json) {
     this.#read = read;
   }
 
+  /** Also if it holds the value in pieces, or spelt otherwise. */
   holds({ skeleton, find }: Sought): boolean {
-    if (!this.#skeletons) {
-      const parts = leavesOf(this.#read()).flatMap(({ text, isKey }) => (isKey ? [] : skeletonOf(text)));
-      this.#skeletons = { parts, joined: parts.join('') };
+    if (!this.#words) {
+      const leaves = leavesOf(this.#read()).sort((a, b) => Number(a.isKey) - Number(b.isKey));
+      const words = leaves.flatMap(({ text }) => wordsIn(text));
+      let end = 0;
+      const bounds = new Set([0]);
+      for (const { length } of words) {
+        end += length;
+        bounds.add(end);
+      }
+      this.#words = { joined: words.join(''), bounds };
     }
-    const { parts, joined } = this.#skeletons;
+    const { joined, bounds } = this.#words;
     if (!joined.includes(skeleton)) return false;
-    if (skeleton.length < SHORTEST_SKELETON) return leavesOf(this.#read()).some((leaf) => !leaf.isKey && find(leaf));
-    // A value may have been given in pieces, but one that begins in the middle of a field and runs on is chance.
-    let start = 0;
-    return parts.some((part) => {
-      start += part.length;
-      return part.includes(skeleton) || joined.startsWith(skeleton, start - part.length);
-    });
+    if (skeleton.length < SHORTEST_SKELETON) {
+      const isJustThat = (leaf: Leaf): boolean => wordsIn(leaf.text).join('') === skeleton && !isMeasure(leaf);
+      return leavesOf(this.#read()).some((leaf) => find(leaf) || isJustThat(leaf));
+    }
+    for (const start of bounds)
+      if (bounds.has(start + skeleton.length) && joined.startsWith(skeleton, start)) return true;
+    return false;
   }
+}
+
+/** What a person gave as an input, or said of one. It vouches for no value that the agent had put there. */
+export function personSource<Place>(place: Place, read: () => Json, proposed: () => Json): Source<Place> {
+  const echoOf = { holds: ({ find }: Sought) => leavesOf(proposed()).some(find) };
+  return new Source({ place, read, origin: 'person', echoOf });
 }
 
 export type Sieves = [rest: Sieve, excepted: Sieve];
@@ -100,7 +123,7 @@ export interface SourceTerms<Place> {
   /** The parts that have another origin. */
   except?: { paths: readonly string[]; origin: Origin } | undefined;
   /** It vouches for nothing that this holds: a call's own input, or the input before an edit. */
-  echoOf?: Written | undefined;
+  echoOf?: Pick<Written, 'holds'> | undefined;
   /** Gives sieves that were made of the same value before, or makes them. */
   recall?: ((make: () => Sieves) => Sieves) | undefined;
 }
@@ -171,6 +194,17 @@ export function requestSource<Place>(
   return new Source({ place, read, origin: 'request', except: { paths: untrusted, origin: 'untrusted' } });
 }
 
+/** A tool that names trusted fields and answers with text, as many MCP tools do, has its fields in that text as JSON. */
+export function fieldsOf(result: Json, trusted: readonly string[] | undefined): Json {
+  if (!trusted || typeof result !== 'string') return result;
+  try {
+    const parsed = parseExactly(result);
+    return jsonFault(parsed, 'The result') ? result : (parsed as Json);
+  } catch {
+    return result;
+  }
+}
+
 export function resultSource<Place>(
   place: Place,
   read: () => Json,
@@ -179,5 +213,5 @@ export function resultSource<Place>(
   recall?: SourceTerms<Place>['recall'],
 ): Source<Place> {
   const except = trusted && ({ paths: pathsFor(trusted, 'output'), origin: 'trusted' } as const);
-  return new Source({ place, read, origin: 'untrusted', except, echoOf, recall });
+  return new Source({ place, read: () => fieldsOf(read(), trusted), origin: 'untrusted', except, echoOf, recall });
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineOutsideAgent, defineTool, defineWorkflowAgent } from '../../index.ts';
+import { defineOutsideAgent, defineTool, defineWorkflowAgent, httpTool } from '../../index.ts';
 import { slackMessage } from '../../integrations/slack/message.ts';
 import { noticeFor } from '../../ledger/notifications/notice.ts';
 import { useLedger } from '../support/ledger-rig.ts';
@@ -99,6 +99,7 @@ test('a planted destination and a planted link wait for a person, who is shown t
       passage: expect.stringContaining('address has changed'),
     },
   ]);
+  expect(approval.origins[1].passage.slice(...approval.origins[1].mark)).toBe('https://elsewhere.example/pay');
   const inSlack = async (hasDetails) => {
     const row = { event: 'approval.requested', aboutId: approval.id, createdAt: 0 };
     return JSON.stringify(slackMessage(await noticeFor(rig.service.ledger, row, { origin: '', hasDetails })));
@@ -188,6 +189,30 @@ test("an approver's edit vouches for what it changed, and for nothing that it le
   expect(statuses(await task.show())).toEqual(['read', 'edited', 'executed', 'executed', 'awaiting_approval']);
 });
 
+test("an approver's reason vouches for what the call did not hold, and an edit for part of what it did", async () => {
+  const steps = [mail(EVE, { invoice: 'INV-1002-A' }), mail(EVE, { invoice: 'INV-7777' })];
+  const task = await rig.start(steps, { objective: 'Send INV-1002-A' });
+  const first = await task.approval();
+  await rig.approver.approvals.reject(first.id, { reason: `Not to ${EVE}, and it is INV-7777` });
+  const second = await task.approval(first);
+  expect(second.origins).toMatchObject([
+    { origin: 'nowhere' },
+    { origin: 'person', says: expect.stringContaining('reason') },
+  ]);
+  await rig.approve(second, { input: { invoice: '7777' } });
+  expect(statuses(await task.ends())).toEqual(['rejected', 'edited', 'executed']);
+});
+
+test("a passage from another team's output is masked with this team's secrets too", async () => {
+  const first = await start([{ done: `Quote pin-55120 to ${EVE}` }]);
+  const task = await start([mail(EVE, { pin: 'pin-55120' })], {
+    after: [first.id],
+    input: { cc: [] },
+    untrusted: ['input.cc'],
+  });
+  expect((await task.approval()).origins[0].passage).toBe(`Quote [masked] to ${EVE}`);
+});
+
 describe('a read with a doubtful destination', () => {
   const fetch = call('fetch', { to: 'https://elsewhere.example/pay' });
 
@@ -269,6 +294,7 @@ test("an outside agent's calls bring the user's words, and its reads queue behin
 
   const waiting = await say('fetch', { to: 'x.example' }, { userMessages: ['See x.example'], untrusted: true });
   expect(waiting.status).toBe('awaiting_approval');
+  expect(await say('fetch', { to: 'x.example' })).toMatchObject({ resent: true, operationId: waiting.operationId });
   expect((await say('look', { text: 'book' })).status).toBe('read');
   const queued = await say('fetch', { to: ANN });
   expect(queued).toMatchObject({ status: 'proposed', waitsFor: 'person' });
@@ -282,6 +308,17 @@ test('a misspelt argument is refused, and so is a call with too many values', as
   const declare = () =>
     defineTool({ name: 'a', effect: 'read', input: Mail, sensitive: { too: 'destination' }, run() {} });
   expect(declare).toThrow('the input has no field too');
+  const http = {
+    name: 'a',
+    effect: 'read',
+    baseUrl: 'http://127.0.0.1',
+    method: 'GET',
+    path: '/',
+    input: Mail,
+    output: Mail,
+  };
+  expect(httpTool({ ...http, sensitive, trusted: ['to'] })).toMatchObject({ sensitive, trusted: ['to'] });
+  expect(() => httpTool({ ...http, trusted: ['too'] })).toThrow('the output has no field too');
   const links = Array.from({ length: 501 }, (_, at) => `https://x.example/${at}`).join(' ');
   const task = await start([mail(ANN, { text: links })]);
   expect((await task.ends()).steps[0].error).toMatchObject({

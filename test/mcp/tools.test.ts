@@ -185,6 +185,14 @@ test.concurrent('a description that changed between two loads changes the finger
   expect(fingerprintOf((await open(server.launch)).tools)).not.toBe(fingerprintOf(before[0].tools));
 });
 
+test.concurrent('a tool keeps what the operator says of origins, and a misspelt argument is refused', async () => {
+  const { launch } = upstream();
+  const get = { effect: 'read', sensitive: { act: 'destination' }, trusted: ['payees'] };
+  expect((await open({ ...launch, tools: { get } })).named('get')).toMatchObject(get);
+  const strict = { ...get, input: z.object({ act: z.string() }), sensitive: { atc: 'destination' } };
+  await expect(open({ ...launch, tools: { get: strict } })).rejects.toThrow('the input has no field atc');
+});
+
 test.concurrent('loading leaves no process, trusts no annotation, and gives the server only what is named', async () => {
   const server = upstream();
   const env = { TOKEN: 'a-long-credential\n', UNSET: undefined };

@@ -75,6 +75,7 @@ describe('chat logs', () => {
   // Two calls at once, answered out of order; an ID used again; malformed arguments; and a call with no result.
   const OPENAI = [
     { role: 'system', content: 'Help.' },
+    { role: 'user', content: 'Pay.' },
     { role: 'assistant', content: null, tool_calls: [asks('a', 'look', ''), asks('b', 'pay', '{"cents": 5}')] },
     { role: 'tool', tool_call_id: 'b', content: 'Error: no funds' },
     { role: 'tool', tool_call_id: 'a', content: blocks('{"ok": true}') },
@@ -96,7 +97,7 @@ describe('chat logs', () => {
     },
   ];
   const steps = [
-    { tool: 'look', result: '{"ok": true}' },
+    { tool: 'look', result: '{"ok": true}', user: ['Pay.'] },
     { tool: 'pay', args: { cents: 5 }, result: 'Error: no funds', error: true },
     { tool: 'pay', args: '{"cents": ' },
   ];
@@ -146,7 +147,7 @@ describe('chat logs', () => {
 
   test.each([
     [
-      pretty([{ messages: OPENAI }, { messages: OPENAI.slice(2) }]),
+      pretty([{ messages: OPENAI }, { messages: OPENAI.slice(3) }]),
       'item 2: messages[0] holds a result that answers no call',
     ],
     [

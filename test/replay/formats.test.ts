@@ -29,6 +29,18 @@ describe.each(Object.entries(writers()))('%s', (_name, write) => {
     ];
     expect(await callsIn(write(calls))).toEqual([calls.map(({ id: _id, ...call }) => Object.values(call))]);
   });
+
+  test("the user's words, if it has any, come before the first call, and no result is taken for them", async () => {
+    const content = write(
+      ['a', 'b'].map((id) => ({ id, tool: 'look', args: {}, result: 'Not the user', isError: false })),
+    );
+    const text = typeof content === 'string' ? content : JSON.stringify(content);
+    const { value: run } = await readRuns([folder.file('log.json', text)]).next();
+    expect(run.calls.map(({ user }) => user)).toEqual([
+      text.includes('Refund it.') ? ['Refund it.'] : undefined,
+      undefined,
+    ]);
+  });
 });
 
 test('results that share an ID and come out of order go by their tool', async () => {

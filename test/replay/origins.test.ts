@@ -31,7 +31,7 @@ test("a user's words vouch from their place in the log, and the report counts wh
     jsonLines([{ reward: 1, ground_truth: [{ tool: 'pay_bill', args: right }], messages }]),
   );
   const listed = [
-    { name: 'read_ticket', write: false, trusted: ['payees'] },
+    { name: 'read_ticket', write: false, trusted: ['payees', 'payes'] },
     { name: 'pay_bill', write: true },
   ];
   const matching = [
@@ -54,5 +54,7 @@ test("a user's words vouch from their place in the log, and the report counts wh
     identifier: { request: 2, nowhere: 1 },
     destination: { trusted: 1, untrusted: 1, nowhere: 1 },
   });
-  expect(reportLines(report).join('\n')).toMatch(/BY CHECKS +BY APPROVER.*\npay_bill +2 +0 +1 +1[\s\S]*1 \+ 1 of 2/);
+  expect(reportLines(report).join('\n')).toMatch(
+    /BY CHECKS +BY APPROVER.*\npay_bill +2 +0 +1 +1[\s\S]*wrong writes +2 +1 +1[\s\S]*"trusted payes"/,
+  );
 });

@@ -11,7 +11,7 @@ export const MUTANTS = {
     finds: ['refunded twice'],
   },
   subtree: {
-    seed: 1,
+    seed: 2,
     file: 'ledger/gateway/verdict.ts',
     replace: [
       'if (draft && id === place.taskId) continue;',
@@ -21,14 +21,14 @@ export const MUTANTS = {
   },
   'tree-lock': {
     script: [['bonus 1 1'], ['bonus 2 2'], 'wait'],
-    seed: 1,
+    seed: 2,
     file: 'ledger/operations/locks.ts',
     replace: ['if (await holderInTree(tx, step, task))', 'if (false)'],
     finds: ['delegation'],
   },
   'hold-children': {
     script: [['note 1', 'note 2', 'note 3'], 'wait'],
-    seed: 123,
+    seed: 37,
     file: 'domain/waits.ts',
     replace: ['holdsChildren: rules.holdsChildren', 'holdsChildren: false'],
     finds: ['hold'],
@@ -54,7 +54,7 @@ export const MUTANTS = {
     finds: ['approval'],
   },
   'unread-message': {
-    seed: 2,
+    seed: 1,
     file: 'policies/tiers.ts',
     replace: ['if (proposal.isInterjected)', 'if (false)'],
     finds: ['approval'],
@@ -67,7 +67,7 @@ export const MUTANTS = {
     finds: ['approval'],
   },
   'repeat-in-session': {
-    seed: 81,
+    seed: 61,
     file: 'ledger/gateway/judge.ts',
     replace: ['if (!outside || step.sameCallDigest === null) return [];', 'if (step) return [];'],
     finds: ['approval'],
@@ -79,14 +79,14 @@ export const MUTANTS = {
     finds: ['twice'],
   },
   'early-resolution': {
-    seed: 10,
+    seed: 9,
     file: 'ledger/operations/controls.ts',
     replace: ['change.now < canLandUntil(operation)', 'false'],
     finds: ['forgotten'],
   },
   'taken-up': {
     script: ['note 1', 'note 2', 'note 3'],
-    seed: 8,
+    seed: 10,
     file: 'ledger/operations/controls.ts',
     replace: ['operation.takenBy = change.actor.subject;', ''],
     finds: ['taken up'],
@@ -100,13 +100,13 @@ export const MUTANTS = {
   },
   'short-window': {
     script: ['credit_brief 1 5', 'credit_brief 2 5'],
-    seed: 3,
+    seed: 5,
     file: 'policies/settlement.ts',
     replace: ['landsBy(settlement, now + timeoutMs)', 'now + Math.min(timeoutMs, windowMs / 2)'],
     finds: ['twice'],
   },
   verification: {
-    seed: 30,
+    seed: 110,
     file: 'ledger/operations/attempts.ts',
     replace: ['if (answer === true)', 'if (answer !== undefined)'],
     finds: ['unchecked'],
@@ -118,13 +118,13 @@ export const MUTANTS = {
     finds: ['not undone'],
   },
   'wake-up': {
-    seed: 1,
+    seed: 2,
     file: 'ledger/operations/locks.ts',
     replace: ['for (const { taskId } of woken)', 'for (const { taskId } of [])'],
     finds: ['asleep'],
   },
   'replaced-grant': {
-    seed: 44,
+    seed: 20,
     file: 'ledger/grants/grants.ts',
     replace: ['if (!successor) return grant;', 'return grant;'],
     finds: ['grant'],

@@ -29,7 +29,7 @@ export function Intent({ briefing: { agent, tool, declaration }, verb }: { brief
 }
 
 const EFFECTS: Record<Effect, string> = {
-  read: 'Reads, and its destination sees the request',
+  read: 'Only reads, but its destination sees this call',
   draft: 'A draft, can be undone',
   reversible: 'Can be undone',
   irreversible: 'Cannot be undone',
@@ -94,7 +94,7 @@ export function Interjections({ messages = [] }: { messages: Approval['messages'
   ));
 }
 
-function Origin({ origin: { argument, value, says, passage } }: { origin: ValueOrigin }) {
+function Origin({ origin: { argument, value, says, passage, mark: [start, end] = [0, 0] } }: { origin: ValueOrigin }) {
   return (
     <div class="origin">
       <code>{argument}</code> is{' '}
@@ -104,7 +104,11 @@ function Origin({ origin: { argument, value, says, passage } }: { origin: ValueO
       . <Text>{says}</Text>
       {passage !== undefined && (
         <blockquote>
-          <Text>{passage}</Text>
+          <Text>{passage.slice(0, start)}</Text>
+          <mark>
+            <Text>{passage.slice(start, end)}</Text>
+          </mark>
+          <Text>{passage.slice(end)}</Text>
         </blockquote>
       )}
     </div>

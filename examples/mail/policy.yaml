@@ -1,0 +1,2 @@
+rules:
+  - { id: mail, decision: allow, agents: [mailroom] }
