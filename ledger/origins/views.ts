@@ -136,7 +136,7 @@ export async function originsOf(
     // A field that is secret by its path alone is masked only in the input.
     const isMasked =
       masked[all.indexOf(each)]?.value !== each.value ||
-      !input.some((leaf) => !leaf.isKey && leaf.text.includes(each.value));
+      !input.some(({ text }) => text.includes(each.value.replace(/^https:/, '')));
     const { value, paths, isCovered = false, name } = shownAt(each, sources, rights);
     const find = finderOf(each.value, `${argument} ${call.tool}`);
     const leaf = isMasked
