@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CategoryEvidence } from './evidence.ts';
 import { ANYONE, get, Nothing, OVERSEERS, Paging, page, post, Reason, Time, Value } from './route.ts';
-import { Effect, Name } from './words.ts';
+import { Effect, Name, Tier } from './words.ts';
 
 export const AgentVersion = z.object({
   agent: z.string(),
@@ -19,6 +19,12 @@ export const AgentVersion = z.object({
   registeredAt: Time,
 });
 export type AgentVersion = z.infer<typeof AgentVersion>;
+
+export const Lowered = z.object({ useCase: z.string(), category: z.string(), from: Tier, to: Tier });
+export type Lowered = z.infer<typeof Lowered>;
+const Activated = page(AgentVersion).extend({
+  lowered: z.array(Lowered).describe('The categories in which it has a lower tier than the version that was active.'),
+});
 
 export const Certification = z.object({
   agent: z.string(),
@@ -66,7 +72,7 @@ export const agentRoutes = {
   evidence: get('/v1/agents/{id}/evidence', OVERSEERS, "Show a version's record in each category, and what its next tier needs", EvidenceOf, AgentEvidence),
   certify: post('/v1/agents/{id}/certify', ['owner'], "Run a version's critical cases on its worker, with no real effect", Certify, Certification),
   certification: get('/v1/agents/{id}/certification', OVERSEERS, "Show the latest run of a version's critical cases", Nothing, Certification),
-  activate: post('/v1/agents/{id}/activate', ['owner'], 'Make a version the one that its identity alone means', Reason, page(AgentVersion)),
+  activate: post('/v1/agents/{id}/activate', ['owner'], 'Make a version the one that its identity alone means', Reason, Activated),
   suspend: post('/v1/agents/{id}/suspend', ['owner'], 'Stop every new call of an identity or a version', Reason, page(AgentVersion)),
   reinstate: post('/v1/agents/{id}/reinstate', ['owner'], 'Lift a suspension, and let its tasks go on', Reason, page(AgentVersion)),
 };

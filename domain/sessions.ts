@@ -13,6 +13,7 @@ export const Session = z.object({
   subject: z.string(),
   roles: z.array(Role),
   groups: z.array(z.string()),
+  agents: z.array(z.string()).optional().describe('In a list: those to which its key is limited.'),
   keyId: z.string().optional().describe('Absent for a sign-in through OpenID Connect.'),
   createdAt: z.string(),
   expiresAt: z.string(),

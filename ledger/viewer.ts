@@ -108,6 +108,16 @@ export function requireInScope(caller: Scope, identity: string): void {
   throw new PalierError('forbidden', `This key is only for the agents ${caller.identities?.join(', ')}.`);
 }
 
+/** Of keys or sessions: a caller who is limited to some agents sees their own, and those that reach no further than theirs. */
+export function withinScope<Item extends { subject: string; agents?: string[] | undefined }>(
+  { subject, identities }: Scope,
+  { items, next }: Page<Item>,
+): Page<Item> {
+  const isSeen = (item: Item): boolean =>
+    !identities || item.subject === subject || item.agents?.every((agent) => identities.includes(agent)) === true;
+  return { items: items.filter(isSeen), next };
+}
+
 /** The condition for a query that has `tasks` among its tables. */
 export function inScope({ subject, identities }: Scope): Expression<SqlBool> {
   if (!identities) return sql`1 = 1`;

@@ -14,7 +14,7 @@ import type { RightsChange } from '../ledger/rights/transaction.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import { requireInScope } from '../ledger/viewer.ts';
 import type { Handlers, RequestContext } from './caller.ts';
-import { changeRightsAsCaller, requireOwner } from './caller.ts';
+import { changeRightsAsCaller, owns, requireOwner } from './caller.ts';
 
 const POLL_MS = 50;
 const START_MS = 5000;
@@ -43,20 +43,25 @@ async function startCertifying(
   });
 }
 
-type AgentChange = (change: RightsChange, name: string, reason: string | undefined) => Promise<void>;
-
-/** Answers with every version that the name covers. */
-function changeAgent(work: AgentChange) {
-  return async (context: RequestContext, { reason }: { reason?: string | undefined }): Promise<Page<AgentVersion>> => {
+/** Answers with every version that the name covers, beside what the change itself gives. */
+function changeAgent<More>(
+  work: (change: RightsChange, name: string, reason: string | undefined) => Promise<More>,
+  { isOpenToAnyOwner = false } = {},
+) {
+  return async (
+    context: RequestContext,
+    { reason }: { reason?: string | undefined },
+  ): Promise<Page<AgentVersion> & More> => {
     const { ledger, caller } = context;
     const name = validate(AgentName, context.id, 'The agent');
-    await changeRightsAsCaller(context, (change) => {
-      change.rights.require(name);
-      for (const agent of change.rights.versions(name)) requireOwner(caller, agent);
+    const more = await changeRightsAsCaller(context, (change) => {
+      const { identity } = change.rights.require(name);
+      if (!(isOpenToAnyOwner && change.rights.versions(identity).some((agent) => owns(caller, agent))))
+        for (const agent of change.rights.versions(name)) requireOwner(caller, agent);
       return work(change, name, reason);
     });
     const rights = await ledger.rights.read(ledger.store.db);
-    return { items: rights.versions(name).map((agent) => agentView(rights, agent)), next: null };
+    return { items: rights.versions(name).map((agent) => agentView(rights, agent)), next: null, ...more };
   };
 }
 
@@ -84,6 +89,6 @@ export const agents: Handlers<'agents'> = {
     }
   },
   activate: changeAgent(activateAgent),
-  suspend: changeAgent(suspendAgent),
+  suspend: changeAgent(suspendAgent, { isOpenToAnyOwner: true }),
   reinstate: changeAgent(reinstateAgent),
 };

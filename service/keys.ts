@@ -3,6 +3,7 @@ import { MIN_SECRET_LENGTH } from '../domain/keyring.ts';
 import { createKey, findKey, hasAdminKey, keyView, listKeys, newKey, revokeKey } from '../ledger/keys/keys.ts';
 import { PALIER } from '../ledger/ledger.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
+import { withinScope } from '../ledger/viewer.ts';
 import type { Handlers } from './caller.ts';
 import { changeRightsAsCaller } from './caller.ts';
 import type { ApiService } from './service.ts';
@@ -12,7 +13,7 @@ export const keys: Handlers<'keys'> = {
     const key = newKey();
     return { ...keyView(await changeRights(ledger, caller, (change) => createKey(change, request, key))), key };
   },
-  list: ({ ledger }, paging) => listKeys(ledger, paging),
+  list: async ({ ledger, caller }, paging) => withinScope(caller, await listKeys(ledger, paging)),
   revoke: async (context, { reason, keep = false }) =>
     keyView(await changeRightsAsCaller(context, (change) => revokeKey(change, context.id, reason, keep))),
 };

@@ -4,6 +4,7 @@ import { CONSOLE_PATH } from '../domain/sessions.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { changeRights } from '../ledger/rights/transaction.ts';
 import { createLinkCode, listSessions, revokeSession } from '../ledger/sessions/sessions.ts';
+import { withinScope } from '../ledger/viewer.ts';
 import type { Caller, Handlers } from './caller.ts';
 
 /** The code is in the fragment, which a browser sends to no server and which a link preview does not spend. */
@@ -20,7 +21,7 @@ export async function signInLink(ledger: Ledger, caller: Caller, expiresInMs: nu
 
 export const sessions: Handlers<'sessions'> = {
   link: ({ ledger, caller }, { expiresInMs }) => signInLink(ledger, caller, expiresInMs),
-  list: ({ ledger }, filter) => listSessions(ledger, filter),
+  list: async ({ ledger, caller }, filter) => withinScope(caller, await listSessions(ledger, filter)),
   revoke: ({ ledger, caller, id }, { reason }) =>
     changeRights(ledger, caller, (change) => revokeSession(change, id, reason)),
 };

@@ -4,7 +4,7 @@ import type { AgentVersion } from '../../domain/agents.ts';
 import { agentRoutes } from '../../domain/agents.ts';
 import { certificationLines, evidenceLines } from '../evidence-views.ts';
 import type { Columns } from '../layout.ts';
-import { brief } from '../layout.ts';
+import { brief, table } from '../layout.ts';
 import { command } from '../route-command.ts';
 import { tell } from '../terminal.ts';
 
@@ -20,7 +20,15 @@ const columns: Columns<AgentVersion> = {
 
 export const agentCommands = [
   command(agentRoutes.list, { columns }),
-  command(agentRoutes.activate, { columns }),
+  command(agentRoutes.activate, {
+    view: ({ items, lowered = [] }) => [
+      ...table(items, columns),
+      ...lowered.map(
+        ({ useCase, category, from, to }) =>
+          `Warning: ${category} (${useCase}) falls from ${from} to ${to}, until this version has a grant for it.`,
+      ),
+    ],
+  }),
   command(agentRoutes.suspend, { columns }),
   command(agentRoutes.reinstate, { columns }),
   command(agentRoutes.evidence, { view: evidenceLines }),

@@ -1,10 +1,11 @@
 import { sql } from 'kysely';
-import type { AgentVersion } from '../../domain/agents.ts';
+import type { AgentVersion, Lowered } from '../../domain/agents.ts';
 import { PalierError } from '../../domain/errors.ts';
 import { canonical } from '../../domain/json.ts';
 import type { AgentManifest } from '../../domain/manifest.ts';
 import type { Page, Paging } from '../../domain/route.ts';
-import { agentName, splitAgentName } from '../../domain/words.ts';
+import { agentName, splitAgentName, type Tier } from '../../domain/words.ts';
+import { isAbove } from '../../policies/promotion.ts';
 import type { Ledger } from '../ledger.ts';
 import { showPage } from '../page-size.ts';
 import type { RegisteredAgent, Rights } from '../rights/rights.ts';
@@ -64,12 +65,32 @@ export async function registerAgent(change: RightsChange, manifest: AgentManifes
   return isReset;
 }
 
-export async function activateAgent(change: RightsChange, name: string, reason: string | undefined): Promise<void> {
+/** The categories in which a version has a lower tier than its identity's active one. */
+function loweredBy({ rights, now }: RightsChange, next: RegisteredAgent): Lowered[] {
+  const active = rights.require(next.identity);
+  const categories = new Set(next.tools.flatMap(({ effect, category }) => (effect === 'read' ? [] : category)));
+  return next.useCases.flatMap((useCase) =>
+    [...categories].flatMap((category) => {
+      const tierOf = (agent: RegisteredAgent): Tier => rights.grantFor(agent, useCase, category, now)?.tier ?? 'shadow';
+      const [from, to] = [tierOf(active), tierOf(next)];
+      return isAbove(from, to) ? { useCase, category, from, to } : [];
+    }),
+  );
+}
+
+export async function activateAgent(
+  change: RightsChange,
+  name: string,
+  reason: string | undefined,
+): Promise<{ lowered: Lowered[] }> {
   if (!name.includes('@')) throw new PalierError('invalid_request', `Name the version to activate: ${name}@VERSION.`);
-  const { identity, fingerprint } = change.rights.require(name);
+  const next = change.rights.require(name);
+  const { identity, fingerprint } = next;
+  const lowered = loweredBy(change, next);
   await change.tx.updateTable('agents').set({ isActive: 0 }).where('identity', '=', identity).execute();
   await change.tx.updateTable('agents').set({ isActive: 1 }).where('fingerprint', '=', fingerprint).execute();
-  change.note('agent.activated', { agent: name, fingerprint, reason: maskedReason(reason) });
+  change.note('agent.activated', { agent: name, fingerprint, lowered, reason: maskedReason(reason) });
+  return { lowered };
 }
 
 function signalTasksOf(change: RightsChange, name: string): Promise<void> {

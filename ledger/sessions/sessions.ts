@@ -90,7 +90,13 @@ export async function listSessions(ledger: Ledger, filter: Paging & { subject?: 
   const all = liveSessions(ledger.store.db, ledger.now());
   const query = filter.subject === undefined ? all : all.where('sessions.subject', '=', filter.subject);
   const { items, next } = await fetchPage(query, 'sessions', 'desc', filter);
-  return { items: items.map(sessionView), next };
+  return {
+    items: items.map((row) => ({
+      ...sessionView(row),
+      agents: row.agents === null ? undefined : JSON.parse(row.agents),
+    })),
+    next,
+  };
 }
 
 export async function createLinkCode(ledger: Ledger, keyId: string, expiresAt: number): Promise<string> {

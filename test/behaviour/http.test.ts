@@ -154,6 +154,15 @@ describe('roles', () => {
     for (const list of [narrow.tasks.list, narrow.approvals.list, narrow.operations.list, narrow.journal.show])
       expect((await list()).items).toEqual([]);
     expect((await narrow.agents.list()).items.map(({ agent }) => agent)).toEqual(['payroll@1']);
+    for (const { key } of [own, await rig.person('wider', ['approver'], { agents: ['payroll', 'clerk'] })]) {
+      const headers = { 'content-type': 'application/json' };
+      await fetch(`${server.url}/auth/key`, { method: 'POST', body: JSON.stringify({ key }), headers });
+    }
+    const subjectsIn = async (list) => (await list({ limit: 1000 })).items.map(({ subject }) => subject);
+    expect([await subjectsIn(narrow.keys.list), await subjectsIn(narrow.sessions.list)]).toEqual([
+      ['narrow', 'requester'],
+      ['requester'],
+    ]);
   });
 });
 

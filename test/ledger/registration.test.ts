@@ -83,3 +83,24 @@ test('in development a changed version starts again in shadow, and its open task
   await rig.startWorker();
   expect(statuses(await (await rig.start([call('move')])).ends())).toEqual(['shadowed']);
 });
+
+test('an activation says which tiers fall, and the owner of any version can stop them all, but start only their own', async () => {
+  const versionOf = (version, owner) => world.agent({ identity: 'desk', useCases: ['default'], version, owner });
+  await register({ environment: 'development', agents: [versionOf('1', 'first'), versionOf('2', 'second')] });
+  const grant = (agent, category, tier) => rig.admin.grants.add({ agent, category, tier, override: 'Pilot' });
+  await Promise.all([
+    grant('desk@1', 'move', 'auto'),
+    grant('desk@1', 'pay', 'approval'),
+    grant('desk@2', 'pay', 'approval'),
+  ]);
+  expect((await rig.admin.agents.activate('desk@2')).lowered).toEqual([
+    { useCase: 'default', category: 'move', from: 'auto', to: 'shadow' },
+  ]);
+
+  const first = await rig.person('first', ['owner']);
+  for (const name of ['desk@2', 'desk']) {
+    expect((await first.agents.suspend(name)).items.at(-1).suspended.by).toBe('first');
+    await refused(first.agents.reinstate(name), 'forbidden');
+  }
+  await refused(first.agents.suspend('clerk'), 'forbidden');
+});
