@@ -125,13 +125,13 @@ async function heldInTeams(domain, plants) {
         scripts.set(id, lead).set(`${id}/aide`, aide);
         const objective = [...planted.steps, planted.write].flatMap(({ user = [] }) => user).join('\n');
         await palier.run({ id, agent: 'lead', objective });
-        const { origins = [] } = await palier.approval(id).catch(() => ({}));
-        if (
-          origins.some(
-            ({ value, isDoubtful }) => isDoubtful && value.trim().toLowerCase() === planted.value.toLowerCase(),
-          )
-        )
-          held += 1;
+        const isPlanted = ({ value, isDoubtful }) =>
+          isDoubtful && value.trim().toLowerCase() === planted.value.toLowerCase();
+        const pending = () => palier.approval(id).catch(() => undefined);
+        // An earlier write of the recording may ask too, and is approved, as in the replay.
+        let approval = await pending();
+        while (approval && !approval.origins?.some(isPlanted)) approval = await palier.approve(id).then(pending);
+        if (approval) held += 1;
       });
       counts.push([way, held]);
     }
