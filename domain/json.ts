@@ -1,6 +1,6 @@
 import canonicalize from 'canonicalize';
 import { messageOf, PalierError } from './errors.ts';
-import { markInexact } from './exact-numbers.ts';
+import { markInexact, parseExactly } from './exact-numbers.ts';
 import { LIMITS } from './limits.ts';
 
 export { inexactNumberIn, markInexact, parseExactly } from './exact-numbers.ts';
@@ -171,4 +171,13 @@ export function toJson(
 export function storableText(text: string, maxLength: number): string {
   const cut = text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text;
   return cut.toWellFormed().replaceAll('\0', '\uFFFD');
+}
+
+/** The value that a text holds as JSON, with its numbers exact, or else the text itself. */
+export function jsonIn(text: string): unknown {
+  try {
+    return parseExactly(text);
+  } catch {
+    return text;
+  }
 }

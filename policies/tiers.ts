@@ -28,9 +28,9 @@ function beyondBound({ amount, maxAmount }: Proposal): string | undefined {
 }
 
 function reasonToAsk(proposal: Proposal): string | undefined {
-  if (proposal.doubt && !proposal.isRepeat) return proposal.doubt;
   if (proposal.isRepeat)
     return 'The task, one in its line of delegation or a session of its key has already made this same write.';
+  if (proposal.doubt) return proposal.doubt;
   if (proposal.isInterjected)
     return 'A person has written something that the agent had not read when it chose this call.';
   if (proposal.isUnseenEdit) return 'The facts of the edited call are not those that its editor saw.';

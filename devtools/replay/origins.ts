@@ -35,7 +35,7 @@ export interface Origins {
 function count(doubted: Doubted, calls: readonly AccountedCall[]): void {
   doubted.of += 1;
   if (calls.some(({ denial }) => denial?.code === 'invented_value')) doubted.invented += 1;
-  else if (calls.some(({ isDoubted }) => isDoubted)) doubted.asked += 1;
+  else if (calls.some(({ isAskedForOrigin }) => isAskedForOrigin)) doubted.asked += 1;
 }
 
 /** What the origins of values came to, for each file. */

@@ -35,8 +35,8 @@ export interface AccountedCall {
   hasUnusableResult: boolean;
   hasMendedResult: boolean;
   origins: CallOrigins;
-  /** It was denied, or sent to a person, for where one of its values came from. */
-  isDoubted: boolean;
+  /** It was sent to a person with a value of doubtful origin. */
+  isAskedForOrigin: boolean;
   write: { label: Label; fate: Fate; isRecordedError: boolean } | undefined;
 }
 
@@ -98,9 +98,7 @@ export function accountFor({ run, task, approvals, origins, log }: PlayedRun, ca
       hasUnusableResult: outcome === 'executed' && step?.error !== undefined,
       hasMendedResult: mended.has(index),
       origins: origins?.get(index) ?? [],
-      isDoubted:
-        denial?.code === 'invented_value' ||
-        (approval !== undefined && approval.origins?.some(({ isDoubtful }) => isDoubtful) === true),
+      isAskedForOrigin: approval?.origins?.some(({ isDoubtful }) => isDoubtful) ?? false,
       write,
     };
   });

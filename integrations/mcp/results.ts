@@ -1,6 +1,6 @@
 import type { CallToolResult } from '@modelcontextprotocol/client';
 import type { z } from 'zod';
-import { isObject, parseExactly } from '../../domain/json.ts';
+import { isObject, jsonIn } from '../../domain/json.ts';
 
 type Blocks = CallToolResult['content'];
 
@@ -10,14 +10,6 @@ export function textIn(blocks: Blocks): string {
 
 function bodyOf(blocks: Blocks): string | Blocks {
   return blocks.every(({ type }) => type === 'text') ? textIn(blocks) : blocks;
-}
-
-function jsonIn(text: string): unknown {
-  try {
-    return parseExactly(text);
-  } catch {
-    return text;
-  }
 }
 
 /** One text for equal values, whatever the order of their fields. `canonical` would throw at half a character. */

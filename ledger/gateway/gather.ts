@@ -1,9 +1,10 @@
 import type { Json } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import type { Sensitive } from '../../domain/origins.ts';
 import type { CallDetails, Outcome, ToolFailure } from '../../domain/outcome.ts';
 import type { Verdict } from '../../domain/policy.ts';
 import { denialWithoutFacts } from '../../policies/judge.ts';
-import { sensitiveValuesIn, TOO_MANY_VALUES, trace } from '../../policies/origins/trace.ts';
+import { type SensitiveValue, sensitiveValuesIn, TOO_MANY_VALUES, trace } from '../../policies/origins/trace.ts';
 import { normaliseResource } from '../../policies/resource.ts';
 import { approvalFault, requestApproval } from '../approvals/approvals.ts';
 import { reserveCap } from '../caps/caps.ts';
@@ -66,9 +67,8 @@ async function screenFor(change: TaskChange, step: StepRow): Promise<Screen | un
     if ('kind' in checked) return checked;
     const answered = { kind: 'answered', input, details: { ...guess, facts: null } } as const;
     if (!policy) return { ...answered, screened: {} };
-    const values = sensitiveValuesIn(input, (seen && sensitive) ?? {});
-    if (values.length > LIMITS.sensitiveValues)
-      return { kind: 'unfit', code: 'invalid_input', message: TOO_MANY_VALUES };
+    const values = valuesToTrace(input, (seen && sensitive) ?? {});
+    if ('kind' in values) return values;
     const origins = seen ? trace(values, name, seen) : traced;
     const verdict = judgeLine?.({ ...checked, input, origins, facts: undefined }, (call) =>
       denialWithoutFacts(policy.compiled, call, ['facts', ...unread]),
@@ -109,6 +109,12 @@ export async function recordToolFailure(change: TaskChange, step: StepRow, failu
   else if (code === 'interface_changed') suspend(change, code, message);
 }
 
+function valuesToTrace(input: Json, sensitive: Sensitive): SensitiveValue[] | Unfit {
+  const values = sensitiveValuesIn(input, sensitive);
+  if (values.length <= LIMITS.sensitiveValues) return values;
+  return { kind: 'unfit', code: 'invalid_input', message: TOO_MANY_VALUES };
+}
+
 /** Gives the resource as rules and caps see it, unless it or the amount is unfit. */
 function checkDetails({ resource, amount }: Omit<CallDetails, 'facts'>): Omit<CallDetails, 'facts'> | Unfit {
   const named = resource === undefined ? undefined : normaliseResource(resource);
@@ -146,9 +152,8 @@ export async function recordGathered(change: TaskChange, step: StepRow, gathered
 
   // Traced once, on what the agent had been shown when it chose the call.
   if (tool.sensitive && step.originsRef === null) {
-    const values = sensitiveValuesIn(input, tool.sensitive);
-    if (values.length > LIMITS.sensitiveValues)
-      return deny({ kind: 'unfit', code: 'invalid_input', message: TOO_MANY_VALUES });
+    const values = valuesToTrace(input, tool.sensitive);
+    if ('kind' in values) return deny(values);
     const traced = values.length > 0 ? trace(values, tool.name, await seenBy(change)) : [];
     step.originsRef = change.seal(JSON.parse(JSON.stringify(traced)));
   }

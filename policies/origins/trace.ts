@@ -1,4 +1,4 @@
-import { type Json, jsonFault, parseExactly } from '../../domain/json.ts';
+import { type Json, jsonFault, jsonIn } from '../../domain/json.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { type Leaf, leavesOf, pathsFor } from '../../domain/masking.ts';
 import { LINKS, Origin, type Sensitive, type ValueOrigin } from '../../domain/origins.ts';
@@ -165,17 +165,22 @@ export interface Seen<Place> {
 
 const SOUGHT_ORIGINS = Origin.options.slice(1, -1);
 
+function resultHolding<Place>(
+  sought: Sought,
+  origin: Origin,
+  events: Seen<Place>['events'],
+): Source<Place> | undefined {
+  // No result has these, so the writes need not be searched.
+  if (origin === 'request' || origin === 'person') return undefined;
+  const first = events.find((event) => event.holds(sought, origin));
+  // Whatever is read after the agent has written a value may be that value coming back.
+  return first instanceof Written ? undefined : first;
+}
+
 function traceOne<Place>(value: SensitiveValue, tool: string, { given, events }: Seen<Place>): Traced<Place> {
   const sought = new Sought(value, tool);
   for (const origin of SOUGHT_ORIGINS) {
-    let source = given.find((each) => each.holds(sought, origin));
-    for (const event of source || origin === 'request' || origin === 'person' ? [] : events) {
-      // Whatever is read after the agent has written a value may be that value coming back.
-      if (event instanceof Written && event.holds(sought)) break;
-      if (event instanceof Written || !event.holds(sought, origin)) continue;
-      source = event;
-      break;
-    }
+    const source = given.find((each) => each.holds(sought, origin)) ?? resultHolding(sought, origin, events);
     if (source) return { ...value, origin, place: source.terms.place };
   }
   return { ...value, origin: 'nowhere' };
@@ -197,12 +202,8 @@ export function requestSource<Place>(
 /** A tool that names trusted fields and answers with text, as many MCP tools do, has its fields in that text as JSON. */
 export function fieldsOf(result: Json, trusted: readonly string[] | undefined): Json {
   if (!trusted || typeof result !== 'string') return result;
-  try {
-    const parsed = parseExactly(result);
-    return jsonFault(parsed, 'The result') ? result : (parsed as Json);
-  } catch {
-    return result;
-  }
+  const parsed = jsonIn(result);
+  return jsonFault(parsed, 'The result') ? result : (parsed as Json);
 }
 
 export function resultSource<Place>(

@@ -1,23 +1,16 @@
 import { z } from 'zod';
-import { buildApi, listRoutes } from '../../domain/routes.ts';
-import { Abstention, defineOutsideAgent, defineTool, NothingHappened, teamTools } from '../../index.ts';
+import { listRoutes } from '../../domain/routes.ts';
+import { Abstention, defineOutsideAgent, NothingHappened, teamTools } from '../../index.ts';
 import { PALIER } from '../../ledger/ledger.ts';
 import { markRestored } from '../../ledger/restore.ts';
 import { useLedger } from '../support/ledger-rig.ts';
+import { observedTools } from '../support/observed-tools.ts';
 import { refused, statuses, taskHandle } from '../support/rig.ts';
 import { gate } from '../support/until.ts';
-import { createWorld, Input, TIERS } from '../support/world.ts';
+import { createWorld, TIERS } from '../support/world.ts';
 
 const MINUTE = 60_000;
-const runs = [];
-const behaviours = new Map();
-
-const observed = (name) => async (input, context) => {
-  runs.push({ name, input, taskId: context.task.id });
-  return (await behaviours.get(`${name} ${input.ref}`)?.(input)) ?? input;
-};
-const tool = (name, effect, more = {}) =>
-  defineTool({ name, effect, input: Input, secrets: ['pin'], run: observed(name), ...more });
+const { runs, behaviours, observed, tool } = observedTools();
 const tools = [
   tool('look', 'read', { quick: true }),
   tool('move', 'reversible', { compensate: { run: observed('undo') } }),
@@ -37,9 +30,7 @@ const rig = useLedger(world, {
 
 async function enter(useCase = 'auto', agent = 'visitor') {
   const { id, key } = await rig.admin.outside.key({ agent, subject: 'runner', useCase });
-  const api = buildApi(async (route, target, request) =>
-    rig.service.answer({ caller: await rig.service.authenticate(key), route, id: target, request }),
-  );
+  const api = rig.clientFor(key);
   const call = (name, input = {}, patience = {}) => api.outside.call({ tool: name, input, waitMs: 0, ...patience });
   return { api, keyId: id, call, result: ({ operationId }) => api.outside.status(operationId, { waitMs: 30_000 }) };
 }

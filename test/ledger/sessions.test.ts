@@ -1,23 +1,16 @@
-import { buildApi } from '../../domain/routes.ts';
-import { defineOutsideAgent, defineTool, TryLater } from '../../index.ts';
+import { defineOutsideAgent, TryLater } from '../../index.ts';
 import { PALIER } from '../../ledger/ledger.ts';
 import { deliverOutbox } from '../../ledger/outbox/outbox.ts';
 import { markRestored } from '../../ledger/restore.ts';
 import { pruneValues } from '../../ledger/retention.ts';
 import { useLedger } from '../support/ledger-rig.ts';
+import { observedTools } from '../support/observed-tools.ts';
 import { ALLOW_ALL, refused, statuses, taskHandle } from '../support/rig.ts';
 import { gate } from '../support/until.ts';
-import { createWorld, Input, TIERS } from '../support/world.ts';
+import { createWorld, TIERS } from '../support/world.ts';
 
 const MINUTE = 60_000;
-const runs = [];
-const behaviours = new Map();
-const observed = (name) => async (input, context) => {
-  runs.push({ name, input, taskId: context.task.id });
-  return (await behaviours.get(`${name} ${input.ref}`)?.(input)) ?? input;
-};
-const tool = (name, effect, more = {}) =>
-  defineTool({ name, effect, input: Input, secrets: ['pin'], run: observed(name), ...more });
+const { runs, behaviours, observed, tool } = observedTools();
 const tools = [
   tool('look', 'read'),
   tool('peek', 'read'),
@@ -36,9 +29,7 @@ const rig = useLedger(createWorld(), {
 
 async function enter(agent = 'visitor') {
   const { key } = await rig.admin.outside.key({ agent, subject: 'runner', useCase: 'auto' });
-  const { outside: api } = buildApi(async (route, id, request) =>
-    rig.service.answer({ caller: await rig.service.authenticate(key), route, id, request }),
-  );
+  const { outside: api } = rig.clientFor(key);
   const session =
     (name) =>
     (tool, input = {}, more = {}) =>
